@@ -1,0 +1,39 @@
+"""The two calls that the OCR core needs from an engine, in this process or in another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The recogniser's best class and its probability for every 8 pixels of one line."""
+
+    classes: NDArray[np.int32]
+    probabilities: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """What the models' own configuration files say. `alphabet[0]` is the blank, `alphabet[-1]` the space."""
+
+    alphabet: tuple[str, ...]
+    pixel_threshold: float
+    box_threshold: float
+    unclip_ratio: float
+
+
+class Inference(Protocol):
+    @property
+    def config(self) -> ModelConfig: ...
+
+    def detect(self, image: Pixels) -> Pixels:
+        """Map a grey image of one of `shapes.DETECTOR_SHAPES` to its text probabilities, 0 to 255."""
+
+    def recognise(self, lines: Sequence[Pixels]) -> list[Steps]:
+        """Read grey lines, each `shapes.LINE_HEIGHT` high and one of `shapes.LINE_WIDTHS` wide."""

@@ -1,0 +1,120 @@
+"""What reading a page yields. Coordinates are pixels of the page as a viewer shows it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+Point = tuple[int, int]
+Quad = tuple[Point, Point, Point, Point]
+Box = tuple[int, int, int, int]
+PageStatus = Literal["read", "native", "blank", "failed"]
+Flag = Literal["low_confidence", "ink_without_text", "uncertain_rotation", "unsupported_script"]
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A word and its box as left, top, right, bottom."""
+
+    text: str
+    confidence: float
+    box: Box
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """One printed line.
+
+    `quad` runs clockwise from the top left corner of the text as it is read. `block` and
+    `paragraph` count from 0 across the page, in reading order.
+    """
+
+    text: str
+    confidence: float
+    quad: Quad
+    words: tuple[Word, ...] = ()
+    block: int = 0
+    paragraph: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class EngineInfo:
+    """What read a page."""
+
+    provider: str
+    device: str
+    profile: str
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """A page's lines in reading order. `rotation` is the clockwise turn that sets its text upright."""
+
+    number: int
+    status: PageStatus
+    width: int = 0
+    height: int = 0
+    dpi: float | None = None
+    rotation: int = 0
+    flags: tuple[Flag, ...] = ()
+    lines: tuple[Line, ...] = ()
+    error: str | None = None
+    engine: EngineInfo | None = None
+    cpu_seconds: float = 0.0
+    stage_seconds: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+    def to_json(self) -> dict[str, Any]:
+        """The page as it stands in the `json` format."""
+        engine = self.engine
+        return {
+            "number": self.number,
+            "status": self.status,
+            "error": self.error,
+            "width": self.width,
+            "height": self.height,
+            "dpi": self.dpi,
+            "rotation": self.rotation,
+            "flags": list(self.flags),
+            "text": self.text,
+            "lines": [_line_to_json(line) for line in self.lines],
+            "engine": engine
+            and {"provider": engine.provider, "device": engine.device, "profile": engine.profile},
+            "cpu_seconds": self.cpu_seconds,
+            "stage_seconds": dict(self.stage_seconds),
+        }
+
+    @classmethod
+    def from_json(cls, page: dict[str, Any]) -> Self:
+        return cls(
+            number=page["number"],
+            status=page["status"],
+            width=page["width"],
+            height=page["height"],
+            dpi=page["dpi"],
+            rotation=page["rotation"],
+            flags=tuple(page["flags"]),
+            lines=tuple(_line_from_json(line) for line in page["lines"]),
+            error=page["error"],
+            engine=page["engine"] and EngineInfo(**page["engine"]),
+            cpu_seconds=page["cpu_seconds"],
+            stage_seconds=tuple(page["stage_seconds"].items()),
+        )
+
+
+def _line_to_json(line: Line) -> dict[str, Any]:
+    return {
+        "text": line.text,
+        "confidence": line.confidence,
+        "quad": [list(point) for point in line.quad],
+        "block": line.block,
+        "paragraph": line.paragraph,
+        "words": [{"text": w.text, "confidence": w.confidence, "box": list(w.box)} for w in line.words],
+    }
+
+
+def _line_from_json(line: dict[str, Any]) -> Line:
+    a, b, c, d = ((x, y) for x, y in line["quad"])
+    words = tuple(Word(w["text"], w["confidence"], tuple(w["box"])) for w in line["words"])
+    return Line(line["text"], line["confidence"], (a, b, c, d), words, line["block"], line["paragraph"])
