@@ -1,0 +1,1 @@
+"""The graphs that really run: derived from the pinned models, and cached."""

@@ -1,0 +1,84 @@
+"""Rewrites that keep a graph's function, up to rounding, and make it cheaper."""
+
+import math
+
+import numpy as np
+from onnx import NodeProto
+
+from pagemill.engine.graphs.editor import Graph, attribute
+
+
+def fuse(graph: Graph) -> None:
+    _fold_biases(graph)
+    _fold_batch_norms(graph)
+    _fuse_gelus(graph)
+    _fuse_layer_norms(graph)
+    _pool_means(graph)
+
+
+def _rewrite_conv(graph: Graph, conv: NodeProto, scale: np.ndarray, shift: np.ndarray, output: str) -> None:
+    weights = graph.constants[conv.input[1]]
+    bias = graph.constants[conv.input[2]] if len(conv.input) > 2 else 0
+    scaled = (weights * scale.reshape(-1, 1, 1, 1)).astype(np.float32)
+    shifted = (bias * scale + shift).astype(np.float32)
+    graph.add(conv.op_type, conv.input[0], scaled, shifted, to_tensor=output)
+    graph.makers[output].attribute.extend(conv.attribute)
+
+
+def _fold_biases(graph: Graph) -> None:
+    for add in graph.nodes("Add"):
+        convs = graph.chain(add.input[0], "Conv") or graph.chain(add.input[0], "ConvTranspose")
+        bias = graph.constants.get(add.input[1])
+        if convs and bias is not None and bias.shape == (1, bias.size, 1, 1):
+            _rewrite_conv(graph, convs[0], np.ones(1), bias.ravel(), add.output[0])
+
+
+def _fold_batch_norms(graph: Graph) -> None:
+    for norm in graph.nodes("BatchNormalization"):
+        gain, offset, mean, variance = (graph.constants[name].astype(np.float64) for name in norm.input[1:])
+        scale = gain / np.sqrt(variance + attribute(norm, "epsilon", 1e-5))
+        shift = offset - mean * scale
+        if found := graph.chain(norm.input[0], "Conv"):
+            _rewrite_conv(graph, found[0], scale, shift, norm.output[0])
+        elif found := graph.chain(norm.input[0], "Squeeze", "Conv"):
+            squeeze, conv = found
+            folded = f"{norm.output[0]}.folded"
+            _rewrite_conv(graph, conv, scale, shift, folded)
+            graph.add("Squeeze", folded, *squeeze.input[1:], to_tensor=norm.output[0])
+
+
+def _fuse_gelus(graph: Graph) -> None:
+    """x * (erf(x / sqrt 2) + 1) * 0.5"""
+    for half in graph.nodes("Mul"):
+        if not (graph.is_scalar(half.input[1], 0.5) and (found := graph.chain(half.input[0], "Mul"))):
+            continue
+        x, gate = found[0].input
+        if found := graph.chain(gate, "Add", "Erf", "Div"):
+            add, _, div = found
+            if (
+                div.input[0] == x
+                and graph.is_scalar(add.input[1], 1)
+                and graph.is_scalar(div.input[1], math.sqrt(2))
+            ):
+                graph.add("Gelu", x, to_tensor=half.output[0])
+
+
+def _fuse_layer_norms(graph: Graph) -> None:
+    """(x - mean) / sqrt(mean((x - mean) ** 2) + epsilon) * gain + offset, over the last axis"""
+    for offset in graph.nodes("Add"):
+        if not (found := graph.chain(offset.input[0], "Mul", "Div", "Sub")):
+            continue
+        gain, div, centre = found
+        spread = graph.chain(div.input[1], "Sqrt", "Add", "ReduceMean", "Pow", "Sub")
+        if spread and spread[-1] is centre and graph.is_scalar(spread[2].input[1], -1):
+            epsilon = graph.constants[spread[1].input[1]].item()
+            inputs = centre.input[0], gain.input[1], offset.input[1]
+            graph.add("LayerNormalization", *inputs, to_tensor=offset.output[0], epsilon=epsilon)
+
+
+def _pool_means(graph: Graph) -> None:
+    """The CPU keeps its blocked layout across a pooling, but converts there and back for a reduction."""
+    for mean in graph.nodes("ReduceMean"):
+        axes = graph.constants.get(mean.input[1]) if len(mean.input) > 1 else None
+        if axes is not None and axes.tolist() == [2, 3] and attribute(mean, "keepdims", 1):
+            graph.add("GlobalAveragePool", mean.input[0], to_tensor=mean.output[0])

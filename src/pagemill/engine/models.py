@@ -1,0 +1,69 @@
+"""A profile's models, ready for a provider to load."""
+
+import json
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+import onnxruntime
+
+from pagemill.engine.graphs.cache import DerivedCache
+from pagemill.engine.inference import ModelConfig
+from pagemill.engine.registry import read_verified
+from pagemill.profiles import Model, Profile
+
+# Raise it with any change under graphs/ that alters a derived graph.
+TRANSFORM_VERSION = 1
+
+
+class Models:
+    """Derived graphs and configuration. `onnx` and `yaml` are slow to import: only a cache miss does."""
+
+    def __init__(self, profile: Profile, folder: Path, cache: DerivedCache) -> None:
+        self.profile = profile
+        self._folder = folder
+        self._cache = cache
+
+    def detector(self) -> bytes:
+        model = self.profile.detector
+
+        def build() -> bytes:
+            from pagemill.engine.graphs import derive
+
+            return derive.detector(read_verified(self._folder, model, model.graph))
+
+        return self._cache.get(_graph_id(model, "fp32"), build)
+
+    def recogniser(self) -> bytes:
+        model = self.profile.recogniser
+
+        def build() -> bytes:
+            from pagemill.engine.graphs import derive
+
+            return derive.recogniser(read_verified(self._folder, model, model.graph))
+
+        return self._cache.get(_graph_id(model, "fp32"), build)
+
+    @cached_property
+    def config(self) -> ModelConfig:
+        hashes = "-".join(model.config.sha256[:16] for model in self.profile.models)
+        fields = json.loads(self._cache.get(f"config-{hashes}-t{TRANSFORM_VERSION}", self._parse_config))
+        return ModelConfig(**fields | {"alphabet": tuple(fields["alphabet"])})
+
+    def _parse_config(self) -> bytes:
+        import yaml
+
+        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+        boxes, text = (
+            yaml.load(read_verified(self._folder, model, model.config), loader)["PostProcess"]
+            for model in self.profile.models
+        )
+        alphabet = ("", *map(str, text["character_dict"]), " ")
+        config = ModelConfig(alphabet, boxes["thresh"], boxes["box_thresh"], boxes["unclip_ratio"])
+        return json.dumps(asdict(config)).encode()
+
+
+def _graph_id(model: Model, variant: str) -> str:
+    return (
+        f"{model.name}-{model.graph.sha256[:16]}-t{TRANSFORM_VERSION}-ort{onnxruntime.__version__}-{variant}"
+    )

@@ -1,0 +1,52 @@
+"""ONNX Runtime on the processor."""
+
+import contextlib
+import os
+import platform
+from pathlib import Path
+
+from pagemill.engine.inference import Pixels
+from pagemill.engine.models import Models
+from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
+from pagemill.engine.providers import runtime
+from pagemill.engine.types import Device
+
+
+class CpuProvider(Provider):
+    def devices(self) -> list[Device]:
+        return [Device("cpu", 0, _processor_name(), "cpu", hardware_gpu=False)]
+
+    def open(self, device: Device, models: Models, limits: Limits) -> Session:
+        return _CpuSession(models, limits.threads or usable_cores())
+
+
+class _CpuSession(Session):
+    def __init__(self, models: Models, threads: int) -> None:
+        self._detector, self._recogniser = (
+            runtime.create(graph, runtime.session_options(threads), "CPUExecutionProvider", {})
+            for graph in (models.detector(), models.recogniser())
+        )
+
+    def detect(self, tensor: Pixels) -> Detection:
+        return Detection(*self._detector.run(None, {"pixels": tensor}))
+
+    def recognise(self, tensor: Pixels) -> Recognition:
+        return Recognition(*self._recogniser.run(None, {"pixels": tensor}))
+
+
+def usable_cores() -> int:
+    """The cores that this process may use. ONNX Runtime's own count ignores a container's quota."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, max(1, int(quota) // int(period)))
+    return cores
+
+
+def _processor_name() -> str:
+    with contextlib.suppress(OSError), open("/proc/cpuinfo", encoding="utf-8") as lines:
+        for line in lines:
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

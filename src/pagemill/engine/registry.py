@@ -1,0 +1,103 @@
+"""Where the pinned models are, and whether they are the right bytes."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal
+
+from platformdirs import user_cache_path
+
+from pagemill.engine.types import EngineError
+from pagemill.profiles import Model, PinnedFile, Profile
+
+FileState = Literal["ok", "missing", "damaged"]
+
+
+def cache_folder(configured: Path | None) -> Path:
+    return configured or user_cache_path("pagemill", appauthor=False)
+
+
+def model_folder(configured: Path | None) -> Path:
+    """The configured folder, else ./models/weights if it exists, else one in the user's cache."""
+    if configured is not None:
+        return configured.absolute()
+    local = Path("models", "weights")
+    return local.absolute() if local.is_dir() else cache_folder(None) / "models"
+
+
+def file_state(folder: Path, model: Model, file: PinnedFile) -> FileState:
+    path = folder / model.name / file.name
+    try:
+        with path.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    except (FileNotFoundError, NotADirectoryError):
+        return "missing"
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    return "ok" if digest == file.sha256 else "damaged"
+
+
+def read_verified(folder: Path, model: Model, file: PinnedFile) -> bytes:
+    """The file's bytes, hashed after reading so that what was checked is what is used."""
+    path = folder / model.name / file.name
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    if hashlib.sha256(content).hexdigest() != file.sha256:
+        raise _damaged([path], folder)
+    return content
+
+
+def ensure_models(profile: Profile, folder: Path, *, offline: bool) -> None:
+    """Verify the profile's files and download those that are missing. A damaged one is an error."""
+    states = _states(profile, folder)
+    if damaged := [folder / m.name / f.name for (m, f), state in states.items() if state == "damaged"]:
+        raise _damaged(damaged, folder, profile)
+    _fetch([pin for pin, state in states.items() if state == "missing"], folder, offline)
+
+
+def pull_models(profile: Profile, folder: Path, *, offline: bool) -> None:
+    """Download the profile's missing files and replace its damaged ones."""
+    _fetch([pin for pin, state in _states(profile, folder).items() if state != "ok"], folder, offline)
+
+
+def _states(profile: Profile, folder: Path) -> dict[tuple[Model, PinnedFile], FileState]:
+    return {(m, f): file_state(folder, m, f) for m in profile.models for f in m.files}
+
+
+def _fetch(wanted: list[tuple[Model, PinnedFile]], folder: Path, offline: bool) -> None:
+    if not wanted:
+        return
+    from pagemill.engine.download import DownloadError, download
+
+    def needed(model: Model, file: PinnedFile) -> bool:
+        return file_state(folder, model, file) != "ok"
+
+    try:
+        if offline:
+            raise DownloadError("offline mode forbids downloads")
+        download(wanted, folder, needed)
+    except (DownloadError, OSError) as error:
+        files = "".join(
+            f"\n  {Path(m.name, f.name)}  from https://huggingface.co/{m.repository}/resolve/{m.revision}/{f.name}"
+            for m, f in wanted
+            if needed(m, f)
+        )
+        raise EngineError(
+            error.reason if isinstance(error, DownloadError) else "models_unavailable",
+            f"cannot fetch the models: {error}. Put these files in {folder}, "
+            f"or set PAGEMILL_MODEL_DIR to a folder that has them:{files}",
+        ) from error
+
+
+def _damaged(paths: list[Path], folder: Path, profile: Profile | None = None) -> EngineError:
+    command = "pagemill models pull" + (f" --profile {profile.name}" if profile else "")
+    return EngineError(
+        "artifact_hash_mismatch",
+        f"the SHA-256 of {' and '.join(map(str, paths))} is not the pinned one. "
+        f'Run `{command} --models "{folder}"` to download it again.',
+    )
+
+
+def _unreadable(path: Path, error: OSError) -> EngineError:
+    return EngineError("models_unavailable", f"cannot read {path}: {error.strerror}. Check its permissions.")
