@@ -1,0 +1,108 @@
+"""Cutting lines out of the full-resolution page, in the shapes that the recogniser takes."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from pagemill.engine.inference import Pixels
+from pagemill.engine.shapes import LINE_HEIGHT, LINE_WIDTHS
+from pagemill.ocr.geometry import Strip
+
+_PADDING = 128
+_MOST_STRETCH = 1.25
+# Interpolation alone drops the hairlines of a bilevel scan when it shrinks by more than this.
+_PLAIN_SHRINK = 1.5
+
+
+@dataclass(frozen=True)
+class Crop:
+    """The stretch `start` to `end` of a strip, drawn in the first `width` columns of `tensor`.
+
+    `gap` is the width of the blank that parts it from the crop before, in line heights.
+    """
+
+    tensor: Pixels
+    width: int
+    start: float
+    end: float
+    gap: float = 0.0
+
+
+def cut(pixels: Pixels, strip: Strip, squeeze: float) -> list[Crop]:
+    """Cut out a strip at no less than `squeeze` times its natural width, in pieces if need be."""
+    if strip.aspect * LINE_HEIGHT * squeeze <= LINE_WIDTHS[-1]:
+        return [_crop(pixels, strip, 0, strip.length, squeeze, 0)]
+    cuts = [(0.0, 0.0), *_cuts(pixels, strip, squeeze), (strip.length, 0.0)]
+    return [_crop(pixels, strip, start, end, squeeze, gap) for (start, gap), (end, _) in pairwise(cuts)]
+
+
+def padded(image: Pixels) -> Pixels:
+    tensor = np.full((LINE_HEIGHT, _bucket(image.shape[1])), _PADDING, np.uint8)
+    tensor[:, : image.shape[1]] = image
+    return tensor
+
+
+def ink_mask(image: Pixels) -> Pixels:
+    """Mark a line's ink with 1, whether it is darker or lighter than its ground."""
+    _, mask = cv2.threshold(image, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
+    dark = cv2.countNonZero(mask) / mask.size
+    # Heavy type can cover half of its line, but not the line's rim too.
+    if dark > 0.45 and dark + mask[[0, -1]].mean() > 1:
+        mask = 1 - mask
+    return np.asarray(mask, np.uint8)
+
+
+def warp(pixels: Pixels, strip: Strip, width: int) -> Pixels:
+    """Draw a strip level, `width` by `LINE_HEIGHT`."""
+    along, across = strip.length / width, strip.height / LINE_HEIGHT
+    fine = math.ceil(max(along, across) / _PLAIN_SHRINK)
+    along, across = along / fine, across / fine
+    corners = strip.corners()[0]
+    # OpenCV cannot warp from an image with a side over 32,767, so it gets only the strip's surroundings.
+    limit = np.array(pixels.shape[::-1])
+    left, top = np.clip(corners.min(axis=0) - 2, 0, limit - 1).astype(int).tolist()
+    right, bottom = np.clip(corners.max(axis=0) + 3, 1, limit).astype(int).tolist()
+    cos, sin = math.cos(strip.angle), math.sin(strip.angle)
+    matrix = np.array([[along * cos, -across * sin, 0], [along * sin, across * cos, 0]])
+    matrix[:, 2] = corners[0] - (left, top) + (matrix[:, 0] + matrix[:, 1] - 1) / 2
+    image = cv2.warpAffine(
+        pixels[top:bottom, left:right],
+        matrix,
+        (width * fine, LINE_HEIGHT * fine),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    if fine > 1:
+        image = cv2.resize(image, (width, LINE_HEIGHT), interpolation=cv2.INTER_AREA)
+    return np.asarray(image, np.uint8)
+
+
+def _bucket(width: float) -> int:
+    return next((bucket for bucket in LINE_WIDTHS if bucket >= width), LINE_WIDTHS[-1])
+
+
+def _crop(pixels: Pixels, strip: Strip, start: float, end: float, squeeze: float, gap: float) -> Crop:
+    part = strip.part(start, end)
+    natural = part.aspect * LINE_HEIGHT
+    width = min(_bucket(natural * squeeze), math.ceil(natural * _MOST_STRETCH))
+    return Crop(padded(warp(pixels, part, width)), width, start, end, gap)
+
+
+def _cuts(pixels: Pixels, strip: Strip, squeeze: float) -> list[tuple[float, float]]:
+    """Where to part an over-long line, and the gap there: the widest blank near each even division."""
+    longest = LINE_WIDTHS[-1] / (LINE_HEIGHT * squeeze) * strip.height
+    reach = 3 * strip.height
+    cuts: list[tuple[float, float]] = []
+    start = 0.0
+    while (rest := strip.length - start) > longest:
+        end = start + min(rest / math.ceil(rest / longest) + reach, longest)
+        window = warp(pixels, strip.part(end - 2 * reach, end), 6 * LINE_HEIGHT)
+        ink = ink_mask(window)[LINE_HEIGHT // 5 : -LINE_HEIGHT // 5].sum(axis=0)
+        edges = np.flatnonzero(np.diff(ink == ink.min(), prepend=False, append=False)).reshape(-1, 2)
+        first, last = edges[np.argmax(edges[:, 1] - edges[:, 0])].tolist()
+        start = end - 2 * reach + (first + last) / 2 / LINE_HEIGHT * strip.height
+        cuts.append((start, (last - first) / LINE_HEIGHT))
+    return cuts

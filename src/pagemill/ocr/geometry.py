@@ -1,0 +1,90 @@
+"""Slanted rectangles, and quarter turns of a page. Coordinates name pixel edges; y points down."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pagemill.results import Box, Line, Point, Word
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, slots=True)
+class Strip:
+    """A rectangle around a line of text, read along `angle` (radians, clockwise from the x axis)."""
+
+    x: float
+    y: float
+    length: float
+    height: float
+    angle: float
+
+    @property
+    def aspect(self) -> float:
+        return self.length / self.height
+
+    @property
+    def is_steep(self) -> bool:
+        return abs(math.sin(self.angle)) > abs(math.cos(self.angle))
+
+    def turned(self, quarters: int) -> Self:
+        """The same rectangle, read in another direction."""
+        length, height = (self.height, self.length) if quarters % 2 else (self.length, self.height)
+        return replace(self, length=length, height=height, angle=self.angle + quarters * math.pi / 2)
+
+    def part(self, start: float, end: float) -> Self:
+        """The stretch between two distances from the strip's beginning."""
+        shift = (start + end - self.length) / 2
+        x, y = self.x + shift * math.cos(self.angle), self.y + shift * math.sin(self.angle)
+        return replace(self, x=x, y=y, length=end - start)
+
+    def corners(self, boxes: Floats | None = None) -> Floats:
+        """The four page corners of each box in the strip's own frame, by default of the whole strip."""
+        if boxes is None:
+            boxes = np.array([[0, 0, self.length, self.height]])
+        points = boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2) - (self.length / 2, self.height / 2)
+        return rotate(points, self.angle) + np.array((self.x, self.y))
+
+
+def rotate(points: Floats, angle: float) -> Floats:
+    """Turn points clockwise about the origin."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    return points @ np.array([[cos, sin], [-sin, cos]])
+
+
+def weighted_median(values: Sequence[float] | Floats, weights: Sequence[float] | Floats) -> float:
+    order = np.argsort(values, kind="stable")
+    running = np.cumsum(np.asarray(weights)[order])
+    return float(np.asarray(values)[order[np.searchsorted(running, running[-1] / 2)]])
+
+
+def slant(angle: float) -> float:
+    """How far an angle is from the nearest axis."""
+    return (angle + math.pi / 4) % (math.pi / 2) - math.pi / 4
+
+
+def enclose(boxes: Sequence[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def turn_back(line: Line, rotation: int, width: int, height: int) -> Line:
+    """Move a line from a page that was turned clockwise by `rotation` to the `width` by `height` original."""
+    if rotation == 0:
+        return line
+
+    def point(x: int, y: int) -> Point:
+        if rotation == 90:
+            return y, height - x
+        return (width - x, height - y) if rotation == 180 else (width - y, x)
+
+    def word(old: Word) -> Word:
+        (x0, y0), (x1, y1) = point(*old.box[:2]), point(*old.box[2:])
+        return Word(old.text, old.confidence, (min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)))
+
+    a, b, c, d = (point(*corner) for corner in line.quad)
+    return replace(line, quad=(a, b, c, d), words=tuple(word(old) for old in line.words))

@@ -1,0 +1,142 @@
+"""Putting lines in reading order, joining those of one row, and grouping them in blocks and paragraphs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pagemill.ocr.columns import Indices, Pieces, regions
+from pagemill.ocr.geometry import Floats, rotate, slant, weighted_median
+from pagemill.results import Line
+
+# In line heights: more than from a label to its amount across a page, less than across a drawing.
+_WIDEST_GAP = 90
+
+
+@dataclass(frozen=True)
+class _Row:
+    line: Line
+    left: float
+    right: float
+    y: float
+    height: float
+
+
+def arrange(lines: Sequence[Line], width: int, height: int) -> tuple[Line, ...]:
+    """Order the lines of a page that is any way up. Their quads tell which way each is read."""
+    if not lines:
+        return ()
+    quads = np.array([line.quad for line in lines], np.float64)
+    angles, lengths = _directions(quads)
+    skew = weighted_median([slant(angle) for angle in angles.tolist()], lengths)
+    quarters = _quarters(angles - skew)
+    main = int(np.bincount(quarters, [len(line.text) for line in lines]).argmax())
+    head: list[list[_Row]] = []
+    blocks: list[list[_Row]] = []
+    for quarter in [(main + turn) % 4 for turn in range(4)]:
+        chosen = np.flatnonzero(quarters == quarter)
+        if not len(chosen):
+            continue
+        found = _blocks(
+            [lines[i] for i in chosen], quads[chosen], skew + quarter * math.pi / 2, (width, height)
+        )
+        # Side labels follow the text, except that a level title above vertical writing leads it.
+        top = quads[quarters == main, :, 1].min()
+        for block in found:
+            is_title = (main, quarter) == (1, 0) and block[-1].line.quad[0][1] < top
+            (head if is_title else blocks).append(block)
+    ordered: list[Line] = []
+    paragraph = -1
+    for number, block in enumerate(head + blocks):
+        for row, opens in zip(block, _paragraph_openings(block), strict=True):
+            paragraph += opens
+            ordered.append(replace(row.line, block=number, paragraph=paragraph))
+    return tuple(ordered)
+
+
+def _directions(quads: Floats) -> tuple[Floats, Floats]:
+    along = quads[:, 1] - quads[:, 0] + quads[:, 2] - quads[:, 3]
+    return np.arctan2(along[:, 1], along[:, 0]), np.hypot(*along.T)
+
+
+def _quarters(angles: Floats) -> Indices:
+    return np.rint(angles / (math.pi / 2)).astype(np.intp) % 4
+
+
+def _blocks(lines: Sequence[Line], quads: Floats, angle: float, size: tuple[int, int]) -> list[list[_Row]]:
+    level = rotate(quads, -angle)
+    # Edge midpoints, unlike corners, give a line its true height where it slopes against the rest.
+    x, y = level[..., 0], level[..., 1]
+    boxes = np.column_stack((x.min(axis=1), y[:, :2].mean(axis=1), x.max(axis=1), y[:, 2:].mean(axis=1)))
+    pieces = Pieces([line.text for line in lines], boxes)
+    blocks: list[list[_Row]] = []
+    for region in regions(pieces):
+        rows = [_joined(lines, pieces, row, angle, size) for row in _rows(pieces, region)]
+        pitch = float(np.median(np.diff([row.y for row in rows]))) if len(rows) > 3 else 1.5 * pieces.unit
+        blocks.append(rows[:1])
+        for row in rows[1:]:
+            last = blocks[-1][-1]
+            small, large = sorted((row.height, last.height))
+            apart = row.y - last.y > max(1.6 * pitch, 1.6 * small)
+            if apart or large > 1.6 * max(small, pieces.unit):
+                blocks.append([])
+            blocks[-1].append(row)
+    return blocks
+
+
+def _rows(pieces: Pieces, region: Indices) -> list[list[int]]:
+    left, right, y, height = (v.tolist() for v in (pieces.left, pieces.right, pieces.y, pieces.height))
+
+    def misfit(piece: int, row: list[int]) -> float:
+        """How far a piece is from the level of its nearest neighbour in a row; under 1 if it fits."""
+        gap, nearest = min((max(left[piece] - right[i], left[i] - right[piece]), i) for i in row)
+        small, large = sorted((height[piece], height[nearest]))
+        overlap = min(1.5 * small, 0.5 * min(right[i] - left[i] for i in (piece, nearest)))
+        if not -overlap < gap < _WIDEST_GAP * large:
+            return math.inf
+        return float(abs(y[piece] - y[nearest]) / (0.6 * large))
+
+    rows: list[list[int]] = []
+    for piece in sorted(region.tolist(), key=lambda i: (y[i], left[i])):
+        best = min(rows[-3:], key=lambda row: misfit(piece, row), default=None)
+        if best is not None and misfit(piece, best) < 1:
+            best.append(piece)
+        else:
+            rows.append([piece])
+    return [sorted(row, key=lambda i: left[i]) for row in rows]
+
+
+def _joined(
+    lines: Sequence[Line], pieces: Pieces, row: list[int], angle: float, size: tuple[int, int]
+) -> _Row:
+    widest = max(row, key=lambda i: pieces.width[i])
+    left, right = pieces.left[row[0]], max(pieces.right[i] for i in row)
+    line = lines[widest]
+    if len(row) > 1:
+        parts = [lines[i] for i in row]
+        top, bottom = pieces.top[row].min(), pieces.bottom[row].max()
+        corners = rotate(np.array([[left, top], [right, top], [right, bottom], [left, bottom]]), angle)
+        a, b, c, d = ((x, y) for x, y in np.rint(corners).astype(int).clip(0, size).tolist())
+        confidence = np.average([p.confidence for p in parts], weights=[len(p.text) or 1 for p in parts])
+        words = tuple(word for part in parts for word in part.words)
+        line = Line(" ".join(part.text for part in parts), round(float(confidence), 3), (a, b, c, d), words)
+    return _Row(line, float(left), float(right), float(pieces.y[widest]), float(pieces.height[widest]))
+
+
+def _paragraph_openings(block: Sequence[_Row]) -> Iterator[bool]:
+    """Whether each row opens a paragraph: after extra leading, after a short line, or by its indent."""
+    yield True
+    if len(block) < 2:
+        return
+    unit = float(np.median([row.height for row in block]))
+    pitch = float(np.median(np.diff([row.y for row in block])))
+    for index, row in enumerate(block[1:], 1):
+        last, following = block[index - 1], block[min(index + 1, len(block) - 1)]
+        margin = max(other.right for other in block[max(0, index - 3) : index + 2])
+        ended = last.line.text.rstrip("\"'”’»)」』").endswith(tuple(".!?:。！？"))
+        indented = row.left > last.left + 0.7 * unit and (
+            following is row or following.left < row.left - 0.7 * unit
+        )
+        short = last.right < margin - 3 * unit and not row.line.text[:1].islower()
+        yield row.y - last.y > 1.35 * pitch or (ended and (indented or short))

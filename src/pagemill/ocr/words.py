@@ -1,0 +1,150 @@
+"""Parting a reading into words, with boxes that are tight on the ink."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pagemill.engine.inference import Pixels
+from pagemill.engine.shapes import LINE_HEIGHT
+from pagemill.ocr.crops import ink_mask
+from pagemill.ocr.geometry import Floats, Strip
+from pagemill.ocr.recognition import Reading
+from pagemill.ocr.scripts import count_cjk, is_cjk
+from pagemill.results import Line, Word
+
+_WORD = re.compile(r"\S+")
+# Rows that hold a line's own letters and nothing of its neighbours' or of an underline.
+_BODY = slice(LINE_HEIGHT // 5, LINE_HEIGHT * 4 // 5)
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """The words of one strip. `boxes` are in the strip's frame, `contrasts` in grey levels."""
+
+    strip: Strip
+    words: tuple[str, ...]
+    confidences: Floats
+    boxes: Floats
+    contrasts: Floats
+
+    @property
+    def lengths(self) -> Floats:
+        return np.array([len(word) for word in self.words], np.float64)
+
+    @property
+    def confidence(self) -> float:
+        lengths = self.lengths
+        return float(self.confidences @ lengths / lengths.sum())
+
+    def part(self, start: int, end: int) -> Self:
+        return replace(
+            self,
+            words=self.words[start:end],
+            confidences=self.confidences[start:end],
+            boxes=self.boxes[start:end],
+            contrasts=self.contrasts[start:end],
+        )
+
+    def to_line(self, width: int, height: int) -> Line:
+        whole = np.concatenate((self.boxes[:, :2].min(axis=0), self.boxes[:, 2:].max(axis=0)))
+        corners = np.rint(self.strip.corners(np.vstack((whole, self.boxes)))).astype(int)
+        low = np.clip(corners[1:].min(axis=1), 0, (width - 1, height - 1))
+        high = np.clip(corners[1:].max(axis=1), low + 1, (width, height))
+        boxes = np.hstack((low, high)).tolist()
+        words = tuple(
+            Word(text, round(confidence, 3), tuple(box))
+            for text, confidence, box in zip(self.words, self.confidences.tolist(), boxes, strict=True)
+        )
+        a, b, c, d = ((x, y) for x, y in np.clip(corners[0], 0, (width, height)).tolist())
+        return Line(" ".join(self.words), round(self.confidence, 3), (a, b, c, d), words)
+
+
+def find_words(reading: Reading) -> Phrase | None:
+    """Return None where nothing was read."""
+    strip, crops = reading.strip, reading.crops
+    image = np.hstack([crop.tensor[:, : crop.width] for crop in crops])
+    # The crops of a split line differ in scale, so columns map to distances piece by piece.
+    seams = np.cumsum([0, *(crop.width for crop in crops)])
+    distances = [0, *(crop.end for crop in crops)]
+    columns = np.interp(reading.positions, distances, seams).astype(np.intp).clip(0, seams[-1] - 1)
+    mask = ink_mask(image)
+    inked = mask[_BODY].any(axis=0)
+    spans = _spans(reading, columns.tolist(), inked.tobytes())
+    if not spans:
+        return None
+    first, after = np.array(spans).T
+    left, right = _ends(columns[first].tolist(), columns[after - 1].tolist(), inked.tobytes())
+    bounds = np.column_stack((left, right)).ravel().clip(0, image.shape[1] - 1)
+    top, bottom = _heights(np.maximum.reduceat(mask, bounds, axis=1)[:, ::2])
+    lightest = np.maximum.reduceat(image[_BODY].max(axis=0), bounds)[::2]
+    darkest = np.minimum.reduceat(image[_BODY].min(axis=0), bounds)[::2]
+    across = strip.height / LINE_HEIGHT
+    boxes = (
+        np.interp(left, seams, distances),
+        top * across,
+        np.interp(right, seams, distances),
+        bottom * across,
+    )
+    running = np.concatenate(([0], np.cumsum(reading.confidences)))
+    return Phrase(
+        strip,
+        tuple("".join(reading.text[start:end].split()) for start, end in spans),
+        (running[after] - running[first]) / (after - first),
+        np.column_stack(boxes),
+        (lightest - darkest).astype(np.float64),
+    )
+
+
+def _spans(reading: Reading, columns: list[int], inked: bytes) -> list[tuple[int, int]]:
+    """Where each word starts and ends in the text. A space between CJK characters needs a blank to match."""
+    text = reading.text
+    spans = [match.span() for match in _WORD.finditer(text)]
+    if not count_cjk(text):
+        return spans
+    em = 0.6 * reading.strip.height * len(inked) / reading.strip.length
+    joined = spans[:1]
+    for start, end in spans[1:]:
+        last = joined[-1][1] - 1
+        blank_start, blank_end = _widest_blank(inked, columns[last], columns[start])
+        spaced = blank_end - blank_start > em and text[last].isalnum() and text[start].isalnum()
+        if is_cjk(text[last]) and is_cjk(text[start]) and not spaced:
+            joined[-1] = joined[-1][0], end
+        else:
+            joined.append((start, end))
+    return joined
+
+
+def _widest_blank(inked: bytes, start: int, end: int) -> tuple[int, int]:
+    widest = max(inked[start:end].split(b"\1"), key=len)
+    found = inked.find(widest, start, end) if widest else (start + end) // 2
+    return found, found + len(widest)
+
+
+def _ends(firsts: list[int], lasts: list[int], inked: bytes) -> tuple[list[int], list[int]]:
+    """The columns where each word's ink begins and ends, given those of its first and last characters."""
+    # The recogniser places a character somewhere within it; ink any further out is not part of the word.
+    reach = LINE_HEIGHT * 2 // 3
+    blanks = [_widest_blank(inked, last, first) for last, first in zip(lasts, firsts[1:], strict=False)]
+    starts = [0, *(end for _, end in blanks)]
+    ends = [*(start for start, _ in blanks), len(inked)]
+    lefts, rights = [], []
+    for start, end, first, last in zip(starts, ends, firsts, lasts, strict=True):
+        start, end = max(start, first - reach), min(end, last + reach)
+        left, right = inked.find(1, start, end), inked.rfind(1, start, end) + 1
+        lefts.append(left if left >= 0 else start)
+        rights.append(right if left >= 0 else max(end, start + 1))
+    return lefts, rights
+
+
+def _heights(rows: Pixels) -> tuple[Floats, Floats]:
+    """The top and bottom of each word's ink, leaving out what reaches in from the lines above and below."""
+
+    def margin(inked: Pixels) -> Floats:
+        intruding = inked.argmin(axis=0)
+        intruding[intruding > LINE_HEIGHT // 4] = 0
+        own = inked & (np.arange(LINE_HEIGHT)[:, None] >= intruding)
+        return np.asarray(own.argmax(axis=0), np.float64)
+
+    return margin(rows), LINE_HEIGHT - margin(rows[::-1])
