@@ -1,5 +1,10 @@
 """Errors that users see. Each class carries the exit code of the command that it ends."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class PagemillError(Exception):
     """Base of every error that pagemill raises on purpose."""
@@ -17,10 +22,22 @@ class NotFoundError(UsageError):
     """No such job or document."""
 
 
+class ConflictError(UsageError):
+    """The request does not fit the state that the job is in."""
+
+
 class StartError(PagemillError):
     """Models, device, broker or store are not usable."""
 
     exit_code = 3
+
+
+class StoreUnavailableError(StartError):
+    """The database cannot be reached or written just now. The transaction may be tried again."""
+
+
+class BrokerUnavailableError(StartError):
+    """The broker cannot be reached just now."""
 
 
 class DocumentError(PagemillError):
@@ -33,3 +50,13 @@ class DocumentError(PagemillError):
 
     def __str__(self) -> str:
         return self.message
+
+
+def describe_invalid(error: "ValidationError") -> str:
+    """Name each wrong field and why, but never its value, which may be a secret."""
+    problems = []
+    for problem in error.errors():
+        field = ".".join(str(part) for part in problem["loc"])
+        message = problem["msg"].removeprefix("Value error, ")
+        problems.append(f"{field}: {message}" if field else message)
+    return "; ".join(problems)
