@@ -51,7 +51,7 @@ class Engine:
             found, witness = session.detect(np.ascontiguousarray(image)[None, None])
         if not np.isfinite(witness).all():
             raise DeviceFault("non_finite", f"the detector on {self.device.name} gave NaN or infinity")
-        if found.shape != (1, 1, *image.shape) or found.dtype != np.uint8:
+        if found.size != image.size or found.dtype != np.uint8:
             raise DeviceFault(
                 "wrong_output", f"the detector on {self.device.name} gave a map of the wrong form"
             )

@@ -5,15 +5,14 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
-import onnxruntime
-
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.inference import ModelConfig
+from pagemill.engine.providers.runtime import onnxruntime
 from pagemill.engine.registry import read_verified
 from pagemill.profiles import Model, Profile
 
 # Raise it with any change under graphs/ that alters a derived graph.
-TRANSFORM_VERSION = 1
+TRANSFORM_VERSION = 2
 
 
 class Models:
@@ -64,6 +63,4 @@ class Models:
 
 
 def _graph_id(model: Model, variant: str) -> str:
-    return (
-        f"{model.name}-{model.graph.sha256[:16]}-t{TRANSFORM_VERSION}-ort{onnxruntime.__version__}-{variant}"
-    )
+    return f"{model.name}-{model.graph.sha256[:16]}-t{TRANSFORM_VERSION}-ort{onnxruntime().__version__}-{variant}"

@@ -25,7 +25,7 @@ class Limits:
 
 
 class Detection(NamedTuple):
-    """The detector graph's outputs. Bytes cannot hold a NaN, so `witness` carries any that arose."""
+    """The detector graph's outputs, in any shape. Bytes cannot hold a NaN, so `witness` carries any."""
 
     map: Pixels
     witness: NDArray[np.float32]

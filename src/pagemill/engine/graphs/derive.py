@@ -9,6 +9,7 @@ from pagemill.engine.graphs.fusions import fuse
 
 _DETECTOR_MEAN = np.array([0.485, 0.456, 0.406])
 _DETECTOR_STD = np.array([0.229, 0.224, 0.225])
+_GROUP = 128
 _PIXELS = declare("pixels", TensorProto.UINT8, ["rows", 1, "height", "width"])
 
 
@@ -18,17 +19,16 @@ def detector(source: bytes) -> bytes:
     fuse(graph)
     _take_grey(graph, _DETECTOR_MEAN, _DETECTOR_STD)
     (sigmoid,) = graph.chain(graph.output, "Sigmoid")
-    scaled = graph.add("Mul", graph.output, np.array(255, np.float32))
+    # Flat rows keep a layout change from landing on the bytes, which WebGPU cannot transpose, and share
+    # the mean among many work groups.
+    logits = graph.add("Reshape", sigmoid.input[0], np.array([-1, 32 * 32]))
+    scaled = graph.add("Mul", graph.add("Sigmoid", logits), np.array(255, np.float32))
     rounded = graph.add("Add", scaled, np.array(0.5, np.float32))
     graph.add("Cast", rounded, to=TensorProto.UINT8, to_tensor="map")
-    # Row by row: a GPU gives a whole reduction to one work group.
-    graph.add("ReduceMean", sigmoid.input[0], np.array([3]), keepdims=0, to_tensor="witness")
+    graph.add("ReduceMean", logits, np.array([1]), keepdims=0, to_tensor="witness")
     return graph.serialise(
         _PIXELS,
-        [
-            declare("map", TensorProto.UINT8, ["rows", 1, None, None]),
-            declare("witness", TensorProto.FLOAT, ["rows", 1, None]),
-        ],
+        [declare("map", TensorProto.UINT8, [None, None]), declare("witness", TensorProto.FLOAT, [None])],
     )
 
 
@@ -37,9 +37,7 @@ def recogniser(source: bytes) -> bytes:
     graph = Graph(source)
     fuse(graph)
     _take_grey(graph, np.full(3, 0.5), np.full(3, 0.5))
-    graph.add("ReduceMax", graph.output, np.array([2]), keepdims=0, to_tensor="probabilities")
-    best = graph.add("ArgMax", graph.output, axis=2, keepdims=0)
-    graph.add("Cast", best, to=TensorProto.INT32, to_tensor="classes")
+    _take_best(graph, _padded_softmax(graph))
     return graph.serialise(
         _PIXELS,
         [
@@ -64,3 +62,39 @@ def _take_grey(graph: Graph, mean: np.ndarray, std: np.ndarray) -> None:
         tensor = graph.add("Pad", tensor, np.array([0, 0, 0, 0, 0, 1, 0, 0]), np.array(1, np.float32))
     weights = np.einsum("ochw,kc->okhw", graph.constants[conv.input[1]], np.array(mix))
     conv.input[:2] = [tensor, graph.constant(weights.astype(np.float32))]
+
+
+def _padded_softmax(graph: Graph) -> str:
+    """The classifier, filled to whole groups with classes that never win.
+
+    Its bias becomes the weight of a constant feature, which saves a pass over the largest tensor.
+    """
+    _, add, product = graph.chain(graph.output, "Softmax", "Add", "MatMul")
+    weights, bias = graph.constants[product.input[1]], graph.constants[add.input[1]]
+    features, classes = weights.shape
+    padded = np.zeros((features + 8 - features % 8, classes + -classes % _GROUP), np.float32)
+    padded[:features, :classes] = weights
+    padded[features] = -1e4
+    padded[features, :classes] = bias
+    pads = np.array([0, 0, 0, 0, 0, len(padded) - features])
+    steps = graph.add("Pad", product.input[0], pads, np.array(1, np.float32))
+    return graph.add("Softmax", graph.add("MatMul", steps, padded), axis=2)
+
+
+def _take_best(graph: Graph, softmax: str) -> None:
+    """Find the best group of classes, then the best in it: ArgMax is several times slower than ReduceMax.
+
+    The probability is gathered, because a maximum may drop a NaN.
+    """
+
+    def position_of_best(tensor: str) -> str:
+        return graph.add("Cast", graph.add("ArgMax", tensor, axis=2), to=TensorProto.INT32)
+
+    groups = graph.add("Reshape", softmax, np.array([0, 0, -1, _GROUP]))
+    peaks = graph.add("ReduceMax", groups, np.array([3]), keepdims=0)
+    first = graph.add("Mul", position_of_best(peaks), np.array(_GROUP, np.int32))
+    members = graph.add("Add", first, np.arange(_GROUP, dtype=np.int32))
+    best = graph.add("Add", first, position_of_best(graph.add("GatherElements", softmax, members, axis=2)))
+    probability = graph.add("GatherElements", softmax, best, axis=2)
+    graph.add("Squeeze", best, np.array([2]), to_tensor="classes")
+    graph.add("Squeeze", probability, np.array([2]), to_tensor="probabilities")

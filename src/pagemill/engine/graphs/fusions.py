@@ -14,6 +14,8 @@ def fuse(graph: Graph) -> None:
     _fuse_gelus(graph)
     _fuse_layer_norms(graph)
     _pool_means(graph)
+    _merge_gated_sums(graph)
+    _fix_reshapes(graph)
 
 
 def _rewrite_conv(graph: Graph, conv: NodeProto, scale: np.ndarray, shift: np.ndarray, output: str) -> None:
@@ -82,3 +84,37 @@ def _pool_means(graph: Graph) -> None:
         axes = graph.constants.get(mean.input[1]) if len(mean.input) > 1 else None
         if axes is not None and axes.tolist() == [2, 3] and attribute(mean, "keepdims", 1):
             graph.add("GlobalAveragePool", mean.input[0], to_tensor=mean.output[0])
+
+
+def _merge_gated_sums(graph: Graph) -> None:
+    """x + x * gate is x * (1 + gate): the gate is one number a channel, so a pass over x is saved."""
+    for add in graph.nodes("Add"):
+        found = graph.chain(add.input[1], "Mul")
+        if found and found[0].input[0] == add.input[0] and graph.chain(found[0].input[1], "HardSigmoid"):
+            gate = graph.add("Add", found[0].input[1], np.array(1, np.float32))
+            graph.add("Mul", add.input[0], gate, to_tensor=add.output[0])
+
+
+def _fix_reshapes(graph: Graph) -> None:
+    """Give reshapes constant targets: computed ones run on the processor, in the middle of a GPU's work."""
+    for reshape in graph.nodes("Reshape"):
+        data, target = reshape.input
+        if found := graph.chain(target, "Shape"):
+            scaled = graph.chain(data, "Mul")
+            if scaled and scaled[0].input[0] == found[0].input[0]:
+                graph.add("Mul", *scaled[0].input, to_tensor=reshape.output[0])
+        elif found := graph.chain(target, "Concat"):
+            parts = found[0].input
+            if sum(part not in graph.constants for part in parts) != 1:
+                continue
+            leading = graph.chain(parts[0], "Slice", "Shape")
+            if leading and leading[1].input[0] == data and graph.is_scalar(leading[0].input[1], 0):
+                # Zero keeps the dimension that is there.
+                computed = [0] * graph.constants[leading[0].input[2]].item()
+            elif any(graph.chain(part, "Unsqueeze") for part in parts):
+                computed = [-1]
+            else:
+                continue
+            fixed = np.concatenate([graph.constants.get(part, np.array(computed)) for part in parts])
+            if (fixed == -1).sum() <= 1:
+                reshape.input[1] = graph.constant(fixed)

@@ -1,16 +1,62 @@
 """What the providers built on ONNX Runtime share."""
 
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import metadata
 from typing import Any
-
-import onnxruntime
 
 from pagemill.engine.types import EngineError
 
+# They all unpack into the one folder `onnxruntime`, so only one may be installed.
+_PACKAGES = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml", "onnxruntime-openvino")
+_MAX_ROWS = 48
 
-def session_options(threads: int) -> Any:
-    options = onnxruntime.SessionOptions()
+
+def onnxruntime() -> Any:
+    """The module, imported late so that a broken install is a typed error."""
+    # Left on, the library reports its use to its maker. It reads the switch as it loads.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        import onnxruntime
+
+        onnxruntime.InferenceSession  # noqa: B018  (removing one of two packages leaves an empty folder)
+    except (ImportError, AttributeError, OSError) as error:
+        raise EngineError(
+            "package_corrupt",
+            f"onnxruntime cannot be imported ({error}). Uninstall every onnxruntime package and install one.",
+        ) from error
+    return onnxruntime
+
+
+def installed_packages() -> dict[str, str]:
+    return {name: version for name in _PACKAGES if (version := package_version(name))}
+
+
+def package_version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def require_build(execution_provider: str, package: str, how_to_install: str) -> None:
+    """Refuse unless the imported build of ONNX Runtime has this execution provider."""
+    if execution_provider in onnxruntime().get_available_providers():
+        return
+    if package in (installed := installed_packages()):
+        raise EngineError(
+            "package_corrupt",
+            f"{package} is installed, but its files were overwritten. "
+            f"Uninstall {' and '.join(installed)}, then install only {package}.",
+        )
+    raise EngineError("adapter_unavailable", f"{package} is not installed. {how_to_install}")
+
+
+def session_options(threads: int = 1) -> Any:
+    options = onnxruntime().SessionOptions()
     options.intra_op_num_threads = threads
-    options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
+    options.execution_mode = onnxruntime().ExecutionMode.ORT_SEQUENTIAL
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return options
@@ -23,7 +69,7 @@ def create(graph: bytes, options: Any, name: str, settings: dict[str, str] | Non
     """
     providers = None if settings is None else [(name, settings)]
     # Left alone, the runtime moves to the CPU with only a printed line, both here and inside run().
-    session = onnxruntime.InferenceSession(graph, options, providers=providers, enable_fallback=0)
+    session = onnxruntime().InferenceSession(graph, options, providers=providers, enable_fallback=0)
     session.disable_fallback()
     if session.get_providers()[0] != name:
         raise EngineError(
@@ -31,3 +77,23 @@ def create(graph: bytes, options: Any, name: str, settings: dict[str, str] | Non
             f"ONNX Runtime did not load {name}; its messages above say why. Run `pagemill doctor`.",
         )
     return session
+
+
+def rows_for(width: int, batch_pixels: int) -> int:
+    """Rows for a batch of about this many pixels of line. Pages seldom have enough short lines for more."""
+    return max(1, min(_MAX_ROWS, batch_pixels // width))
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set variables that native code reads once, without leaving them to later candidates."""
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

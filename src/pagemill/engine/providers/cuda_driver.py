@@ -1,0 +1,86 @@
+"""The few calls of NVIDIA's driver that ONNX Runtime does not offer."""
+
+import ctypes
+import sys
+from ctypes import byref, c_int, c_size_t, c_uint, c_void_p
+from typing import Any
+
+from pagemill.engine.types import Device, EngineError
+
+_COMPUTE_MAJOR, _COMPUTE_MINOR, _INTEGRATED = 75, 76, 18
+_BLOCKING_SYNC = 4
+_OUT_OF_MEMORY = 2
+_DRIVER_MISMATCHES = (803, 804)
+
+
+class Driver:
+    def __init__(self) -> None:
+        try:
+            self._library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        except OSError as error:
+            raise EngineError(
+                "adapter_unavailable", "no NVIDIA driver is installed. Install one, or use --provider auto."
+            ) from error
+        self._call("cuInit", 0)
+
+    def cuda_version(self) -> tuple[int, int]:
+        """The newest CUDA that the driver supports."""
+        version = self._integer("cuDriverGetVersion")
+        return version // 1000, version % 1000 // 10
+
+    def devices(self) -> list[Device]:
+        return [self._describe(index) for index in range(self._integer("cuDeviceGetCount"))]
+
+    def capability(self, index: int) -> tuple[int, int]:
+        return self._attribute(index, _COMPUTE_MAJOR), self._attribute(index, _COMPUTE_MINOR)
+
+    def prepare(self, index: int) -> int:
+        """Make threads sleep, not spin, while they wait for this device. Returns its free megabytes."""
+        handle = self._integer("cuDeviceGet", index)
+        context, free, total = c_void_p(), c_size_t(), c_size_t()
+        self._call("cuDevicePrimaryCtxSetFlags_v2", handle, _BLOCKING_SYNC)
+        self._call("cuDevicePrimaryCtxRetain", byref(context), handle)
+        self._call("cuCtxSetCurrent", context)
+        self._call("cuMemGetInfo_v2", byref(free), byref(total))
+        return free.value >> 20
+
+    def _describe(self, index: int) -> Device:
+        handle = self._integer("cuDeviceGet", index)
+        name, identity, memory = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16), c_size_t()
+        self._call("cuDeviceGetName", name, len(name), handle)
+        self._call("cuDeviceTotalMem_v2", byref(memory), handle)
+        # The identities that Direct3D and Vulkan give the same card.
+        if sys.platform == "win32" and self._library.cuDeviceGetLuid(identity, byref(c_uint()), handle) == 0:
+            key = f"luid-{int.from_bytes(identity.raw[:8], 'little')}"
+        else:
+            self._call("cuDeviceGetUuid_v2", identity, handle)
+            key = f"gpu-{identity.raw.hex()}"
+        return Device(
+            "cuda",
+            index,
+            name.value.decode(errors="replace"),
+            key,
+            hardware_gpu=True,
+            discrete=not self._attribute(index, _INTEGRATED),
+            driver="CUDA {}.{}".format(*self.cuda_version()),
+            memory_mb=memory.value >> 20,
+        )
+
+    def _attribute(self, index: int, attribute: int) -> int:
+        return self._integer("cuDeviceGetAttribute", attribute, self._integer("cuDeviceGet", index))
+
+    def _integer(self, function: str, *arguments: int) -> int:
+        result = c_int()
+        self._call(function, byref(result), *arguments)
+        return result.value
+
+    def _call(self, function: str, *arguments: Any) -> None:
+        if not hasattr(self._library, function):
+            raise EngineError("driver_version_unsupported", f"the NVIDIA driver lacks {function}. Update it.")
+        if (status := getattr(self._library, function)(*arguments)) == 0:
+            return
+        detail = f"the NVIDIA driver answered {function} with error {status}. Check `nvidia-smi`."
+        if status == _OUT_OF_MEMORY:
+            raise EngineError("device_memory_insufficient", detail)
+        old = status in _DRIVER_MISMATCHES
+        raise EngineError("driver_version_unsupported" if old else "adapter_unavailable", detail)

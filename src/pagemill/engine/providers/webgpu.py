@@ -1,0 +1,153 @@
+"""ONNX Runtime's WebGPU plugin: any vendor's GPU, through Vulkan, Direct3D 12 or Metal."""
+
+import logging
+import os
+import sys
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from pagemill.engine.inference import Pixels
+from pagemill.engine.models import Models
+from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
+from pagemill.engine.providers import adapters, memory, runtime, vulkan
+from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_HEIGHT, LINE_WIDTHS
+from pagemill.engine.types import Device, EngineError
+
+log = logging.getLogger(__name__)
+
+_NAME = "WebGpuExecutionProvider"
+_ALLOW_SOFTWARE = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"
+_OLDEST_RUNTIME = (1, 24, 4)
+# Keeps the logits under 128 MiB, the largest buffer that every adapter can bind.
+_BATCH_PIXELS = 14000
+# A software adapter gains nothing from a batch, and pays for every padded row.
+_SOFTWARE_BATCH_PIXELS = 512
+
+
+class WebGpuProvider(Provider):
+    """The plugin picks the adapter itself, so a worker is pinned by hiding the others from it."""
+
+    def devices(self) -> list[Device]:
+        _library_path()
+        if not _uses_vulkan():
+            _register()
+            return adapters.describe("webgpu", _NAME)
+        if not self._adapters:
+            raise EngineError(
+                "adapter_unavailable",
+                "Vulkan finds no GPU. Install the Vulkan loader (libvulkan1) and the GPU's Vulkan driver.",
+            )
+        return [
+            Device(
+                "webgpu",
+                index,
+                adapter.name,
+                f"gpu-{adapter.uuid}",
+                adapter.hardware,
+                adapter.discrete,
+                adapter.driver,
+                adapter.memory_mb if adapter.discrete else None,
+            )
+            for index, adapter in enumerate(self._adapters)
+        ]
+
+    def pinning_problem(self) -> str | None:
+        if not _uses_vulkan():
+            return "on this system the WebGPU plugin always takes the fastest GPU"
+        if all(vulkan.pin(adapter, self._adapters) is not None for adapter in self._adapters):
+            return None
+        return "no Vulkan filter tells these GPUs apart; Mesa's device-select layer would"
+
+    def open(self, device: Device, models: Models, limits: Limits) -> Session:
+        pixels = _BATCH_PIXELS if device.hardware_gpu else _SOFTWARE_BATCH_PIXELS
+        pixels = memory.batch_pixels(pixels, device, limits)
+        with runtime.environment(self._filters(device)):
+            _register()
+            return _WebGpuSession(models, pixels, warm=device.hardware_gpu)
+
+    def _filters(self, device: Device) -> dict[str, str]:
+        filters = vulkan.pin(self._adapters[device.index], self._adapters) if _uses_vulkan() else None
+        if filters is not None:
+            return filters
+        first, *others = self.devices()
+        if device != first:
+            raise EngineError(
+                "adapter_unavailable",
+                f"WebGPU cannot be pinned to device {device.index}: {self.pinning_problem()}. "
+                f"Use device {first.index} or another provider.",
+            )
+        if any(other.discrete == device.discrete for other in others):
+            log.warning("WebGPU may run on another GPU than %s: %s", device.name, self.pinning_problem())
+        return {}
+
+    @cached_property
+    def _adapters(self) -> list[vulkan.Adapter]:
+        found = vulkan.adapters()
+        hardware = [adapter for adapter in found if adapter.hardware]
+        return hardware or (found if os.environ.get(_ALLOW_SOFTWARE) == "1" else [])
+
+
+class _WebGpuSession(Session):
+    def __init__(self, models: Models, batch_pixels: int, *, warm: bool) -> None:
+        self._batch_pixels = batch_pixels
+        self._warm = warm
+        self._detector, self._recogniser = _load(models.detector()), _load(models.recogniser())
+
+    def batch_size(self, width: int) -> int:
+        return runtime.rows_for(width, self._batch_pixels)
+
+    def detect(self, tensor: Pixels) -> Detection:
+        return Detection(*self._detector.run(None, {"pixels": tensor}))
+
+    def recognise(self, tensor: Pixels) -> Recognition:
+        return Recognition(*self._recogniser.run(None, {"pixels": tensor}))
+
+    def warm_up(self) -> None:
+        if not self._warm:  # A software adapter would need minutes.
+            return
+        for shape in DETECTOR_SHAPES:
+            self.detect(np.zeros((1, 1, *shape), np.uint8))
+        for width in LINE_WIDTHS:
+            self.recognise(np.zeros((self.batch_size(width), 1, LINE_HEIGHT, width), np.uint8))
+
+    def close(self) -> None:
+        del self._detector, self._recogniser
+
+
+def _load(graph: bytes) -> Any:
+    options = runtime.session_options()
+    # With 64-bit integers, the casts after ArgMax stay on the device.
+    settings = {"powerPreference": "high-performance", "enableInt64": "1"}
+    options.add_provider_for_devices(adapters.runtime_devices(_NAME)[:1], settings)
+    return runtime.create(graph, options, _NAME)
+
+
+def _uses_vulkan() -> bool:
+    return sys.platform not in ("win32", "darwin")
+
+
+def _library_path() -> str:
+    try:
+        import onnxruntime_ep_webgpu
+    except ImportError as error:
+        raise EngineError("adapter_unavailable", "onnxruntime-ep-webgpu is not installed.") from error
+    try:
+        return str(onnxruntime_ep_webgpu.get_library_path())
+    except RuntimeError as error:
+        raise EngineError("package_corrupt", f"{error}. Reinstall onnxruntime-ep-webgpu.") from error
+
+
+@cache
+def _register() -> None:
+    onnxruntime = runtime.onnxruntime()
+    if tuple(int(part) for part in onnxruntime.__version__.split(".")[:3]) < _OLDEST_RUNTIME:
+        raise EngineError(
+            "provider_abi_mismatch",
+            f"the WebGPU plugin needs onnxruntime 1.24.4 or later, not {onnxruntime.__version__}. Upgrade it.",
+        )
+    # The runtime looks for GPUs in /sys, which a container may hide although Vulkan has found one.
+    # This switch only makes it offer the plugin anyway.
+    with runtime.environment({_ALLOW_SOFTWARE: "1"} if _uses_vulkan() else {}):
+        onnxruntime.register_execution_provider_library("webgpu", _library_path())
