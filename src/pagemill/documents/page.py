@@ -1,11 +1,14 @@
 """What the decoders hand to the rest of the system."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.results import Line
+
+ExistingText = Literal["keep", "redo"]
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class LoadedPage:
 
     `pixels` is grey, `height` by `width`, with transparency laid on white. It is None when the
     page's own text is to be trusted: `native_lines` then holds that text, in no particular order.
+    The array may be read-only.
     """
 
     number: int

@@ -1,0 +1,125 @@
+"""PDF: open the file, then give each page's own text or its pixels."""
+
+from contextlib import closing
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+from PIL import Image
+
+from pagemill.documents.limits import check_pages
+from pagemill.documents.page import ExistingText, LoadedPage
+from pagemill.documents.pdf_content import Content, has_written_annotations, survey, text_objects_in
+from pagemill.documents.pdf_keys import KeyReader
+from pagemill.documents.pdf_pixels import Frame, choose_frame, page_image
+from pagemill.documents.pdf_text import Glyph, read_glyphs, to_lines
+from pagemill.documents.pdf_trust import trusted_glyphs
+from pagemill.documents.source import Source, damaged
+from pagemill.errors import DocumentError
+
+# pdfium keeps every stream and font that it has parsed until the document is closed.
+_REOPEN_AFTER_PAGES = 200
+_REOPEN_AFTER_BYTES = 64 * 2**20
+
+
+class PdfDocument:
+    def __init__(self, source: Source, password: str | None) -> None:
+        self._source = source
+        self._password = password
+        self._pdf = self._unlock()
+        self._keys = KeyReader(source, self._password)
+        self._pages_loaded = 0
+        self.page_count: int = len(self._pdf)
+        check_pages(self.page_count)
+
+    def load(self, number: int, existing_text: ExistingText) -> LoadedPage:
+        with closing(self._page(number)) as page:
+            content, frame = self._measure(page, number)
+            glyphs = read_glyphs(page, frame.matrix) if content.texts else []
+            notes = self._annotation_glyphs(number, frame, glyphs) if has_written_annotations(page) else []
+            if trusted := trusted_glyphs(page, content, frame, glyphs, notes, existing_text):
+                lines = to_lines(trusted, frame.width, frame.height)
+                return LoadedPage(number, frame.width, frame.height, frame.dpi, None, lines)
+            pixels = np.asarray(page_image(page, content, frame, colour=False))
+            return LoadedPage(number, frame.width, frame.height, frame.dpi, pixels)
+
+    def load_colour(self, number: int) -> Image.Image:
+        with closing(self._page(number)) as page:
+            return page_image(page, *self._measure(page, number), colour=True)
+
+    def close(self) -> None:
+        self._keys.close()
+        self._pdf.close()
+
+    def _unlock(self) -> pdfium.PdfDocument:
+        # One password serves a whole job, and pdfium refuses it for a file that needs none.
+        given = self._password
+        for self._password in (None, given) if given else (None,):
+            try:
+                return self._open()
+            except UnicodeEncodeError:
+                break
+            except pdfium.PdfiumError as error:
+                if error.err_code == raw.FPDF_ERR_SECURITY:
+                    raise DocumentError(
+                        "unsupported_format",
+                        "The PDF is locked by a certificate or a rights-management system. "
+                        "Save an unlocked copy from a program that can open it.",
+                    ) from None
+                if error.err_code != raw.FPDF_ERR_PASSWORD:
+                    raise damaged("The PDF is damaged, cut short or has no pages") from None
+        if given:
+            raise DocumentError(
+                "password_wrong", "The password does not open this PDF. Submit it with the right --password."
+            )
+        raise DocumentError("password_required", "The PDF needs a password. Submit it with --password.")
+
+    def _open(self) -> pdfium.PdfDocument:
+        pdf = pdfium.PdfDocument(self._source.stream(), self._password)
+        pdf.init_forms()
+        return pdf
+
+    def _page(self, number: int) -> pdfium.PdfPage:
+        if self._pages_loaded >= _REOPEN_AFTER_PAGES or self._source.bytes_read >= _REOPEN_AFTER_BYTES:
+            fresh = self._open()
+            self.close()
+            self._pdf = fresh
+            self._pages_loaded = self._source.bytes_read = 0
+        self._pages_loaded += 1
+        try:
+            return self._pdf[number - 1]
+        except pdfium.PdfiumError:
+            raise damaged("This page of the PDF is damaged or missing") from None
+
+    def _measure(self, page: pdfium.PdfPage, number: int) -> tuple[Content, Frame]:
+        keys = self._keys.page(number)
+        content = survey(page, keys)
+        if content.is_empty and (keys.lacks_content or self._is_cut_short()):
+            raise damaged("The content of this page is missing from the PDF")
+        return content, choose_frame(page, content)
+
+    def _is_cut_short(self) -> bool:
+        tail = self._source.read(max(0, self._source.size - 4096), 4096).rstrip(b"\0")
+        return bool(tail) and b"%%EOF" not in tail
+
+    def _annotation_glyphs(self, number: int, frame: Frame, on_page: list[Glyph]) -> list[Glyph]:
+        """The text that form fields, typed notes and stamps show.
+
+        pdfium extracts it only once it is flattened into the page. That drops inherited boxes and
+        resources, so it is done in a second copy of the document.
+        """
+        with closing(self._open()) as scratch:
+            with closing(scratch[number - 1]) as page:
+                visible = page.get_bbox()
+                page.set_mediabox(*visible)
+                page.set_cropbox(*visible)
+                if raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) != raw.FLATTEN_SUCCESS:
+                    return []
+            with closing(scratch[number - 1]) as page:
+                flattened = text_objects_in(raw.FPDFPage_GetObject(page, raw.FPDFPage_CountObjects(page) - 1))
+                known = {(glyph.text, glyph.box) for glyph in on_page}
+                return [
+                    glyph
+                    for glyph in read_glyphs(page, frame.matrix)
+                    if glyph.owner in flattened and (glyph.text, glyph.box) not in known
+                ]

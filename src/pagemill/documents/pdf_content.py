@@ -1,0 +1,151 @@
+"""Take stock of what a PDF page draws, without decoding any of it."""
+
+import ctypes
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from pagemill.documents.limits import check_pixels
+from pagemill.documents.pdf_keys import PageKeys
+
+# A pointer to one of pdfium's page objects, valid while its page is open.
+Handle = Any
+
+_UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
+_WRITTEN = (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_WATERMARK)
+_UNSEEN = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """An image. `matrix` maps the unit square to the page, of which it covers `share`."""
+
+    handle: Handle
+    width: int
+    height: int
+    matrix: pdfium.PdfMatrix
+    share: float
+    is_nested: bool
+
+    @property
+    def density(self) -> float:
+        """Pixels per unit of the page, along the finer axis."""
+        a, b, c, d, _, _ = self.matrix.get()
+        return max(self.width / math.hypot(a, b), self.height / math.hypot(c, d))
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    handle: Handle
+    is_painted: bool
+    precedes_scan: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    keys: PageKeys
+    pictures: tuple[Picture, ...]
+    texts: tuple[Text, ...]
+    # Paths, shadings and annotations that show.
+    drawings: int
+    # Segments of the paths that are intricate enough to be letters.
+    outline_segments: int
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.pictures or self.texts or self.drawings)
+
+    @property
+    def is_only_pictures(self) -> bool:
+        return not self.drawings and not any(text.is_painted for text in self.texts)
+
+    @property
+    def picture_share(self) -> float:
+        return sum(picture.share for picture in self.pictures)
+
+
+def address(handle: Handle) -> int:
+    return ctypes.addressof(handle.contents) if handle else 0
+
+
+def survey(page: pdfium.PdfPage, keys: PageKeys) -> Content:
+    pictures: list[Picture] = []
+    texts: list[Handle] = []
+    drawings = sum(kind not in _UNSEEN for kind in _annotation_kinds(page))
+    segments = texts_before_scan = 0
+    visible = page.get_bbox()
+    for index in range(raw.FPDFPage_CountObjects(page)):
+        for handle, kind, outer in _leaves(raw.FPDFPage_GetObject(page, index)):
+            if kind == raw.FPDF_PAGEOBJ_TEXT:
+                texts.append(handle)
+            elif kind != raw.FPDF_PAGEOBJ_IMAGE:
+                drawings += 1
+                count = raw.FPDFPath_CountSegments(handle)
+                segments += count if count > 6 else 0
+            elif picture := _picture(handle, outer, visible):
+                pictures.append(picture)
+                if picture.share > 0.5:
+                    texts_before_scan = len(texts)
+    described = (Text(text, _is_painted(text), order < texts_before_scan) for order, text in enumerate(texts))
+    return Content(keys, tuple(pictures), tuple(described), drawings, segments)
+
+
+def has_written_annotations(page: pdfium.PdfPage) -> bool:
+    return any(kind in _WRITTEN for kind in _annotation_kinds(page))
+
+
+def text_objects_in(handle: Handle) -> set[int]:
+    return {address(leaf) for leaf, kind, _ in _leaves(handle) if kind == raw.FPDF_PAGEOBJ_TEXT}
+
+
+def _leaves(
+    handle: Handle, outer: pdfium.PdfMatrix | None = None
+) -> Iterator[tuple[Handle, int, pdfium.PdfMatrix | None]]:
+    """The objects inside any forms, in painting order, each with its kind and its forms' matrix."""
+    kind = raw.FPDFPageObj_GetType(handle)
+    if kind != raw.FPDF_PAGEOBJ_FORM:
+        yield handle, kind, outer
+        return
+    matrix = _matrix(handle, outer)
+    for index in range(raw.FPDFFormObj_CountObjects(handle)):
+        yield from _leaves(raw.FPDFFormObj_GetObject(handle, index), matrix)
+
+
+def _matrix(handle: Handle, outer: pdfium.PdfMatrix | None) -> pdfium.PdfMatrix:
+    own = raw.FS_MATRIX()
+    raw.FPDFPageObj_GetMatrix(handle, own)
+    matrix = pdfium.PdfMatrix.from_raw(own)
+    return matrix if outer is None else matrix.multiply(outer)
+
+
+def _picture(handle: Handle, outer: pdfium.PdfMatrix | None, visible: tuple[float, ...]) -> Picture | None:
+    matrix = _matrix(handle, outer)
+    left, bottom, right, top = matrix.on_rect(0, 0, 1, 1)
+    across = min(right, visible[2]) - max(left, visible[0])
+    down = min(top, visible[3]) - max(bottom, visible[1])
+    if across <= 0 or down <= 0 or matrix.a * matrix.d == matrix.b * matrix.c:
+        return None
+    width, height = ctypes.c_uint(), ctypes.c_uint()
+    raw.FPDFImageObj_GetImagePixelSize(handle, width, height)
+    check_pixels(width.value, height.value)
+    share = across * down / ((visible[2] - visible[0]) * (visible[3] - visible[1]))
+    return Picture(handle, width.value, height.value, matrix, share, outer is not None)
+
+
+def _is_painted(text: Handle) -> bool:
+    mode = raw.FPDFTextObj_GetTextRenderMode(text)
+    red, green, blue, alpha = (ctypes.c_uint(255) for _ in range(4))
+    raw.FPDFPageObj_GetFillColor(text, red, green, blue, alpha)
+    return mode not in _UNPAINTED and not (mode == raw.FPDF_TEXTRENDERMODE_FILL and alpha.value == 0)
+
+
+def _annotation_kinds(page: pdfium.PdfPage) -> Iterator[int]:
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        raw.FPDFPage_CloseAnnot(annotation)
+        yield kind

@@ -1,0 +1,109 @@
+"""The few keys of a PDF page that pdfium's API does not expose, read with pikepdf."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pikepdf
+
+from pagemill.documents.source import Source
+
+_MAX_DEPTH = 64
+_PLAIN_SPACES = ("/DeviceGray", "/DeviceRGB", "/ICCBased", "/CalGray", "/CalRGB")
+
+
+@dataclass(frozen=True, slots=True)
+class PageKeys:
+    """The defaults are safe for a page that only pdfium can parse."""
+
+    user_unit: float = 1.0
+    # Every image shows its samples as they are stored: no mask, /Decode, layer or special colours.
+    plain_images: bool = False
+    # A mask may be finer than its image, and holds the print in a mixed-raster scan.
+    masked_images: bool = False
+    lacks_content: bool = False
+
+
+class KeyReader:
+    """Opens the file on first use, and again after `close`."""
+
+    def __init__(self, source: Source, password: str | None) -> None:
+        self._source = source
+        self._password = password or ""
+        self._pdf: pikepdf.Pdf | None = None
+        self._unreadable = False
+
+    def page(self, number: int) -> PageKeys:
+        if self._unreadable:
+            return PageKeys()
+        try:
+            if self._pdf is None:
+                self._pdf = pikepdf.open(
+                    self._source.stream(),
+                    password=self._password,
+                    inherit_page_attributes=False,
+                    access_mode=pikepdf.AccessMode.stream,
+                )
+            return _read(*_find(self._pdf.Root.Pages, number - 1))
+        except Exception:
+            # pdfium forgives more than qpdf does, and it alone decides whether a page is damaged.
+            self._unreadable = self._pdf is None
+            return PageKeys()
+
+    def close(self) -> None:
+        if self._pdf is not None:
+            self._pdf.close()
+            self._pdf = None
+
+
+def _find(node: Any, index: int) -> tuple[Any, Any]:
+    """A page and its resources. `Pdf.pages` would parse every page of the file first."""
+    resources = None
+    for _ in range(_MAX_DEPTH):
+        resources = node.get("/Resources", resources)
+        if "/Kids" not in node:
+            return node, resources
+        kids = node.Kids
+        if len(kids) == node.Count and "/Kids" not in kids[index]:
+            node, index = kids[index], 0
+            continue
+        for node in kids:
+            count = int(node.Count) if "/Kids" in node else 1
+            if index < count:
+                break
+            index -= count
+    raise LookupError("the page tree has a loop")
+
+
+def _read(page: Any, resources: Any) -> PageKeys:
+    unit = float(page.get("/UserUnit", 1))
+    objects = list(resources.get("/XObject", {}).values()) if resources is not None else []
+    # A file that shares one list of all its images among its pages would be parsed whole.
+    images = [item for item in objects[:16] if item is not None and item.get("/Subtype") == "/Image"]
+    contents = page.get("/Contents")
+    return PageKeys(
+        user_unit=unit if 0 < unit <= 75_000 else 1.0,
+        plain_images=0 < len(objects) <= 16 and bool(images) and all(map(_is_plain, images)),
+        masked_images=any("/Mask" in image or "/SMask" in image for image in images),
+        lacks_content=isinstance(contents, pikepdf.Stream) and _is_unreadable(contents),
+    )
+
+
+def _is_plain(image: Any) -> bool:
+    space = image.get("/ColorSpace")
+    family = space[0] if isinstance(space, pikepdf.Array) else space
+    return (
+        family in _PLAIN_SPACES
+        and not any(image.get(key) is not None for key in ("/Mask", "/SMask", "/OC"))
+        and not image.get("/ImageMask", False)
+        and not image.get("/SMaskInData", 0)
+        and list(image.get("/Decode", [])) in ([], [0, 1], [0, 1] * 3)
+        and "/ColorTransform" not in repr(image.get("/DecodeParms"))
+    )
+
+
+def _is_unreadable(stream: pikepdf.Stream) -> bool:
+    try:
+        stream.get_stream_buffer()
+    except pikepdf.PikepdfError:
+        return True
+    return False

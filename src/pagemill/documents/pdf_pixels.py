@@ -1,0 +1,203 @@
+"""Choose a PDF page's resolution and get its pixels."""
+
+import ctypes
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+from PIL import Image
+
+from pagemill.documents.grey import to_grey, to_rgb
+from pagemill.documents.limits import MAX_PIXELS
+from pagemill.documents.pdf_content import Content, Picture
+from pagemill.documents.raster import open_jpeg
+from pagemill.documents.source import damaged
+
+_DRAWN_DPI = 300
+# An A0 drawing at 300 dpi.
+_DRAWN_PIXELS = 140_000_000
+# Page sizes are often rounded to whole points, so a scan misses its page's edges by a little.
+_SLACK_PIXELS = 2.5
+_BILEVEL = {"CCITTFaxDecode", "JBIG2Decode"}
+# By whether the image's rows run down the page, then whether x and y of the page run against it.
+_TURNS = {
+    (False, True, False): Image.Transpose.FLIP_LEFT_RIGHT,
+    (False, False, True): Image.Transpose.FLIP_TOP_BOTTOM,
+    (False, True, True): Image.Transpose.ROTATE_180,
+    (True, False, False): Image.Transpose.TRANSPOSE,
+    (True, True, False): Image.Transpose.ROTATE_270,
+    (True, False, True): Image.Transpose.ROTATE_90,
+    (True, True, True): Image.Transpose.TRANSVERSE,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """The visible page in pixels. `matrix` maps user space to them."""
+
+    width: int
+    height: int
+    dpi: float
+    matrix: pdfium.PdfMatrix
+
+
+def choose_frame(page: pdfium.PdfPage, content: Content) -> Frame:
+    across, down = page.get_size()
+    scale = _scale(across, down, content)
+    width, height = max(1, round(across * scale)), max(1, round(down * scale))
+    left, bottom, right, top = page.get_bbox()
+    to_view = {
+        0: (1, 0, 0, -1, -left, top),
+        90: (0, 1, 1, 0, -bottom, -left),
+        180: (-1, 0, 0, 1, right, -bottom),
+        270: (0, -1, -1, 0, top, right),
+    }[page.get_rotation()]
+    matrix = pdfium.PdfMatrix(*to_view).scale(width / across, height / down)
+    return Frame(width, height, round(scale * 72 / content.keys.user_unit, 3), matrix)
+
+
+def _scale(across: float, down: float, content: Content) -> float:
+    """Pixels per unit. Bounds in dpi give way to bounds in pixels, as many page sizes are made up."""
+    one_dpi = content.keys.user_unit / 72
+    longest = max(across, down)
+    scan = _scan_density(content)
+    if scan is None:
+        return min(max(_DRAWN_DPI * one_dpi, 500 / longest), math.sqrt(_DRAWN_PIXELS / (across * down)))
+    if content.keys.masked_images:
+        lowest = min(300 * one_dpi, 5000 / longest)
+    elif content.is_only_pictures:
+        lowest = min(72 * one_dpi, 1000 / longest)
+    else:
+        lowest = min(200 * one_dpi, 3500 / longest)
+    highest = min(max(601 * one_dpi, 5000 / longest), math.sqrt(MAX_PIXELS / (across * down)) * 0.999)
+    return min(max(scan, lowest), highest)
+
+
+def _scan_density(content: Content) -> float | None:
+    """The finest resolution that a fair part of the images has. A scan may come in strips or layers."""
+    total = content.picture_share
+    if total < 0.3 and not (content.pictures and content.is_only_pictures):
+        return None
+    covered = 0.0
+    for picture in sorted(content.pictures, key=lambda picture: -picture.density):
+        covered += picture.share
+        if covered >= total / 10:
+            break
+    # A small picture alone on its page must not blow up the margins.
+    return picture.density if total >= 0.3 else min(picture.density, _DRAWN_DPI / 72)
+
+
+def page_image(page: pdfium.PdfPage, content: Content, frame: Frame, *, colour: bool) -> Image.Image:
+    """The page in mode RGB or L."""
+    if (image := _lifted_scan(content, frame, colour=colour)) is not None:
+        return image
+    grey = not colour and content.is_only_pictures and all(_is_grey(page, p) for p in content.pictures)
+    image = render(page, frame.width, frame.height, grey=grey)
+    image = image if colour else to_grey(image)
+    # pdfium leaves out an image that it cannot decode, and the page would pass as blank.
+    largest = max(content.pictures, key=lambda picture: picture.share, default=None)
+    if largest and largest.share > 0.3 and _is_mostly_white(image):
+        _decode(largest)
+    return image
+
+
+def render(page: pdfium.PdfPage, width: int, height: int, *, grey: bool, notes: bool = True) -> Image.Image:
+    pixels = np.full((height, width) if grey else (height, width, 3), 255, np.uint8)
+    kind = raw.FPDFBitmap_Gray if grey else raw.FPDFBitmap_BGR
+    bitmap = raw.FPDFBitmap_CreateEx(width, height, kind, pixels.ctypes.data, pixels.strides[0])
+    if not bitmap:
+        raise MemoryError(f"no room for a page of {width} by {height} pixels")
+    try:
+        placed = (bitmap, page, 0, 0, width, height, 0, raw.FPDF_ANNOT if notes else 0)
+        raw.FPDF_RenderPageBitmap(*placed)
+        if notes and page.formenv:
+            raw.FPDF_FFLDraw(page.formenv, *placed)
+    finally:
+        raw.FPDFBitmap_Destroy(bitmap)
+    return (
+        Image.fromarray(pixels)
+        if grey
+        else Image.frombytes("RGB", (width, height), pixels.data, "raw", "BGR")
+    )
+
+
+def _lifted_scan(content: Content, frame: Frame, *, colour: bool) -> Image.Image | None:
+    """The page's only image, if a render would just copy it pixel for pixel, at several times the cost."""
+    if not (content.keys.plain_images and content.is_only_pictures and len(content.pictures) == 1):
+        return None
+    (picture,) = content.pictures
+    clips = raw.FPDFClipPath_CountPaths(raw.FPDFPageObj_GetClipPath(picture.handle))
+    if picture.is_nested or clips > 0 or raw.FPDFPageObj_HasTransparency(picture.handle):
+        return None
+    placed = picture.matrix.multiply(frame.matrix)
+    a, b, c, d, _, _ = placed.get()
+    sideways = abs(b) > abs(a)
+    # The first row of an image lies at the top of the unit square, hence the signs of c and d.
+    along_x, along_y, slant = (-c, b, abs(a) + abs(d)) if sideways else (a, -d, abs(b) + abs(c))
+    width, height = (picture.height, picture.width) if sideways else (picture.width, picture.height)
+    if slant > 0.5 or max(abs(abs(along_x) - width), abs(abs(along_y) - height)) > _SLACK_PIXELS:
+        return None
+    stored = _decode_jpeg(picture) or _decode(picture)
+    if stored.size != (picture.width, picture.height):
+        return None
+    image = to_rgb(stored) if colour else to_grey(stored)
+    if (turn := _TURNS.get((sideways, along_x < 0, along_y < 0))) is not None:
+        image = image.transpose(turn)
+    left, top = (round(edge) for edge in placed.on_rect(0, 0, 1, 1)[:2])
+    if (left, top, width, height) == (0, 0, frame.width, frame.height):
+        return image
+    paper = Image.new(image.mode, (frame.width, frame.height), "white")
+    paper.paste(image, (left, top))
+    return paper
+
+
+def _filters(picture: Picture) -> list[str]:
+    name = ctypes.create_string_buffer(64)
+    count = raw.FPDFImageObj_GetImageFilterCount(picture.handle)
+    found = (
+        raw.FPDFImageObj_GetImageFilter(picture.handle, index, name, len(name)) for index in range(count)
+    )
+    return [name.value.decode("latin-1") for _ in found]
+
+
+def _is_grey(page: pdfium.PdfPage, picture: Picture) -> bool:
+    filters = _filters(picture)
+    if _BILEVEL.intersection(filters):
+        return True
+    if "JPXDecode" in filters:
+        # Asking for its metadata would decode it.
+        return False
+    metadata = raw.FPDF_IMAGEOBJ_METADATA()
+    raw.FPDFImageObj_GetImageMetadata(picture.handle, page, metadata)
+    return bool(metadata.colorspace == raw.FPDF_COLORSPACE_DEVICEGRAY or metadata.bits_per_pixel == 1)
+
+
+def _is_mostly_white(image: Image.Image) -> bool:
+    return bool((np.asarray(image.resize((200, 200), Image.Resampling.NEAREST)) == 255).mean() > 0.995)
+
+
+def _decode_jpeg(picture: Picture) -> Image.Image | None:
+    """Pillow is faster than pdfium, and notices when the data is cut short."""
+    if _filters(picture)[-1:] != ["DCTDecode"]:
+        return None
+    data = ctypes.create_string_buffer(raw.FPDFImageObj_GetImageDataDecoded(picture.handle, None, 0))
+    raw.FPDFImageObj_GetImageDataDecoded(picture.handle, data, len(data))
+    try:
+        image = open_jpeg(data.raw)
+    except OSError:
+        return None
+    if image.mode not in ("L", "RGB") or image.size != (picture.width, picture.height):
+        return None
+    image.load()
+    return image
+
+
+def _decode(picture: Picture) -> Image.Image:
+    handle = raw.FPDFImageObj_GetBitmap(picture.handle)
+    if not handle:
+        raise damaged("The image on this page of the PDF is damaged")
+    # The image keeps the bitmap alive for as long as it shares its memory.
+    image: Image.Image = pdfium.PdfBitmap.from_raw(handle).to_pil()
+    return image

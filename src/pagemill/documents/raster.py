@@ -1,0 +1,116 @@
+"""Image files: decode one picture and set it as a viewer shows it."""
+
+import io
+from typing import IO
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from pagemill.documents.grey import to_grey, to_rgb
+from pagemill.documents.limits import check_pixels
+from pagemill.documents.page import ExistingText, LoadedPage
+from pagemill.documents.source import Source, damaged
+from pagemill.errors import DocumentError
+
+# Pillow's own guard refuses an A0 sheet. Ours is check_pixels.
+Image.MAX_IMAGE_PIXELS = None
+
+_PILLOW_NAMES = {"pnm": "PPM", "heic": "HEIF"}
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class ImageDocument:
+    """A file with one page. Further frames are animation, previews or depth maps."""
+
+    def __init__(self, source: Source, kind: str) -> None:
+        self._source = source
+        self._kind = kind
+        self.page_count = 1
+        if kind == "heic":
+            _register_heic()
+        check_pixels(*self._identify(source.stream()).size)
+
+    def load(self, number: int, existing_text: ExistingText) -> LoadedPage:
+        image, dpi = self._decode(number, colour=False)
+        return LoadedPage(number, image.width, image.height, dpi, np.asarray(image))
+
+    def load_colour(self, number: int) -> Image.Image:
+        return self._decode(number, colour=True)[0]
+
+    def close(self) -> None:
+        """Nothing but the source stays open between pages."""
+
+    def _decode(self, number: int, *, colour: bool) -> tuple[Image.Image, float | None]:
+        if self._kind == "jpeg":
+            stored = open_jpeg(self._source.read(0, self._source.size))
+        else:
+            stored = self._identify(self._source.stream())
+        stored.load()
+        image = to_rgb(stored) if colour else to_grey(stored)
+        exif = _exif(stored)
+        # Pillow makes up 72 dpi for a JPEG whose EXIF block states none.
+        invented = self._kind == "jpeg" and not stored.info.get("jfif_unit")
+        stated = None if invented and ExifTags.Base.XResolution not in exif else stored.info.get("dpi")
+        image, dpi = square_pixels(image, stated)
+        turn = _TURNS.get(exif.get(ExifTags.Base.Orientation, 1))
+        return (image if turn is None else image.transpose(turn)), dpi
+
+    def _identify(self, stream: IO[bytes]) -> Image.Image:
+        name = self._kind.upper()
+        try:
+            return Image.open(stream, formats=[_PILLOW_NAMES.get(self._kind, name)])
+        except UnidentifiedImageError:
+            raise damaged(f"The {name} header is damaged or cut short") from None
+
+
+def open_jpeg(data: bytes) -> Image.Image:
+    # The decoder reads a few bytes ahead. With the padding a whole picture that only lacks its
+    # end marker decodes, while one that is cut short still fails.
+    return Image.open(io.BytesIO(data + bytes(16)), formats=["JPEG"])
+
+
+def square_pixels(
+    image: Image.Image, resolution: tuple[float, float] | None
+) -> tuple[Image.Image, float | None]:
+    """Stretch the coarser axis, as a fax needs. Returns the dpi too, if it can be believed."""
+    try:
+        across, down = map(float, resolution or ())
+    except (TypeError, ValueError):
+        return image, None
+    if not (across > 0 and down > 0 and 0.2 < across / down < 5):
+        return image, None
+    finer = max(across, down)
+    if finer / min(across, down) > 1.01:
+        size = (round(image.width * finer / across), round(image.height * finer / down))
+        check_pixels(*size)
+        image = image.resize(size, Image.Resampling.BILINEAR)
+    # PNG and BMP count pixels per metre, which makes 300 dpi 299.9994.
+    return image, (round(finer, 1) if 20 <= finer <= 20_000 else None)
+
+
+def _exif(image: Image.Image) -> Image.Exif:
+    try:
+        return image.getexif()
+    except (SyntaxError, ValueError, OSError):
+        # Broken metadata is no reason to refuse good pixels.
+        return Image.Exif()
+
+
+def _register_heic() -> None:
+    try:
+        import pi_heif
+    except ImportError:
+        raise DocumentError(
+            "unsupported_format",
+            "HEIC needs an optional decoder. Run `pip install 'pagemill[heic]'` on every machine "
+            "that reads files, then submit the file again.",
+        ) from None
+    pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False, decode_threads=1)
