@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 Weights = tuple[float, float, float]
@@ -10,6 +11,7 @@ Weights = tuple[float, float, float]
 _LUMA = np.array((0.299, 0.587, 0.114), np.float32)
 _MIXES = np.array([(r, g, 5 - r - g) for r in range(6) for g in range(6 - r)], np.float32) / 5
 _SAMPLE_PIXELS = 160_000
+_BAND_PIXELS = 2**19
 _EDGE = 40
 _MIN_HIDDEN_EDGES = 24
 
@@ -24,6 +26,15 @@ def to_grey(image: Image.Image) -> Image.Image:
 def to_rgb(image: Image.Image) -> Image.Image:
     image = _plain(image)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def to_array(image: Image.Image) -> NDArray[np.uint8]:
+    """A grey image's pixels. Copied in bands, since `np.asarray` holds two more copies at its peak."""
+    pixels = np.empty((image.height, image.width), np.uint8)
+    rows = max(1, _BAND_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        pixels[top : top + rows] = image.crop((0, top, image.width, min(top + rows, image.height)))
+    return pixels
 
 
 def channel_mix(image: Image.Image) -> Weights | None:

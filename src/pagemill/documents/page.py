@@ -17,7 +17,6 @@ class LoadedPage:
 
     `pixels` is grey, `height` by `width`, with transparency laid on white. It is None when the
     page's own text is to be trusted: `native_lines` then holds that text, in no particular order.
-    The array may be read-only.
     """
 
     number: int

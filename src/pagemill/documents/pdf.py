@@ -2,11 +2,11 @@
 
 from contextlib import closing
 
-import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 from PIL import Image
 
+from pagemill.documents.grey import to_array
 from pagemill.documents.limits import check_pages
 from pagemill.documents.page import ExistingText, LoadedPage
 from pagemill.documents.pdf_content import Content, has_written_annotations, survey, text_objects_in
@@ -40,7 +40,7 @@ class PdfDocument:
             if trusted := trusted_glyphs(page, content, frame, glyphs, notes, existing_text):
                 lines = to_lines(trusted, frame.width, frame.height)
                 return LoadedPage(number, frame.width, frame.height, frame.dpi, None, lines)
-            pixels = np.asarray(page_image(page, content, frame, colour=False))
+            pixels = to_array(page_image(page, content, frame, colour=False))
             return LoadedPage(number, frame.width, frame.height, frame.dpi, pixels)
 
     def load_colour(self, number: int) -> Image.Image:

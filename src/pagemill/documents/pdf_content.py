@@ -35,7 +35,11 @@ class Picture:
     def density(self) -> float:
         """Pixels per unit of the page, along the finer axis."""
         a, b, c, d, _, _ = self.matrix.get()
-        return max(self.width / math.hypot(a, b), self.height / math.hypot(c, d))
+        across, down = math.hypot(a, b), math.hypot(c, d)
+        finer = max(self.width / across, self.height / down)
+        both = (self.width + self.height) / (across + down)
+        # Axes that differ only by the rounding of the page size should both keep their pixels.
+        return both if finer < 1.002 * both else finer
 
 
 @dataclass(frozen=True, slots=True)

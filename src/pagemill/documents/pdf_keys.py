@@ -37,12 +37,11 @@ class KeyReader:
             return PageKeys()
         try:
             if self._pdf is None:
-                self._pdf = pikepdf.open(
-                    self._source.stream(),
-                    password=self._password,
-                    inherit_page_attributes=False,
-                    access_mode=pikepdf.AccessMode.stream,
-                )
+                try:
+                    self._pdf = self._open(self._password.encode())
+                except pikepdf.PasswordError:
+                    # Encryption older than AES-256 takes one byte a character.
+                    self._pdf = self._open(self._password.encode("latin-1"))
             return _read(*_find(self._pdf.Root.Pages, number - 1))
         except Exception:
             # pdfium forgives more than qpdf does, and it alone decides whether a page is damaged.
@@ -53,6 +52,14 @@ class KeyReader:
         if self._pdf is not None:
             self._pdf.close()
             self._pdf = None
+
+    def _open(self, password: bytes) -> pikepdf.Pdf:
+        return pikepdf.open(
+            self._source.stream(),
+            password=password,
+            inherit_page_attributes=False,
+            access_mode=pikepdf.AccessMode.stream,
+        )
 
 
 def _find(node: Any, index: int) -> tuple[Any, Any]:

@@ -68,7 +68,7 @@ def _scale(across: float, down: float, content: Content) -> float:
     if content.keys.masked_images:
         lowest = min(300 * one_dpi, 5000 / longest)
     elif content.is_only_pictures:
-        lowest = min(72 * one_dpi, 1000 / longest)
+        lowest = min(1.0, 1000 / longest)
     else:
         lowest = min(200 * one_dpi, 3500 / longest)
     highest = min(max(601 * one_dpi, 5000 / longest), math.sqrt(MAX_PIXELS / (across * down)) * 0.999)
@@ -93,14 +93,22 @@ def page_image(page: pdfium.PdfPage, content: Content, frame: Frame, *, colour: 
     """The page in mode RGB or L."""
     if (image := _lifted_scan(content, frame, colour=colour)) is not None:
         return image
-    grey = not colour and content.is_only_pictures and all(_is_grey(page, p) for p in content.pictures)
+    # A grey render is faster, but would lose print that differs from its ground in hue alone.
+    is_scan = content.is_only_pictures or content.picture_share > 0.7
+    grey = not colour and is_scan and all(_is_grey(page, p) for p in content.pictures)
     image = render(page, frame.width, frame.height, grey=grey)
     image = image if colour else to_grey(image)
-    # pdfium leaves out an image that it cannot decode, and the page would pass as blank.
-    largest = max(content.pictures, key=lambda picture: picture.share, default=None)
-    if largest and largest.share > 0.3 and _is_mostly_white(image):
-        _decode(largest)
+    check_scans(content, image)
     return image
+
+
+def check_scans(content: Content, rendered: Image.Image) -> None:
+    """pdfium paints what it can of a damaged image, and the page would pass as blank or as whole."""
+    for scan in (picture for picture in content.pictures if picture.share > 0.3):
+        if (data := _jpeg_data(scan)) and b"\xff\xd9" not in data[-4096:]:
+            open_jpeg(data).load()
+        elif _is_mostly_white(rendered):
+            _decode(scan)
 
 
 def render(page: pdfium.PdfPage, width: int, height: int, *, grey: bool, notes: bool = True) -> Image.Image:
@@ -178,14 +186,20 @@ def _is_mostly_white(image: Image.Image) -> bool:
     return bool((np.asarray(image.resize((200, 200), Image.Resampling.NEAREST)) == 255).mean() > 0.995)
 
 
-def _decode_jpeg(picture: Picture) -> Image.Image | None:
-    """Pillow is faster than pdfium, and notices when the data is cut short."""
+def _jpeg_data(picture: Picture) -> bytes | None:
     if _filters(picture)[-1:] != ["DCTDecode"]:
         return None
     data = ctypes.create_string_buffer(raw.FPDFImageObj_GetImageDataDecoded(picture.handle, None, 0))
     raw.FPDFImageObj_GetImageDataDecoded(picture.handle, data, len(data))
+    return data.raw
+
+
+def _decode_jpeg(picture: Picture) -> Image.Image | None:
+    """Pillow is faster than pdfium, and notices when the data is cut short."""
+    if not (data := _jpeg_data(picture)):
+        return None
     try:
-        image = open_jpeg(data.raw)
+        image = open_jpeg(data)
     except OSError:
         return None
     if image.mode not in ("L", "RGB") or image.size != (picture.width, picture.height):

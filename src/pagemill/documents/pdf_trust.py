@@ -12,11 +12,12 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 from numpy.typing import NDArray
+from PIL import Image
 
 from pagemill.documents.grey import to_grey
 from pagemill.documents.page import ExistingText
 from pagemill.documents.pdf_content import Content, Text, address
-from pagemill.documents.pdf_pixels import Frame, render
+from pagemill.documents.pdf_pixels import Frame, check_scans, render
 from pagemill.documents.pdf_text import Glyph
 
 Cells = NDArray[np.bool_]
@@ -57,14 +58,15 @@ def trusted_glyphs(
         return chosen
 
     backdrop = _probe(page, frame, without=content.texts)
+    check_scans(content, Image.fromarray(backdrop))
     busy, on_paper = _busy_cells(backdrop)
     covered = _cells_under(chosen, busy.shape, backdrop.shape[1] / frame.width)
     missed = np.count_nonzero(busy & on_paper & ~covered)
     if keeps_layer:
         is_whole = missed <= 0.15 * np.count_nonzero(busy & on_paper)
-    elif content.picture_share > 0.7 and len(chosen) < _STAMP_CHARACTERS:
+    elif content.picture_share > 0.7:
         # A few words on a full-page image are a stamp on a scan, unless the image has no detail at all.
-        is_whole = np.count_nonzero(busy) < 2
+        is_whole = missed < 4 if len(chosen) >= _STAMP_CHARACTERS else not busy.any()
     else:
         is_whole = missed < min(max(6, 0.1 * np.count_nonzero(covered)), 120)
     return chosen if is_whole else []

@@ -3,10 +3,9 @@
 import io
 from typing import IO
 
-import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from pagemill.documents.grey import to_grey, to_rgb
+from pagemill.documents.grey import to_array, to_grey, to_rgb
 from pagemill.documents.limits import check_pixels
 from pagemill.documents.page import ExistingText, LoadedPage
 from pagemill.documents.source import Source, damaged
@@ -40,7 +39,7 @@ class ImageDocument:
 
     def load(self, number: int, existing_text: ExistingText) -> LoadedPage:
         image, dpi = self._decode(number, colour=False)
-        return LoadedPage(number, image.width, image.height, dpi, np.asarray(image))
+        return LoadedPage(number, image.width, image.height, dpi, to_array(image))
 
     def load_colour(self, number: int) -> Image.Image:
         return self._decode(number, colour=True)[0]

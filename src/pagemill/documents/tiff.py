@@ -20,6 +20,9 @@ _NEW_SUBFILE_TYPE, _SUBFILE_TYPE, _ORIENTATION = 254, 255, 274
 _REDUCED, _PAGE, _MASK = 1, 2, 4
 _INTEGERS = {1: "B", 3: "H", 4: "I", 16: "Q"}
 _CHUNK = 2**22
+# Pillow looks for BigTIFF's mark in the third byte whatever the byte order, so it is shown this.
+_BIG_ENDIAN_BIG = b"MM+\0"
+tags.PREFIXES.append(_BIG_ENDIAN_BIG)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,14 @@ class _Directory:
     next_offset: int
 
 
+class _Page(tags.TiffImageFile):
+    def getexif(self) -> Image.Exif:
+        """The orientation alone. Parsing the rest fails on big-endian BigTIFF and on broken metadata."""
+        exif = Image.Exif()
+        exif[_ORIENTATION] = self.tag_v2.get(_ORIENTATION, 1)
+        return exif
+
+
 class TiffDocument(ImageDocument):
     """Where the chain breaks there is one more page, which fails, so that the loss is on record."""
 
@@ -41,7 +52,7 @@ class TiffDocument(ImageDocument):
         self._order = "<" if header.startswith(b"II") else ">"
         self._big = b"+" in header[2:4]
         self._pointer = struct.Struct(self._order + ("Q" if self._big else "I"))
-        self._magic = header[: self._pointer.size]
+        self._magic = header[: self._pointer.size].replace(b"MM\0+", _BIG_ENDIAN_BIG)
         self._pages, broken = self._walk(self._pointer.unpack_from(header, len(self._magic))[0])
         if not self._pages:
             raise damaged("The TIFF is damaged or cut short before its first page")
@@ -104,7 +115,7 @@ class TiffDocument(ImageDocument):
     def _open(self, page: _Directory) -> tags.TiffImageFile:
         """Show Pillow a file whose first page is this one."""
         try:
-            return tags.TiffImageFile(self._source.stream(self._magic + self._pointer.pack(page.offset)))
+            return _Page(self._source.stream(self._magic + self._pointer.pack(page.offset)))
         except SyntaxError as error:
             if not (page.width and page.height):
                 raise damaged("The directory of this TIFF page is damaged") from error
