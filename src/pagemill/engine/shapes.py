@@ -4,9 +4,9 @@ They are the same on every provider, so that every provider reads the same text.
 CUDA pays seconds for the first use of a shape and a session remembers only eight.
 """
 
-# Height and width.
-DETECTOR_SHAPES = ((960, 736), (736, 960), (1280, 960), (960, 1280), (1280, 544), (320, 960))
+# Height and width. The first is what an ordinary page is shrunk to.
+DETECTOR_SHAPES = ((960, 736), (736, 960), (1280, 960), (960, 1280), (320, 960))
 
 LINE_HEIGHT = 48
-LINE_WIDTHS = (128, 224, 352, 512, 672, 864, 1120, 1472)
+LINE_WIDTHS = (96, 192, 320, 448, 576, 736, 928, 1216)
 PIXELS_PER_STEP = 8

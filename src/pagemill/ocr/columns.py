@@ -100,7 +100,8 @@ def _channels(pieces: Pieces, region: Indices) -> Iterator[_Channel]:
     edges = np.concatenate((np.floor(left[prose] / step), np.ceil(right[prose] / step)))
     places = np.unique(edges) * step
     places = places[(places >= right.min()) & (places <= left.max())]
-    beside = pieces.level(region, region, 1.0) if len(places) else np.zeros((0, 0), np.bool_)
+    y = pieces.y[region]
+    beside = (np.abs(y[:, None] - y) < 1.8 * pieces.unit) & prose
     weights = np.where(prose, 1.0, 0.2)
     seen = set()
     for x in places.tolist():
@@ -108,7 +109,7 @@ def _channels(pieces: Pieces, region: Indices) -> Iterator[_Channel]:
         across = ~(before | after)
         crossing = beside[across]
         inset = np.zeros_like(across)
-        inset[across] = (crossing & (before & prose)).any(axis=1) & (crossing & (after & prose)).any(axis=1)
+        inset[across] = (crossing & before).any(axis=1) & (crossing & after).any(axis=1)
         runs = np.cumsum(across & ~inset)
         lefts, rights = np.bincount(runs, weights * before), np.bincount(runs, weights * after)
         for run in np.flatnonzero((lefts > 0) & (rights > 0) & (lefts + rights >= 4)):

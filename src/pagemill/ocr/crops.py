@@ -19,13 +19,13 @@ _PLAIN_SHRINK = 1.5
 
 @dataclass(frozen=True)
 class Crop:
-    """The stretch `start` to `end` of a strip, drawn in the first `width` columns of `tensor`.
+    """The stretch `start` to `end` of a strip, as the recogniser gets it (`tensor`) and as it is (`image`).
 
     `gap` is the width of the blank that parts it from the crop before, in line heights.
     """
 
     tensor: Pixels
-    width: int
+    image: Pixels
     start: float
     end: float
     gap: float = 0.0
@@ -88,7 +88,8 @@ def _crop(pixels: Pixels, strip: Strip, start: float, end: float, squeeze: float
     part = strip.part(start, end)
     natural = part.aspect * LINE_HEIGHT
     width = min(_bucket(natural * squeeze), math.ceil(natural * _MOST_STRETCH))
-    return Crop(padded(warp(pixels, part, width)), width, start, end, gap)
+    image = warp(pixels, part, width)
+    return Crop(padded(image), image, start, end, gap)
 
 
 def _cuts(pixels: Pixels, strip: Strip, squeeze: float) -> list[tuple[float, float]]:

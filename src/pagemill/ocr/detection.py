@@ -13,7 +13,8 @@ from pagemill.ocr.geometry import Floats, Strip, rotate, slant, weighted_median
 from pagemill.ocr.ink import Ink, halve
 
 # The letter size, in the detector's pixels, below which it begins to miss lines or run them together.
-_LEAST_GLYPH = 5.0
+_LEAST_GLYPH = 4.5
+_WORTH_A_SECOND_LOOK = 25
 _OVERLAP = 96
 _MOST_ENLARGEMENT = 1.5
 # Below this ratio of length to height a blob's own direction is mostly noise.
@@ -22,16 +23,31 @@ _DIRECTED = 5
 
 def find_strips(pixels: Pixels, ink: Ink, inference: Inference) -> list[Strip]:
     """Return a strip for each line: level ones read rightwards, steep ones downwards."""
+    shape, scale = _plan(pixels, ink.print_size)
+    strips = _detect(pixels, ink, shape, scale, inference)
+    # A little small print among much large print does not show in the page's print size.
+    missed = ink.sizes[ink.missed_by(strips)]
+    missed = missed[missed * scale < _LEAST_GLYPH]
+    if len(missed) >= _WORTH_A_SECOND_LOOK:
+        shape, finer = _plan(pixels, float(np.median(missed)))
+        if finer > 1.2 * scale:
+            strips = _detect(pixels, ink, shape, finer, inference)
+    return strips
+
+
+def _detect(
+    pixels: Pixels, ink: Ink, shape: tuple[int, int], scale: float, inference: Inference
+) -> list[Strip]:
     height, width = pixels.shape
-    shape, scale = _plan(height, width, ink.print_size)
     image = _scaled(pixels, ink, scale)
     stretch = np.array([width / image.shape[1], height / image.shape[0]])
     probabilities = _text_map(image, shape, ink, stretch, inference)
     return _strips(probabilities, stretch, inference.config)
 
 
-def _plan(height: int, width: int, print_size: float | None) -> tuple[tuple[int, int], float]:
+def _plan(pixels: Pixels, print_size: float | None) -> tuple[tuple[int, int], float]:
     """Choose the shape that covers the page most cheaply at the scale its print needs."""
+    height, width = pixels.shape
     long, short = max(DETECTOR_SHAPES[0]), min(DETECTOR_SHAPES[0])
     scale = min(long / max(height, width), short / min(height, width))
     # With too few letters to measure, assume that the scan's resolution was chosen to suit them.

@@ -29,8 +29,8 @@ class Ink:
     paper: int
     centres: Floats
     sizes: Floats
-    areas: Floats
     glyphs: NDArray[np.bool_]
+    has_picture: bool
 
     @property
     def print_size(self) -> float | None:
@@ -38,14 +38,14 @@ class Ink:
         sizes = self.sizes[self.glyphs]
         return float(np.quantile(sizes, 0.25)) if len(sizes) >= _FEWEST_GLYPHS else None
 
-    def outside(self, strips: Sequence[Strip]) -> NDArray[np.bool_]:
-        """Pick the marks that none of the strips covers."""
+    def missed_by(self, strips: Sequence[Strip]) -> NDArray[np.bool_]:
+        """Pick the glyphs that none of the strips covers."""
         cell = 4 * self.reduction
         covered = np.zeros([side // 4 + 1 for side in self.reduced.shape], np.uint8)
         for strip in strips:
             cv2.fillConvexPoly(covered, (strip.corners()[0] / cell).astype(np.int32), 1)
         x, y = (self.centres / cell).astype(np.intp).T
-        return np.asarray(covered[y, x] == 0)
+        return np.asarray(self.glyphs & (covered[y, x] == 0))
 
 
 def survey(pixels: Pixels, dpi: float | None) -> Ink:
@@ -67,8 +67,11 @@ def survey(pixels: Pixels, dpi: float | None) -> Ink:
     shaped = (sizes >= 4 * reduction) & (extents.max(axis=1) < 8 * sizes)
     glyphs = np.zeros(len(sizes), np.bool_)
     glyphs[shaped] = _crowded(centres[shaped], sizes[shaped])
-    areas = stats[:, 4] * reduction**2
-    return Ink(reduced, reduction, int(np.median(sample)), centres, sizes, areas, glyphs)
+    # Scanner shadows reach the page's edge, and punched holes and folds are small or thin.
+    page = np.array(pixels.shape[::-1])
+    inner = (np.abs(centres - page / 2) + extents / 2 < 0.47 * page).all(axis=1)
+    has_picture = bool((inner & (sizes > 0.08 * page.min())).any())
+    return Ink(reduced, reduction, int(np.median(sample)), centres, sizes, glyphs, has_picture)
 
 
 def halve(pixels: Pixels) -> Pixels:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pagemill.ocr.columns import Indices, Pieces, regions
 from pagemill.ocr.geometry import Floats, rotate, slant, weighted_median
+from pagemill.ocr.scripts import mostly_cjk
 from pagemill.results import Line
 
 # In line heights: more than from a label to its amount across a page, less than across a drawing.
@@ -53,6 +54,13 @@ def arrange(lines: Sequence[Line], width: int, height: int) -> tuple[Line, ...]:
             paragraph += opens
             ordered.append(replace(row.line, block=number, paragraph=paragraph))
     return tuple(ordered)
+
+
+def rotation_of(lines: Sequence[Line]) -> int:
+    """The clockwise turn that sets most of the text upright. Vertical writing is upright as it runs down."""
+    angles, lengths = _directions(np.array([line.quad for line in lines], np.float64))
+    quarter = int(np.bincount(_quarters(angles), lengths).argmax())
+    return 0 if quarter == 1 and mostly_cjk("".join(line.text for line in lines)) else -90 * quarter % 360
 
 
 def _directions(quads: Floats) -> tuple[Floats, Floats]:

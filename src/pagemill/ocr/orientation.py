@@ -6,59 +6,105 @@ from dataclasses import dataclass
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.geometry import Strip
 from pagemill.ocr.recognition import Reading, read
+from pagemill.ocr.scripts import mostly_cjk
+from pagemill.ocr.vertical import read_stacked, stacked_cells
 
 _SAMPLE_LINES = 3
+# In line heights.
 _SAMPLE_LENGTH = 40
-_SURE = 0.93
-# How much better another way up must read before a page is turned.
-_CLEARLY, _FEWEST_SIGNS = 1.25, 3
+# A page counts as lying on its side only if it has this many times more steep text than level text.
+_STEEP_MAJORITY = 3
 
 
 @dataclass(frozen=True)
 class Orientation:
-    """`sample` holds the lines that were read to decide, as they lie on the unturned page."""
+    """The clockwise turn that sets a page upright. `sample` is what was read of it as it lies."""
 
     rotation: int
     certain: bool
     sample: Sequence[Reading]
 
 
+def orient(pixels: Pixels, strips: Sequence[Strip], squeeze: float, inference: Inference) -> Orientation:
+    """Keep the page as it lies unless another way up reads clearly better."""
+    level = _level(strips)
+    # A single digit or letter is taller than wide, and says nothing of its line's direction.
+    steep = [strip for strip in strips if strip.is_steep and strip.aspect > 1.8]
+    level_length, steep_length = (sum(strip.aspect - 1 for strip in group) for group in (level, steep))
+    if level_length * _STEEP_MAJORITY >= steep_length or len(level) >= len(steep):
+        sample = read_sample(pixels, strips, squeeze, inference)
+        if level_length >= steep_length:
+            return _judge(pixels, sample, squeeze, inference)
+        if _is_sure(sample):
+            return Orientation(0, len(level) >= len(steep), sample)
+    return _judge(pixels, read(pixels, _choose(steep), squeeze, inference), squeeze, inference)
+
+
 def read_sample(
     pixels: Pixels, strips: Sequence[Strip], squeeze: float, inference: Inference
 ) -> list[Reading]:
-    """Read a few long lines that run in the page's main direction."""
-    steep = sum(s.aspect - 1.5 if s.is_steep else 1.5 - s.aspect for s in strips if s.aspect > 1.5) > 0
-    lines = [s for s in strips if s.is_steep == steep and s.aspect > 1.5]
-    lines.sort(key=lambda strip: -strip.aspect)
-    # Not simply the longest, which may all be rows of dots or one upside-down stamp.
-    step = max(1, len(lines) // (2 * _SAMPLE_LINES + 1))
+    """Read a few typical level lines."""
+    return read(pixels, _choose(_level(strips)), squeeze, inference)
+
+
+def _level(strips: Sequence[Strip]) -> list[Strip]:
+    return [strip for strip in strips if not strip.is_steep and strip.aspect > 1.5]
+
+
+def _choose(strips: Sequence[Strip]) -> list[Strip]:
+    """Pick from the longer half, but not simply the longest, which may all be rules or rows of dots."""
+    by_length = sorted(strips, key=lambda strip: -strip.aspect)
+    step = max(1, len(strips) // (2 * _SAMPLE_LINES + 1))
     chosen: list[Strip] = []
-    for strip in lines[step - 1 :: step]:
-        if len(chosen) >= _SAMPLE_LINES and sum(s.aspect for s in chosen) >= _SAMPLE_LENGTH:
+    for strip in by_length[step - 1 :: step]:
+        if len(chosen) >= _SAMPLE_LINES and sum(other.aspect for other in chosen) >= _SAMPLE_LENGTH:
             break
         chosen.append(strip)
-    return read(pixels, chosen, squeeze, inference)
+    return chosen
 
 
-def orient(pixels: Pixels, sample: Sequence[Reading], squeeze: float, inference: Inference) -> Orientation:
+def _judge(pixels: Pixels, sample: Sequence[Reading], squeeze: float, inference: Inference) -> Orientation:
     if not sample:
         return Orientation(0, True, sample)
     steep = sample[0].strip.is_steep
-    forward = sum(reading.evidence for reading in sample)
-    if not steep and _is_sure(sample):
-        return Orientation(0, True, sample)
-    flipped = read(pixels, [reading.strip.turned(2) for reading in sample], squeeze, inference)
-    backward = sum(reading.evidence for reading in flipped)
-    better, worse = max(forward, backward), min(forward, backward)
-    clear = better > _CLEARLY * worse + _FEWEST_SIGNS
-    if steep and better > 2 * _FEWEST_SIGNS:
-        return Orientation(270 if forward >= backward else 90, clear, sample)
-    if backward > forward and clear:
-        return Orientation(180, True, sample)
-    return Orientation(0, clear or (not steep and forward >= backward), sample)
+    best, rotation, certain = sample, 270 if steep else 0, True
+    if steep or not _is_sure(sample):
+        flipped = read(pixels, [reading.strip.turned(2) for reading in sample], squeeze, inference)
+        if _beats(flipped, sample):
+            best, rotation = flipped, (rotation + 180) % 360
+        elif not _beats(sample, flipped):
+            if not (steep and _is_sure(sample) and _evidence(sample) > 20):
+                return Orientation(0, not steep and _evidence(flipped) <= _evidence(sample) + 1, sample)
+            certain = False
+    if _is_vertical_writing(pixels, best, inference):
+        rotation = (rotation + 90) % 360
+    return Orientation(rotation, certain, sample)
 
 
-def _is_sure(sample: Sequence[Reading]) -> bool:
-    characters = sum(len(reading.text) for reading in sample)
-    confidence = sum(reading.confidences.sum() for reading in sample) / max(characters, 1)
-    return bool(confidence >= _SURE and characters >= 0.8 * sum(reading.strip.aspect for reading in sample))
+def _is_vertical_writing(pixels: Pixels, readings: Sequence[Reading], inference: Inference) -> bool:
+    """The recogniser reads a column as readily as a line, so only standing its characters up can tell."""
+    probe = max(readings, key=lambda reading: reading.evidence)
+    if not mostly_cjk(probe.text):
+        return all(stacked_cells(pixels, reading.strip, 1.0) for reading in readings)
+    return read_stacked(pixels, [probe], inference)[0].evidence > 0.8 * probe.evidence
+
+
+def _evidence(readings: Sequence[Reading]) -> float:
+    return sum(reading.evidence for reading in readings)
+
+
+def _reads(readings: Sequence[Reading], confidence: float, signs_per_height: float) -> bool:
+    signs = sum(reading.printed.sum() for reading in readings)
+    total = sum(reading.confidences[reading.printed].sum() for reading in readings)
+    length = sum(reading.strip.aspect for reading in readings)
+    return bool(total >= confidence * signs and _evidence(readings) >= signs_per_height * length)
+
+
+def _is_sure(readings: Sequence[Reading]) -> bool:
+    return _reads(readings, 0.93, 0.6)
+
+
+def _beats(one: Sequence[Reading], other: Sequence[Reading]) -> bool:
+    # A script that the model lacks may look more like Latin upside down, but never much like it.
+    margin = 1.2 if _reads(one, 0.88, 0.5) else 2.0
+    return _reads(one, 0.8, 0.3) and _evidence(one) > margin * _evidence(other) + 2

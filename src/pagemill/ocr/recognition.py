@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pagemill.engine.inference import Inference, Pixels, Steps
 from pagemill.engine.shapes import PIXELS_PER_STEP
@@ -25,11 +27,12 @@ class Reading:
     confidences: Floats
     positions: Floats
 
-    @property
-    def confidence(self) -> float:
-        return float(self.confidences.mean()) if self.text else 0.0
+    @cached_property
+    def printed(self) -> NDArray[np.bool_]:
+        """Picks the characters other than spaces."""
+        return np.array([not character.isspace() for character in self.text], np.bool_)
 
-    @property
+    @cached_property
     def evidence(self) -> float:
         """About how many letters and digits were read for sure. Text read the wrong way up yields few."""
         signs = np.array([character.isalnum() for character in self.text], np.bool_)
@@ -68,7 +71,7 @@ def _decode(
         bounds = np.flatnonzero(np.concatenate(([True], classes[1:] != classes[:-1], [True])))
         starts = bounds[:-1]
         written = classes[starts] != 0
-        middles = (starts + bounds[1:])[written] * (PIXELS_PER_STEP / 2 / crop.width)
+        middles = (starts + bounds[1:])[written] * (PIXELS_PER_STEP / 2 / crop.image.shape[1])
         text += "".join([alphabet[index][0] for index in classes[starts][written].tolist()])
         confidences += np.maximum.reduceat(steps.probabilities, starts)[written].tolist()
         positions += (crop.start + np.minimum(middles, 1) * (crop.end - crop.start)).tolist()

@@ -1,8 +1,10 @@
 """What the other stages need to know about writing systems."""
 
 import re
+from collections.abc import Sequence
 
 _WIDE = re.compile("[\u2e80-\u30ff\u31f0-\u9fff\uf900-\ufaff\ufe10-\ufe4f\uff00-\uffef\U00020000-\U0003ffff]")
+_JUMBLE = re.compile("[a-zé][A-Z]|[A-Za-z][Α-ω∏]|[Α-ω∏][A-Za-z]")
 
 
 def is_cjk(character: str) -> bool:
@@ -16,3 +18,8 @@ def count_cjk(text: str) -> int:
 
 def mostly_cjk(text: str) -> bool:
     return 2 * count_cjk(text) > len(text)
+
+
+def is_jumbled(words: Sequence[str]) -> bool:
+    """Whether many words mix alphabets or cases as no language does, like "ΓopogCKoé" for "Городской"."""
+    return 4 * sum(_JUMBLE.search(word) is not None for word in words) > len(words)

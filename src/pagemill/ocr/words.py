@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
@@ -21,22 +23,37 @@ _BODY = slice(LINE_HEIGHT // 5, LINE_HEIGHT * 4 // 5)
 
 @dataclass(frozen=True)
 class Phrase:
-    """The words of one strip. `boxes` are in the strip's frame, `contrasts` in grey levels."""
+    """The words of one strip. `boxes` are in the strip's frame, `contrasts` in grey levels.
+
+    `contrast` is that of the whole strip, and `unread` the share of its ink that gave no character.
+    """
 
     strip: Strip
     words: tuple[str, ...]
     confidences: Floats
     boxes: Floats
     contrasts: Floats
+    contrast: float
+    unread: float
+    is_blot: bool = False
 
-    @property
-    def lengths(self) -> Floats:
-        return np.array([len(word) for word in self.words], np.float64)
+    @cached_property
+    def text(self) -> str:
+        return " ".join(self.words)
 
-    @property
+    @cached_property
     def confidence(self) -> float:
-        lengths = self.lengths
-        return float(self.confidences @ lengths / lengths.sum())
+        lengths = [len(word) for word in self.words]
+        return float(self.confidences @ lengths / max(sum(lengths), 1))
+
+    @property
+    def evidence(self) -> float:
+        """As `Reading.evidence`."""
+        return float(self.confidences**4 @ [sum(map(str.isalnum, word)) for word in self.words])
+
+    @property
+    def ink_height(self) -> float:
+        return float(self.boxes[:, 3].max() - self.boxes[:, 1].min())
 
     def part(self, start: int, end: int) -> Self:
         return replace(
@@ -58,28 +75,31 @@ class Phrase:
             for text, confidence, box in zip(self.words, self.confidences.tolist(), boxes, strict=True)
         )
         a, b, c, d = ((x, y) for x, y in np.clip(corners[0], 0, (width, height)).tolist())
-        return Line(" ".join(self.words), round(self.confidence, 3), (a, b, c, d), words)
+        return Line(self.text, round(self.confidence, 3), (a, b, c, d), words)
 
 
-def find_words(reading: Reading) -> Phrase | None:
-    """Return None where nothing was read."""
+def find_words(reading: Reading) -> Phrase:
     strip, crops = reading.strip, reading.crops
-    image = np.hstack([crop.tensor[:, : crop.width] for crop in crops])
+    image = np.hstack([crop.image for crop in crops])
     # The crops of a split line differ in scale, so columns map to distances piece by piece.
-    seams = np.cumsum([0, *(crop.width for crop in crops)])
-    distances = [0, *(crop.end for crop in crops)]
+    seams = np.cumsum([0, *(crop.image.shape[1] for crop in crops)])
+    distances = [crops[0].start, *(crop.end for crop in crops)]
     columns = np.interp(reading.positions, distances, seams).astype(np.intp).clip(0, seams[-1] - 1)
     mask = ink_mask(image)
-    inked = mask[_BODY].any(axis=0)
+    weights = mask[_BODY].sum(axis=0, dtype=np.uint8)
+    inked = weights > 0
+    lights, darks = image[_BODY].max(axis=0), image[_BODY].min(axis=0)
+    contrast = float(lights.max() - darks.min())
+    unread = _unread(weights, columns[reading.printed])
     spans = _spans(reading, columns.tolist(), inked.tobytes())
     if not spans:
-        return None
+        return Phrase(strip, (), np.zeros(0), np.zeros((0, 4)), np.zeros(0), contrast, unread)
     first, after = np.array(spans).T
     left, right = _ends(columns[first].tolist(), columns[after - 1].tolist(), inked.tobytes())
     bounds = np.column_stack((left, right)).ravel().clip(0, image.shape[1] - 1)
     top, bottom = _heights(np.maximum.reduceat(mask, bounds, axis=1)[:, ::2])
-    lightest = np.maximum.reduceat(image[_BODY].max(axis=0), bounds)[::2]
-    darkest = np.minimum.reduceat(image[_BODY].min(axis=0), bounds)[::2]
+    lightest = np.maximum.reduceat(lights, bounds)[::2]
+    darkest = np.minimum.reduceat(darks, bounds)[::2]
     across = strip.height / LINE_HEIGHT
     boxes = (
         np.interp(left, seams, distances),
@@ -94,7 +114,28 @@ def find_words(reading: Reading) -> Phrase | None:
         (running[after] - running[first]) / (after - first),
         np.column_stack(boxes),
         (lightest - darkest).astype(np.float64),
+        contrast,
+        unread,
+        len(reading.text) <= 2 and _is_blot(mask[int(top[0]) : int(bottom[0]), left[0] : right[0]]),
     )
+
+
+def _unread(weights: Pixels, columns: NDArray[np.intp]) -> float:
+    # Dots and rules are too thin to count, for the recogniser is right to pass over them.
+    strokes = np.flatnonzero(weights > LINE_HEIGHT // 6)
+    if len(strokes) < LINE_HEIGHT // 2:
+        return 0.0
+    reach = LINE_HEIGHT * 2 // 5
+    read = np.searchsorted(columns, strokes + reach) > np.searchsorted(columns, strokes - reach)
+    return float(1 - read.mean())
+
+
+def _is_blot(mask: Pixels) -> bool:
+    """Whether ink is solid and roundish, as no letter is."""
+    height, width = mask.shape
+    if not 0 < height < 2 * width < 6 * height:
+        return False
+    return bool(mask[height // 4 : height - height // 4, width // 4 : width - width // 4].mean() > 0.95)
 
 
 def _spans(reading: Reading, columns: list[int], inked: bytes) -> list[tuple[int, int]]:

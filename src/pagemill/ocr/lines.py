@@ -1,0 +1,61 @@
+"""Reading every strip of an upright page, each in the direction that it is written."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice
+
+from pagemill.engine.inference import Inference, Pixels
+from pagemill.ocr.geometry import Strip
+from pagemill.ocr.recognition import Reading, read
+from pagemill.ocr.scripts import mostly_cjk
+from pagemill.ocr.vertical import read_stacked, stacked_cells
+
+
+def read_lines(
+    pixels: Pixels, strips: Sequence[Strip], known: Sequence[Reading], squeeze: float, inference: Inference
+) -> list[Reading]:
+    """Return a reading for each strip, without reading again what is `known`."""
+    readings = {reading.strip: reading for reading in known}
+    ways = [_directions(strip) for strip in strips]
+    unread = [way for choices in ways for way in choices if way not in readings]
+    readings.update(zip(unread, read(pixels, unread, squeeze, inference), strict=True))
+    best = [max((readings[way] for way in choices), key=_merit) for choices in ways]
+    columns = [i for i, reading in enumerate(best) if reading.strip.is_steep and mostly_cjk(reading.text)]
+    for index, stacked in zip(
+        columns, read_stacked(pixels, [best[i] for i in columns], inference), strict=True
+    ):
+        if stacked.evidence > 0.85 * best[index].evidence:
+            best[index] = stacked
+    return _unstacked(pixels, best, squeeze, inference)
+
+
+def _unstacked(
+    pixels: Pixels, readings: Sequence[Reading], squeeze: float, inference: Inference
+) -> list[Reading]:
+    """Replace each column of table cells that was taken for a side label by its cells."""
+    columns = [
+        stacked_cells(pixels, r.strip if r.strip.angle < math.pi else r.strip.turned(-2), 0.55)
+        if r.strip.is_steep and not mostly_cjk(r.text)
+        else []
+        for r in readings
+    ]
+    read_cells = iter(read(pixels, [cell for column in columns for cell in column], squeeze, inference))
+    result = []
+    for reading, column in zip(readings, columns, strict=True):
+        cells = list(islice(read_cells, len(column)))
+        sure = cells and sum(cell.evidence for cell in cells) > 0.85 * max(reading.evidence, len(cells))
+        result += cells if sure else [reading]
+    return result
+
+
+def _directions(strip: Strip) -> list[Strip]:
+    if not strip.is_steep:
+        return [strip]
+    if strip.aspect < 1.5:
+        return [strip.turned(-1)]
+    # A side label may run either way, and a short one may be a single tall character.
+    return [strip, strip.turned(2)] if strip.aspect > 3 else [strip.turned(-1), strip, strip.turned(2)]
+
+
+def _merit(reading: Reading) -> float:
+    return reading.evidence if reading.strip.is_steep else 1.5 * reading.evidence + 0.3

@@ -1,0 +1,126 @@
+"""Telling text from what only looks like it: show-through from the reverse, rules and specks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from pagemill.engine.inference import Inference, Pixels
+from pagemill.ocr.crops import cut, padded
+from pagemill.ocr.geometry import Strip
+from pagemill.ocr.recognition import Reading, read_crops
+from pagemill.ocr.words import Phrase, find_words
+
+_SURE = 0.95
+# Ink is faint below this share of the contrast of the page's well-read words.
+_FAINT = 0.55
+_USUAL_CONTRAST = 200.0
+_RULE_SIGNS = frozenset("_-–—―─━=|丨.,·…'`‘’~:。、 ")
+
+
+def clean_phrases(pixels: Pixels, readings: Sequence[Reading], inference: Inference) -> list[Phrase]:
+    """Find the words, and drop what is not text. Being hard to read is never reason enough."""
+    phrases = _without_show_through(pixels, _without_ghosts(readings, inference), inference)
+    heights = [phrase.ink_height for phrase in phrases if len(phrase.text) > 3]
+    usual = float(np.median(heights)) if heights else 0.01 * max(pixels.shape)
+    return [phrase for phrase in phrases if not _is_mark(phrase, usual)]
+
+
+def _is_mark(phrase: Phrase, usual_height: float) -> bool:
+    text = phrase.text
+    if not text:
+        return phrase.strip.aspect < 3 or phrase.unread == 0
+    if phrase.unread > 0.5 and phrase.strip.aspect >= 3:
+        return False
+    if _RULE_SIGNS.issuperset(text):
+        # A lone dash is how a table says "none".
+        return not (text in "-–—" and phrase.confidence > 0.8)
+    if len(text) > 2:
+        return False
+    tiny = phrase.ink_height < 0.4 * usual_height and phrase.confidence < _SURE
+    return tiny or phrase.confidence < 0.5 or (phrase.is_blot and text.isalnum())
+
+
+def _without_ghosts(readings: Sequence[Reading], inference: Inference) -> list[Phrase]:
+    """Read doubtful lines again without the show-through that lies between their own letters."""
+    phrases = [find_words(reading) for reading in readings]
+    haunted = [i for i, phrase in enumerate(phrases) if _is_haunted(phrase, readings[i])]
+    crops = [
+        [replace(c, tensor=padded(_bleached(c.image)), image=_bleached(c.image)) for c in readings[i].crops]
+        for i in haunted
+    ]
+    again = read_crops([readings[i].strip for i in haunted], crops, inference)
+    for index, reading in zip(haunted, again, strict=True):
+        phrase = find_words(reading)
+        if 1 - phrase.confidence < 0.5 * (1 - phrases[index].confidence):
+            phrases[index] = phrase
+    return phrases
+
+
+def _is_haunted(phrase: Phrase, reading: Reading) -> bool:
+    if phrase.strip.is_steep or phrase.strip.aspect < 4 or not phrase.words:
+        return False
+    faint = phrase.contrasts < _FAINT * phrase.contrast
+    if reading.confidences.min() > 0.8 or (phrase.confidences[faint] > _SURE).any():
+        return False
+    image = reading.crops[0].image
+    dark, paper = _levels(image)
+    strong = cv2.compare(image, (dark + paper) / 2, cv2.CMP_LT)
+    pale = cv2.compare(image, paper - 0.14 * (paper - dark), cv2.CMP_LT)
+    ghost = cv2.subtract(pale, cv2.dilate(strong, np.ones((5, 5), np.uint8)))
+    return paper - dark > 80 and cv2.countNonZero(ghost) > 0.15 * cv2.countNonZero(strong)
+
+
+def _levels(image: Pixels) -> tuple[float, float]:
+    """The grey of a line's ink and of its paper."""
+    shares = np.cumsum(cv2.calcHist([image], [0], None, [256], [0, 256])) / image.size
+    dark, paper = np.searchsorted(shares, (0.02, 0.75)).tolist()
+    return dark, paper
+
+
+def _bleached(image: Pixels) -> Pixels:
+    dark, paper = _levels(image)
+    curve = np.interp(np.arange(256), (dark, dark + 0.65 * (paper - dark) + 1), (dark, paper))
+    return np.asarray(curve.astype(np.uint8)[image])
+
+
+def _without_show_through(pixels: Pixels, phrases: Sequence[Phrase], inference: Inference) -> list[Phrase]:
+    """Show-through is faint and mirrored, so faint, doubtful text is read once more in a mirror."""
+    sure = [p.contrasts[p.confidences > _SURE] for p in phrases if p.confidence > 0.9 and len(p.text) > 3]
+    contrasts = np.concatenate(sure) if sure else np.zeros(0)
+    faint = _FAINT * (float(np.quantile(contrasts, 0.6)) if len(contrasts) else _USUAL_CONTRAST)
+    suspects = [
+        (index, start, end, _around(phrase, start, end))
+        for index, phrase in enumerate(phrases)
+        for start, end in _faint_ends(phrase, faint)
+    ]
+    strips = [strip for *_, strip in suspects]
+    crops = [
+        [replace(crop, tensor=padded(crop.image[:, ::-1])) for crop in cut(pixels, strip, 0.7)]
+        for strip in strips
+    ]
+    kept: list[Phrase | None] = list(phrases)
+    for (index, start, end, _), mirrored in zip(suspects, read_crops(strips, crops, inference), strict=True):
+        phrase, suspect = kept[index], phrases[index].part(start, end)
+        unreadable = suspect.confidence < 0.7 and max(suspect.contrasts, default=0) < 0.7 * faint
+        if phrase and (mirrored.evidence > suspect.evidence or (unreadable and suspect.words and sure)):
+            rest = phrase.part(0, start) if start else phrase.part(end, len(phrase.words))
+            kept[index] = replace(rest, unread=0.0) if rest.words else None
+    return [phrase for phrase in kept if phrase]
+
+
+def _faint_ends(phrase: Phrase, faint: float) -> list[tuple[int, int]]:
+    """The runs of faint and doubtful words that end and begin a phrase, in that order."""
+    count = len(phrase.words)
+    if phrase.contrast < faint:
+        return [(0, count)] if phrase.confidence < _SURE or phrase.unread > 0.2 else []
+    strong = np.flatnonzero(phrase.contrasts >= faint).tolist()
+    runs = [(strong[-1] + 1, count), (0, strong[0])] if strong else [(0, count)]
+    return [(start, end) for start, end in runs if start < end and phrase.part(start, end).confidence < _SURE]
+
+
+def _around(phrase: Phrase, start: int, end: int) -> Strip:
+    left = phrase.boxes[start - 1, 2] if start else 0
+    right = phrase.boxes[end, 0] if end < len(phrase.words) else phrase.strip.length
+    return phrase.strip.part(float(left), max(float(right), float(left) + 1))
