@@ -108,6 +108,12 @@ def test_one_bad_page_fails_alone(path, position, tags, code):
     assert distance(load(path, 3).pixels, card()) == 0
 
 
+def test_a_rejected_directory_is_told_from_a_black_page(path):
+    assert refusal(load, by_hand(path, {}, {278: 0}), 2).code == "damaged"
+    write(path, (card(), {}), (Image.new("L", (50, 50)), {}), compression="tiff_lzw")
+    assert not load(path, 2).pixels.any()
+
+
 def test_too_many_pages(path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_PAGES", 2)
     assert refusal(count_pages, by_hand(path, {}, {}, {})).code == "too_large"

@@ -61,14 +61,14 @@ def trusted_glyphs(
     check_scans(content, Image.fromarray(backdrop))
     busy, on_paper = _busy_cells(backdrop)
     covered = _cells_under(chosen, busy.shape, backdrop.shape[1] / frame.width)
-    missed = np.count_nonzero(busy & on_paper & ~covered)
+    missed = int(np.count_nonzero(busy & on_paper & ~covered))
     if keeps_layer:
-        is_whole = missed <= 0.15 * np.count_nonzero(busy & on_paper)
+        is_whole = missed <= 0.15 * int(np.count_nonzero(busy & on_paper))
     elif content.picture_share > 0.7:
         # A few words on a full-page image are a stamp on a scan, unless the image has no detail at all.
         is_whole = missed < 4 if len(chosen) >= _STAMP_CHARACTERS else not busy.any()
     else:
-        is_whole = missed < min(max(6, 0.1 * np.count_nonzero(covered)), 120)
+        is_whole = missed < min(max(6, 0.1 * int(np.count_nonzero(covered))), 120)
     return chosen if is_whole else []
 
 

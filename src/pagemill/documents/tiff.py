@@ -42,6 +42,16 @@ class _Page(tags.TiffImageFile):
         exif[_ORIENTATION] = self.tag_v2.get(_ORIENTATION, 1)
         return exif
 
+    def load_prepare(self) -> None:
+        super().load_prepare()
+        self.im.putpixel((0, 0), 1)
+
+    def load_end(self) -> None:
+        # When libtiff rejects a directory, Pillow reports success and leaves the image as prepared.
+        if self.use_load_libtiff and self.size != (1, 1) and self.im.getbbox(False) == (0, 0, 1, 1):
+            raise damaged("This page of the TIFF cannot be decoded")
+        super().load_end()
+
 
 class TiffDocument(ImageDocument):
     """Where the chain breaks there is one more page, which fails, so that the loss is on record."""
