@@ -94,7 +94,7 @@ def _channels(pieces: Pieces, region: Indices) -> Iterator[_Channel]:
     if prose.sum() < 3:
         return
     # Lines may overshoot a little, for pages are warped and typists overrun.
-    slack = np.minimum(0.3 * pieces.unit + 0.02 * pieces.width[region], pieces.width[region] / 2)
+    slack = np.minimum(0.7 * pieces.unit + 0.01 * pieces.width[region], pieces.width[region] / 2)
     left, right = pieces.left[region] + slack, pieces.right[region] - slack
     step = pieces.unit / 3
     edges = np.concatenate((np.floor(left[prose] / step), np.ceil(right[prose] / step)))

@@ -1,6 +1,7 @@
 """Finding the lines of a page, at a resolution that suits its print."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise, product
 
@@ -14,11 +15,11 @@ from pagemill.ocr.ink import Ink, halve
 
 # The letter size, in the detector's pixels, below which it begins to miss lines or run them together.
 _LEAST_GLYPH = 4.5
-_WORTH_A_SECOND_LOOK = 25
+_WORTH_A_SECOND_LOOK = 12
 _OVERLAP = 96
 _MOST_ENLARGEMENT = 1.5
 # Below this ratio of length to height a blob's own direction is mostly noise.
-_DIRECTED = 5
+_DIRECTED = 10
 
 
 def find_strips(pixels: Pixels, ink: Ink, inference: Inference) -> list[Strip]:
@@ -115,10 +116,7 @@ def _strips(text_map: Pixels, stretch: Floats, config: ModelConfig) -> list[Stri
         if cv2.mean(text_map[y : y + height, x : x + width], inside)[0] >= config.box_threshold * 255:
             outline = (np.asarray(contour[:, 0], np.float64) + 0.5) * stretch
             blobs.append((outline, _fit(outline, _direction(inside))))
-    directed = [core for _, core in blobs if core.aspect >= _DIRECTED]
-    skew = (
-        weighted_median([slant(c.angle) for c in directed], [c.length for c in directed]) if directed else 0
-    )
+    skew = _skew([core for _, core in blobs])
     strips = []
     for outline, core in blobs:
         if core.aspect < _DIRECTED:
@@ -128,6 +126,15 @@ def _strips(text_map: Pixels, stretch: Floats, config: ModelConfig) -> list[Stri
                 core = level
         strips.append(_grown(core, config.unclip_ratio))
     return sorted(strips, key=lambda strip: (strip.y, strip.x))
+
+
+def _skew(cores: Sequence[Strip]) -> float:
+    telling = [core for core in cores if core.aspect >= 3]
+    if not telling:
+        return 0.0
+    skew = weighted_median([slant(core.angle) for core in telling], [core.aspect**2 for core in telling])
+    # Capitals and descenders tilt the blob of a single word by a degree or two.
+    return skew if abs(skew) > 0.04 or max(core.aspect for core in telling) > 2 * _DIRECTED else 0.0
 
 
 def _direction(blob: Pixels) -> float:

@@ -17,7 +17,7 @@ def doubts(phrases: Sequence[Phrase], missed_glyphs: int, ink: Ink, upright: boo
     """Flag a page. `missed_glyphs` counts the letter-like marks on which no line was found."""
     legible = [phrase for phrase in phrases if phrase.words]
     unread = any(phrase.unread > 0.5 and phrase.strip.aspect >= _LONG for phrase in phrases)
-    missed = missed_glyphs >= max(25, 0.03 * ink.glyphs.sum())
+    missed = missed_glyphs >= max(15, 0.01 * ink.glyphs.sum())
     raised: tuple[tuple[Flag, bool], ...] = (
         ("low_confidence", _is_unsure(legible)),
         ("ink_without_text", unread or missed or (not legible and ink.has_picture)),

@@ -14,6 +14,7 @@ from pagemill.ocr.geometry import Floats, Strip
 _LEAST_CONTRAST, _SURE_CONTRAST = 20, 80
 _PAPER_SAMPLING = 8
 _FEWEST_GLYPHS = 12
+_BATCH = 400
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,15 @@ class Ink:
         return float(np.quantile(sizes, 0.25)) if len(sizes) >= _FEWEST_GLYPHS else None
 
     def missed_by(self, strips: Sequence[Strip]) -> NDArray[np.bool_]:
-        """Pick the glyphs that none of the strips covers."""
+        """Pick the glyphs that none of the strips covers and that line up, as the grain of a picture does not."""
         cell = 4 * self.reduction
         covered = np.zeros([side // 4 + 1 for side in self.reduced.shape], np.uint8)
         for strip in strips:
             cv2.fillConvexPoly(covered, (strip.corners()[0] / cell).astype(np.int32), 1)
         x, y = (self.centres / cell).astype(np.intp).T
-        return np.asarray(self.glyphs & (covered[y, x] == 0))
+        missed = self.glyphs & (covered[y, x] == 0)
+        missed[missed] = _in_rows(self.centres[missed], self.sizes[missed])
+        return np.asarray(missed)
 
 
 def survey(pixels: Pixels, dpi: float | None) -> Ink:
@@ -85,6 +88,21 @@ def _can_halve(reduced: Pixels, reduction: int, dpi: float | None) -> bool:
     if reduced.size < 2_000_000 or min(reduced.shape) < 64:
         return False
     return reduction == 1 or (dpi or 0) / reduction >= 280 or reduced.size > 40_000_000
+
+
+def _in_rows(centres: Floats, sizes: Floats) -> NDArray[np.bool_]:
+    """Pick the marks that have several like them on their own level, and few just above or below it."""
+    picked = np.zeros(len(sizes), np.bool_)
+    # Marks come sorted from top to bottom, so a batch holds neighbours.
+    for start in range(0, len(sizes), _BATCH):
+        batch = slice(start, start + _BATCH)
+        size = sizes[batch, None]
+        alike = (sizes[batch] < 1.7 * size) & (size < 1.7 * sizes[batch])
+        along, across = (np.abs(axis[:, None] - axis) / size for axis in centres[batch].T)
+        near = alike & (along < 7)
+        level = (near & (across < 0.35)).sum(axis=1)
+        picked[batch] = level >= 5 + 3 * (near & (across > 0.5) & (across < 1.3)).sum(axis=1)
+    return picked
 
 
 def _crowded(centres: Floats, sizes: Floats) -> NDArray[np.bool_]:

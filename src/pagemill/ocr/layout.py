@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pagemill.ocr.bridges import part_bridges
 from pagemill.ocr.columns import Indices, Pieces, regions
 from pagemill.ocr.geometry import Floats, rotate, slant, weighted_median
 from pagemill.ocr.scripts import mostly_cjk
@@ -13,6 +14,7 @@ from pagemill.results import Line
 
 # In line heights: more than from a label to its amount across a page, less than across a drawing.
 _WIDEST_GAP = 90
+_ROW_SAMPLE = 200
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,7 @@ def arrange(lines: Sequence[Line], width: int, height: int) -> tuple[Line, ...]:
         chosen = np.flatnonzero(quarters == quarter)
         if not len(chosen):
             continue
-        found = _blocks(
-            [lines[i] for i in chosen], quads[chosen], skew + quarter * math.pi / 2, (width, height)
-        )
+        found = _blocks([lines[i] for i in chosen], skew + quarter * math.pi / 2, (width, height))
         # Side labels follow the text, except that a level title above vertical writing leads it.
         top = quads[quarters == main, :, 1].min()
         for block in found:
@@ -72,7 +72,25 @@ def _quarters(angles: Floats) -> Indices:
     return np.rint(angles / (math.pi / 2)).astype(np.intp) % 4
 
 
-def _blocks(lines: Sequence[Line], quads: Floats, angle: float, size: tuple[int, int]) -> list[list[_Row]]:
+def _along_rows(quads: Floats, angle: float) -> float:
+    """Correct the slope of a page of short entries, which show it too roughly, until their rows line up."""
+    lengths, heights = (np.maximum(np.hypot(*(quads[:, i] - quads[:, 0]).T), 1) for i in (1, 3))
+    if (lengths > 20 * heights).sum() >= 3:
+        return angle
+    x, y = rotate(quads[:_ROW_SAMPLE].mean(axis=1), -angle).T / np.median(heights)
+    first, second = np.triu_indices(len(x), 1)
+    across, down = x[second] - x[first], y[second] - y[first]
+    near = np.abs(down) < 0.04 * np.abs(across) + 1
+    slopes = np.linspace(-0.035, 0.035, 29)
+    aligned = np.exp(-(((down[near] - slopes[:, None] * across[near]) / 0.35) ** 2)).sum(axis=1)
+    # A chance pair or two must not tilt the page.
+    return angle + float(slopes[np.argmax(aligned - 2.5 * np.sqrt(np.abs(slopes) / 0.035))])
+
+
+def _blocks(lines: Sequence[Line], angle: float, size: tuple[int, int]) -> list[list[_Row]]:
+    lines = part_bridges(lines, angle)
+    quads = np.array([line.quad for line in lines], np.float64)
+    angle = _along_rows(quads, angle)
     level = rotate(quads, -angle)
     # Edge midpoints, unlike corners, give a line its true height where it slopes against the rest.
     x, y = level[..., 0], level[..., 1]

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.geometry import Strip
 from pagemill.ocr.recognition import Reading, read
-from pagemill.ocr.scripts import mostly_cjk
+from pagemill.ocr.scripts import count_cjk, mostly_cjk, with_latin_marks
 from pagemill.ocr.vertical import read_stacked, stacked_cells
+
+# Pixels for each character. The recogniser has one step for every 8, and doubled letters take three.
+_LEAST_PITCH = 11.5
 
 
 def read_lines(
@@ -26,7 +30,15 @@ def read_lines(
     ):
         if stacked.evidence > 0.85 * best[index].evidence:
             best[index] = stacked
-    return _unstacked(pixels, best, squeeze, inference)
+    cramped = [index for index, reading in enumerate(best) if _is_cramped(reading)]
+    wider = read(pixels, [best[index].strip for index in cramped], min(1.3 * squeeze, 1.0), inference)
+    for index, reading in zip(cramped, wider, strict=True):
+        best[index] = reading
+    best = _unstacked(pixels, best, squeeze, inference)
+    text = with_latin_marks("".join(reading.text for reading in best))
+    if 50 * count_cjk(text) < len(text) and not any(mostly_cjk(r.text) and r.evidence > 2 for r in best):
+        best = [replace(r, text=with_latin_marks(r.text)) if count_cjk(r.text) else r for r in best]
+    return best
 
 
 def _unstacked(
@@ -46,6 +58,12 @@ def _unstacked(
         sure = cells and sum(cell.evidence for cell in cells) > 0.85 * max(reading.evidence, len(cells))
         result += cells if sure else [reading]
     return result
+
+
+def _is_cramped(reading: Reading) -> bool:
+    """Whether a line is set so much closer than the rest of its page that the squeeze may cost letters."""
+    width = sum(crop.image.shape[1] for crop in reading.crops)
+    return width < _LEAST_PITCH * (len(reading.text) + count_cjk(reading.text))
 
 
 def _directions(strip: Strip) -> list[Strip]:

@@ -37,7 +37,8 @@ def _is_mark(phrase: Phrase, usual_height: float) -> bool:
         # A lone dash is how a table says "none".
         return not (text in "-–—" and phrase.confidence > 0.8)
     if len(text) > 2:
-        return False
+        # Enlarged to the height of a line, a row of dots looks like noughts.
+        return phrase.ink_height < 0.5 * usual_height and 5 * sum(map(text.count, "0oO.。")) > 4 * len(text)
     tiny = phrase.ink_height < 0.4 * usual_height and phrase.confidence < _SURE
     return tiny or phrase.confidence < 0.5 or (phrase.is_blot and text.isalnum())
 
@@ -67,9 +68,9 @@ def _is_haunted(phrase: Phrase, reading: Reading) -> bool:
     image = reading.crops[0].image
     dark, paper = _levels(image)
     strong = cv2.compare(image, (dark + paper) / 2, cv2.CMP_LT)
-    pale = cv2.compare(image, paper - 0.14 * (paper - dark), cv2.CMP_LT)
-    ghost = cv2.subtract(pale, cv2.dilate(strong, np.ones((5, 5), np.uint8)))
-    return paper - dark > 80 and cv2.countNonZero(ghost) > 0.15 * cv2.countNonZero(strong)
+    pale = cv2.compare(image, paper - 0.15 * (paper - dark), cv2.CMP_LT)
+    ghost = cv2.subtract(pale, cv2.dilate(strong, np.ones((7, 7), np.uint8)))
+    return paper - dark > 80 and cv2.countNonZero(ghost) > 0.2 * cv2.countNonZero(strong)
 
 
 def _levels(image: Pixels) -> tuple[float, float]:
@@ -87,7 +88,7 @@ def _bleached(image: Pixels) -> Pixels:
 
 def _without_show_through(pixels: Pixels, phrases: Sequence[Phrase], inference: Inference) -> list[Phrase]:
     """Show-through is faint and mirrored, so faint, doubtful text is read once more in a mirror."""
-    sure = [p.contrasts[p.confidences > _SURE] for p in phrases if p.confidence > 0.9 and len(p.text) > 3]
+    sure = [p.contrasts[p.confidences > _SURE] for p in phrases if p.confidence > _SURE and len(p.text) > 3]
     contrasts = np.concatenate(sure) if sure else np.zeros(0)
     faint = _FAINT * (float(np.quantile(contrasts, 0.6)) if len(contrasts) else _USUAL_CONTRAST)
     suspects = [
@@ -114,10 +115,15 @@ def _faint_ends(phrase: Phrase, faint: float) -> list[tuple[int, int]]:
     """The runs of faint and doubtful words that end and begin a phrase, in that order."""
     count = len(phrase.words)
     if phrase.contrast < faint:
-        return [(0, count)] if phrase.confidence < _SURE or phrase.unread > 0.2 else []
+        return [(0, count)] if phrase.confidence < 0.99 or phrase.unread > 0.2 else []
     strong = np.flatnonzero(phrase.contrasts >= faint).tolist()
     runs = [(strong[-1] + 1, count), (0, strong[0])] if strong else [(0, count)]
-    return [(start, end) for start, end in runs if start < end and phrase.part(start, end).confidence < _SURE]
+    parts = [(start, end, phrase.part(start, end)) for start, end in runs if start < end]
+    return [
+        (a, b)
+        for a, b, part in parts
+        if part.confidence < (0.99 if part.contrasts.max() < 0.7 * faint else 0.9)
+    ]
 
 
 def _around(phrase: Phrase, start: int, end: int) -> Strip:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 _WIDE = re.compile("[\u2e80-\u30ff\u31f0-\u9fff\uf900-\ufaff\ufe10-\ufe4f\uff00-\uffef\U00020000-\U0003ffff]")
 _JUMBLE = re.compile("[a-zé][A-Z]|[A-Za-z][Α-ω∏]|[Α-ω∏][A-Za-z]")
+_ASCII_MARKS = str.maketrans("。，、：；！？（）", ".,,:;!?()")
 
 
 def is_cjk(character: str) -> bool:
@@ -18,6 +19,11 @@ def count_cjk(text: str) -> int:
 
 def mostly_cjk(text: str) -> bool:
     return 2 * count_cjk(text) > len(text)
+
+
+def with_latin_marks(text: str) -> str:
+    """Replace the CJK punctuation that the recogniser sometimes picks for a heavy or widely set Latin mark."""
+    return text.translate(_ASCII_MARKS)
 
 
 def is_jumbled(words: Sequence[str]) -> bool:

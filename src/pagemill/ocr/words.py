@@ -17,6 +17,9 @@ from pagemill.ocr.scripts import count_cjk, is_cjk
 from pagemill.results import Line, Word
 
 _WORD = re.compile(r"\S+")
+# In line heights.
+_LEAST_SPACE = 0.25
+_CLINGING = "(['‘’\"“-/"
 # Rows that hold a line's own letters and nothing of its neighbours' or of an underline.
 _BODY = slice(LINE_HEIGHT // 5, LINE_HEIGHT * 4 // 5)
 
@@ -92,6 +95,7 @@ def find_words(reading: Reading) -> Phrase:
     contrast = float(lights.max() - darks.min())
     unread = _unread(weights, columns[reading.printed])
     spans = _spans(reading, columns.tolist(), inked.tobytes())
+    spans = _parted(spans, reading, columns, inked)
     if not spans:
         return Phrase(strip, (), np.zeros(0), np.zeros((0, 4)), np.zeros(0), contrast, unread)
     first, after = np.array(spans).T
@@ -155,6 +159,37 @@ def _spans(reading: Reading, columns: list[int], inked: bytes) -> list[tuple[int
         else:
             joined.append((start, end))
     return joined
+
+
+def _parted(
+    spans: list[tuple[int, int]], reading: Reading, columns: NDArray[np.intp], inked: NDArray[np.bool_]
+) -> list[tuple[int, int]]:
+    """Restore the spaces that the recogniser passed over, where the ink leaves a blank as wide as one."""
+    text = reading.text
+    letters = np.flatnonzero(reading.printed)
+    if len(letters) < 2 or reading.strip.is_steep:
+        return spans
+    edges = np.flatnonzero(inked[1:] != inked[:-1])[int(not inked[0]) :]
+    starts, ends = edges[:-1:2], edges[1::2]
+    blanks = np.zeros(len(letters) + 1)
+    np.maximum.at(blanks, np.searchsorted(columns[letters], (starts + ends) / 2), ends - starts)
+    blanks = blanks[1:-1] * reading.strip.aspect / len(inked)
+    spaced = np.diff(letters) > 1
+    known, others = sorted(blanks[spaced].tolist()), sorted(blanks[~spaced].tolist())
+    space = max(1.1 * known[len(known) // 2], _LEAST_SPACE) if known else 1.4 * _LEAST_SPACE
+    if len(others) > 2:
+        space = max(space, 2.5 * others[len(others) // 2])
+    cuts = [
+        index
+        for index in letters[1:][~spaced & (blanks >= space)].tolist()
+        if text[index].isalnum()
+        and text[index - 1] not in _CLINGING
+        and not count_cjk(text[index - 1 : index + 1])
+    ]
+    if not cuts:
+        return spans
+    firsts, afters = zip(*spans, strict=True)
+    return list(zip(sorted([*firsts, *cuts]), sorted([*afters, *cuts]), strict=True))
 
 
 def _widest_blank(inked: bytes, start: int, end: int) -> tuple[int, int]:
