@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.inference import ModelConfig
@@ -12,11 +13,16 @@ from pagemill.engine.registry import read_verified
 from pagemill.profiles import Model, Profile
 
 # Raise it with any change under graphs/ that alters a derived graph.
-TRANSFORM_VERSION = 2
+TRANSFORM_VERSION = 3
+
+Variant = Literal["fp32", "cuda-fp32", "cuda-fp16"]
 
 
 class Models:
-    """Derived graphs and configuration. `onnx` and `yaml` are slow to import: only a cache miss does."""
+    """Derived graphs and configuration. `onnx` and `yaml` are slow to import: only a cache miss does.
+
+    Both graphs have one input, `pixels`, with the free dimensions `rows`, `height` and `width`.
+    """
 
     def __init__(self, profile: Profile, folder: Path, cache: DerivedCache) -> None:
         self.profile = profile
@@ -24,6 +30,7 @@ class Models:
         self._cache = cache
 
     def detector(self) -> bytes:
+        """An ONNX graph with the outputs of `Detection`."""
         model = self.profile.detector
 
         def build() -> bytes:
@@ -33,15 +40,17 @@ class Models:
 
         return self._cache.get(_graph_id(model, "fp32"), build)
 
-    def recogniser(self) -> bytes:
+    def recogniser(self, variant: Variant = "fp32") -> bytes:
+        """An ONNX graph with the outputs of `Recognition`."""
         model = self.profile.recogniser
 
         def build() -> bytes:
             from pagemill.engine.graphs import derive
 
-            return derive.recogniser(read_verified(self._folder, model, model.graph))
+            source = read_verified(self._folder, model, model.graph)
+            return derive.recogniser(source, for_cuda=variant != "fp32", half=variant == "cuda-fp16")
 
-        return self._cache.get(_graph_id(model, "fp32"), build)
+        return self._cache.get(_graph_id(model, variant), build)
 
     @cached_property
     def config(self) -> ModelConfig:
@@ -62,5 +71,6 @@ class Models:
         return json.dumps(asdict(config)).encode()
 
 
-def _graph_id(model: Model, variant: str) -> str:
-    return f"{model.name}-{model.graph.sha256[:16]}-t{TRANSFORM_VERSION}-ort{onnxruntime().__version__}-{variant}"
+def _graph_id(model: Model, variant: Variant) -> str:
+    runtime = onnxruntime().__version__
+    return f"{model.name}-{model.graph.sha256[:16]}-t{TRANSFORM_VERSION}-ort{runtime}-{variant}"

@@ -68,6 +68,7 @@ def _states(profile: Profile, folder: Path) -> dict[tuple[Model, PinnedFile], Fi
 def _fetch(wanted: list[tuple[Model, PinnedFile]], folder: Path, offline: bool) -> None:
     if not wanted:
         return
+    # Its libraries are slow to import, and most starts have nothing to fetch.
     from pagemill.engine.download import DownloadError, download
 
     def needed(model: Model, file: PinnedFile) -> bool:

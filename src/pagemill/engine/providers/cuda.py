@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pagemill.engine.inference import Pixels
-from pagemill.engine.models import Models
+from pagemill.engine.models import Models, Variant
 from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
 from pagemill.engine.providers import memory, runtime
 from pagemill.engine.providers.cuda_driver import Driver
@@ -16,23 +16,28 @@ from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_HEIGHT, LINE_WIDTHS
 from pagemill.engine.types import Device, EngineError
 
 _NAME = "CUDAExecutionProvider"
-_BATCH_PIXELS = 16384
+_HOW_TO_INSTALL = 'Use `uv run --with "onnxruntime-gpu[cuda,cudnn]" pagemill ...`, or see docs/devices.md.'
+_APPETITE = memory.Appetite(14000, least_mb=1600, full_mb=2400)
 _SHAPES_PER_SESSION = 8
 # By major version of CUDA.
 _OLDEST_CAPABILITY = {12: (6, 0), 13: (7, 5)}
+# TF32 moves the edges of boxes. With channels last, the first use of a shape takes 4 s instead of 0.2.
+_DETECTOR_SETTINGS = {"use_tf32": "0", "prefer_nhwc": "0"}
+_RECOGNISER_SETTINGS = {"prefer_nhwc": "1"}
+_VARIANT: Variant = "cuda-fp32"
 
 Shape = tuple[int, ...]
 
 
 class CudaProvider(Provider):
     def devices(self) -> list[Device]:
-        runtime.require_build(_NAME, "onnxruntime-gpu", "docs/devices.md has the command.")
+        runtime.require_build(_NAME, "onnxruntime-gpu", _HOW_TO_INSTALL)
         return sorted(Driver().devices(), key=lambda device: not device.discrete)
 
     def open(self, device: Device, models: Models, limits: Limits) -> Session:
         driver = Driver()
         _check_versions(driver, device)
-        pixels = memory.batch_pixels(_BATCH_PIXELS, device, limits, driver.prepare(device.index))
+        pixels = _APPETITE.affordable_pixels(device, limits, driver.prepare(device.index))
         # Finds CUDA and cuDNN in NVIDIA's wheels. It prints its complaints, and stdout is for results.
         with contextlib.redirect_stdout(sys.stderr):
             runtime.onnxruntime().preload_dlls()
@@ -83,11 +88,11 @@ class _Captured:
 class _Model:
     """One graph in all its shapes."""
 
-    def __init__(self, graph: bytes, index: int, shapes: list[Shape]) -> None:
+    def __init__(self, graph: bytes, index: int, shapes: list[Shape], settings: dict[str, str]) -> None:
         self._index = index
         # Largest first, so that the others fit into the memory that it took.
         self._shapes = sorted(shapes, key=lambda shape: -int(np.prod(shape)))
-        self._sessions = [self._load(graph) for _ in self._shapes[::_SHAPES_PER_SESSION]]
+        self._sessions = [self._load(graph, settings) for _ in self._shapes[::_SHAPES_PER_SESSION]]
         self._captured: dict[Shape, _Captured] = {}
         # The runtime keeps captured graphs per thread.
         self._thread = ThreadPoolExecutor(1, "cuda")
@@ -110,28 +115,28 @@ class _Model:
             self._captured[shape] = _Captured(self._sessions[number], self._index, graph_id + 1, shape)
         return self._captured[shape]
 
-    def _load(self, graph: bytes) -> Any:
+    def _load(self, graph: bytes, settings: dict[str, str]) -> Any:
         options = runtime.session_options()
         options.enable_mem_pattern = False
-        settings = {
+        common = {
             "device_id": str(self._index),
             "enable_cuda_graph": "1",
-            "prefer_nhwc": "1",
             "cudnn_conv_algo_search": "HEURISTIC",
             "arena_extend_strategy": "kSameAsRequested",
         }
-        return runtime.create(graph, options, _NAME, settings)
+        return runtime.create(graph, options, _NAME, common | settings)
 
 
 class _CudaSession(Session):
     def __init__(self, index: int, models: Models, batch_pixels: int) -> None:
         self._batch_pixels = batch_pixels
-        self._detector = _Model(models.detector(), index, [(1, 1, *shape) for shape in DETECTOR_SHAPES])
+        pages: list[Shape] = [(1, 1, *shape) for shape in DETECTOR_SHAPES]
         batches: list[Shape] = [(self.batch_size(width), 1, LINE_HEIGHT, width) for width in LINE_WIDTHS]
-        self._recogniser = _Model(models.recogniser(), index, batches)
+        self._detector = _Model(models.detector(), index, pages, _DETECTOR_SETTINGS)
+        self._recogniser = _Model(models.recogniser(_VARIANT), index, batches, _RECOGNISER_SETTINGS)
 
     def batch_size(self, width: int) -> int:
-        return runtime.rows_for(width, self._batch_pixels)
+        return memory.rows_for(width, self._batch_pixels)
 
     def detect(self, tensor: Pixels) -> Detection:
         return Detection(*self._detector.run(tensor))

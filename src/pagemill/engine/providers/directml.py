@@ -14,7 +14,7 @@ from pagemill.engine.types import Device
 
 _NAME = "DmlExecutionProvider"
 # Small, because every shape has a session that holds buffers of its own.
-_BATCH_PIXELS = 4096
+_APPETITE = memory.Appetite(4096, least_mb=1500, full_mb=3000)
 
 
 class DirectMlProvider(Provider):
@@ -24,7 +24,7 @@ class DirectMlProvider(Provider):
         return adapters.describe("directml", _NAME)
 
     def open(self, device: Device, models: Models, limits: Limits) -> Session:
-        return _DirectMlSession(device.index, models, memory.batch_pixels(_BATCH_PIXELS, device, limits))
+        return _DirectMlSession(device.index, models, _APPETITE.affordable_pixels(device, limits))
 
 
 class _Model:
@@ -57,7 +57,7 @@ class _DirectMlSession(Session):
         self._recogniser = _Model(models.recogniser(), adapter)
 
     def batch_size(self, width: int) -> int:
-        return runtime.rows_for(width, self._batch_pixels)
+        return memory.rows_for(width, self._batch_pixels)
 
     def detect(self, tensor: Pixels) -> Detection:
         return Detection(*self._detector.run(tensor))

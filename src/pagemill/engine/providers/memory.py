@@ -1,20 +1,35 @@
 """How a GPU's memory limits the batches."""
 
+from dataclasses import dataclass
+
 from pagemill.engine.provider import Limits
 from pagemill.engine.types import Device, EngineError
 
-MINIMUM_MB = 1500
-_COMFORTABLE_MB = 3500
+_SMALLEST_SHARE = 1 / 8
+_MAX_ROWS = 48
 
 
-def batch_pixels(preferred: int, device: Device, limits: Limits, free_mb: int | None = None) -> int:
-    """The pixels of line per batch: `preferred`, or fewer where memory is short."""
-    available = min(filter(None, (limits.vram_mb, free_mb, device.memory_mb)), default=_COMFORTABLE_MB)
-    if available < MINIMUM_MB:
-        raise EngineError(
-            "device_memory_insufficient",
-            f"the models need {MINIMUM_MB} MB and {available} MB of {device.name} may be used. "
-            "Free the device, raise PAGEMILL_VRAM_MB or use --provider cpu.",
-        )
-    share = min(1, (available - MINIMUM_MB) / (_COMFORTABLE_MB - MINIMUM_MB))
-    return int(preferred * max(share, 1 / 8))
+@dataclass(frozen=True)
+class Appetite:
+    """A provider's best batch, in pixels of line, and the memory that it needs at least and with that."""
+
+    batch_pixels: int
+    least_mb: int
+    full_mb: int
+
+    def affordable_pixels(self, device: Device, limits: Limits, free_mb: int | None = None) -> int:
+        bounds = [mb for mb in (limits.vram_mb, free_mb, device.memory_mb) if mb is not None]
+        available = min([self.full_mb, *bounds])
+        if available < self.least_mb:
+            raise EngineError(
+                "device_memory_insufficient",
+                f"the models need {self.least_mb} MB, and {available} MB of {device.name} may be used. "
+                "Free the device, raise PAGEMILL_VRAM_MB or use --provider cpu.",
+            )
+        share = (available - self.least_mb) / (self.full_mb - self.least_mb)
+        return int(self.batch_pixels * max(share, _SMALLEST_SHARE))
+
+
+def rows_for(width: int, batch_pixels: int) -> int:
+    """The rows of a batch. The pages in flight seldom have enough short lines to fill more."""
+    return max(1, min(_MAX_ROWS, batch_pixels // width))

@@ -10,7 +10,7 @@ from pagemill.engine.types import EngineError
 
 # They all unpack into the one folder `onnxruntime`, so only one may be installed.
 _PACKAGES = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml", "onnxruntime-openvino")
-_MAX_ROWS = 48
+_ERRORS_ONLY = 3
 
 
 def onnxruntime() -> Any:
@@ -20,7 +20,8 @@ def onnxruntime() -> Any:
     try:
         import onnxruntime
 
-        onnxruntime.InferenceSession  # noqa: B018  (removing one of two packages leaves an empty folder)
+        # Removing one of two clashing packages leaves an empty folder, in which this fails.
+        onnxruntime.set_default_logger_severity(_ERRORS_ONLY)
     except (ImportError, AttributeError, OSError) as error:
         raise EngineError(
             "package_corrupt",
@@ -31,6 +32,19 @@ def onnxruntime() -> Any:
 
 def installed_packages() -> dict[str, str]:
     return {name: version for name in _PACKAGES if (version := package_version(name))}
+
+
+def clash() -> str | None:
+    """What to do about packages that overwrite each other. In separate folders, the first just wins."""
+    by_folder: dict[str, list[str]] = {}
+    for name in installed_packages():
+        by_folder.setdefault(str(metadata.distribution(name).locate_file("")), []).append(name)
+    for names in by_folder.values():
+        if len(names) > 1:
+            return (
+                f"{' and '.join(names)} overwrite each other's files. Uninstall them all, then install one."
+            )
+    return None
 
 
 def package_version(name: str) -> str | None:
@@ -44,12 +58,9 @@ def require_build(execution_provider: str, package: str, how_to_install: str) ->
     """Refuse unless the imported build of ONNX Runtime has this execution provider."""
     if execution_provider in onnxruntime().get_available_providers():
         return
-    if package in (installed := installed_packages()):
-        raise EngineError(
-            "package_corrupt",
-            f"{package} is installed, but its files were overwritten. "
-            f"Uninstall {' and '.join(installed)}, then install only {package}.",
-        )
+    if package in installed_packages():
+        advice = clash() or "Another onnxruntime is earlier on the import path; remove it."
+        raise EngineError("package_corrupt", f"{package} is installed but not the build in use. {advice}")
     raise EngineError("adapter_unavailable", f"{package} is not installed. {how_to_install}")
 
 
@@ -57,7 +68,7 @@ def session_options(threads: int = 1) -> Any:
     options = onnxruntime().SessionOptions()
     options.intra_op_num_threads = threads
     options.execution_mode = onnxruntime().ExecutionMode.ORT_SEQUENTIAL
-    options.log_severity_level = 3
+    options.log_severity_level = _ERRORS_ONLY
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return options
 
@@ -77,11 +88,6 @@ def create(graph: bytes, options: Any, name: str, settings: dict[str, str] | Non
             f"ONNX Runtime did not load {name}; its messages above say why. Run `pagemill doctor`.",
         )
     return session
-
-
-def rows_for(width: int, batch_pixels: int) -> int:
-    """Rows for a batch of about this many pixels of line. Pages seldom have enough short lines for more."""
-    return max(1, min(_MAX_ROWS, batch_pixels // width))
 
 
 @contextmanager

@@ -21,7 +21,7 @@ _NAME = "WebGpuExecutionProvider"
 _ALLOW_SOFTWARE = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"
 _OLDEST_RUNTIME = (1, 24, 4)
 # Keeps the logits under 128 MiB, the largest buffer that every adapter can bind.
-_BATCH_PIXELS = 14000
+_APPETITE = memory.Appetite(14000, least_mb=800, full_mb=1200)
 # A software adapter gains nothing from a batch, and pays for every padded row.
 _SOFTWARE_BATCH_PIXELS = 512
 
@@ -61,8 +61,9 @@ class WebGpuProvider(Provider):
         return "no Vulkan filter tells these GPUs apart; Mesa's device-select layer would"
 
     def open(self, device: Device, models: Models, limits: Limits) -> Session:
-        pixels = _BATCH_PIXELS if device.hardware_gpu else _SOFTWARE_BATCH_PIXELS
-        pixels = memory.batch_pixels(pixels, device, limits)
+        pixels = (
+            _APPETITE.affordable_pixels(device, limits) if device.hardware_gpu else _SOFTWARE_BATCH_PIXELS
+        )
         with runtime.environment(self._filters(device)):
             _register()
             return _WebGpuSession(models, pixels, warm=device.hardware_gpu)
@@ -96,7 +97,7 @@ class _WebGpuSession(Session):
         self._detector, self._recogniser = _load(models.detector()), _load(models.recogniser())
 
     def batch_size(self, width: int) -> int:
-        return runtime.rows_for(width, self._batch_pixels)
+        return memory.rows_for(width, self._batch_pixels)
 
     def detect(self, tensor: Pixels) -> Detection:
         return Detection(*self._detector.run(None, {"pixels": tensor}))
@@ -145,7 +146,7 @@ def _register() -> None:
     if tuple(int(part) for part in onnxruntime.__version__.split(".")[:3]) < _OLDEST_RUNTIME:
         raise EngineError(
             "provider_abi_mismatch",
-            f"the WebGPU plugin needs onnxruntime 1.24.4 or later, not {onnxruntime.__version__}. Upgrade it.",
+            f"the WebGPU plugin needs onnxruntime 1.24.4, not {onnxruntime.__version__}. Upgrade it.",
         )
     # The runtime looks for GPUs in /sys, which a container may hide although Vulkan has found one.
     # This switch only makes it offer the plugin anyway.

@@ -1,0 +1,114 @@
+"""`pagemill doctor`: what this machine has, and what a worker would choose."""
+
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pagemill.cli.models import model_state
+from pagemill.engine.graphs.cache import DerivedCache
+from pagemill.engine.providers import runtime
+from pagemill.engine.registry import cache_folder, model_folder
+from pagemill.engine.types import Device, EngineError
+from pagemill.errors import StartError
+from pagemill.profiles import PROFILES
+from pagemill.settings import Settings, load_settings
+
+_PACKAGES = ("pagemill", "onnxruntime-ep-webgpu", "openvino", "onnx", "numpy", "pypdfium2", "celery")
+
+
+def doctor(
+    provider: Annotated[str | None, typer.Option(help="The provider to try.")] = None,
+    device: Annotated[int | None, typer.Option(help="The provider's device number.")] = None,
+    profile: Annotated[str | None, typer.Option(help="The profile to load.")] = None,
+    models: Annotated[Path | None, typer.Option(help="The model folder.")] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Download no models.")] = False,
+) -> None:
+    """Show versions, devices, models and the cache, then open an engine as a worker would."""
+    settings = load_settings(
+        provider=provider, device=device, profile=profile, model_dir=models, offline=offline or None
+    )
+    failed = []
+    for title, section in _SECTIONS.items():
+        typer.echo(title)
+        try:
+            for line in section(settings):
+                typer.echo(f"  {line}")
+        except StartError as error:
+            typer.echo(f"  PROBLEM {error}")
+            failed.append(f"{title}: {str(error).splitlines()[0]}")
+    if failed:
+        raise StartError("\n".join(failed))
+    typer.echo("No problems found.")
+
+
+def _versions(settings: Settings) -> Iterator[str]:
+    yield f"Python {platform.python_version()} on {platform.platform()}"
+    versions = {name: runtime.package_version(name) for name in _PACKAGES} | runtime.installed_packages()
+    yield from (f"{name} {version}" for name, version in versions.items() if version)
+    if clash := runtime.clash():
+        raise EngineError("package_corrupt", clash)
+
+
+def _devices(settings: Settings) -> Iterator[str]:
+    # Imported late here and below: other commands must start without the native libraries.
+    from pagemill.engine.selection import AUTO_ORDER, find_devices, provider_names
+
+    yield f"auto tries {', '.join(AUTO_ORDER)}"
+    for name in provider_names():
+        try:
+            source, devices = find_devices(name)
+            yield from map(_describe, devices)
+            if len(devices) > 1 and (problem := source.pinning_problem()):
+                yield f"{name}: one worker only, because {problem}"
+        except EngineError as error:
+            yield f"{name}: {error}"
+
+
+def _describe(device: Device) -> str:
+    kind = "discrete GPU" if device.discrete else "integrated GPU" if device.hardware_gpu else "processor"
+    facts = [kind, f"{device.memory_mb} MB" if device.memory_mb else "", device.driver, device.key]
+    return f"{device.provider} {device.index}: {device.name} ({', '.join(filter(None, facts))})"
+
+
+def _models(settings: Settings) -> Iterator[str]:
+    folder = model_folder(settings.model_dir)
+    yield str(folder)
+    for model in PROFILES[settings.profile].models:
+        yield f"{model.name}: {model_state(folder, model)}"
+
+
+def _cache(settings: Settings) -> Iterator[str]:
+    cache = DerivedCache(cache_folder(settings.cache_dir))
+    entries = cache.entries()
+    megabytes = sum(stat.st_size for stat in entries.values()) / 1e6
+    yield f"{cache.folder}: {len(entries)} entries, {megabytes:.0f} MB"
+
+
+def _selection(settings: Settings) -> Iterator[str]:
+    from pagemill.engine.selection import open_engine
+
+    engine = open_engine(
+        PROFILES[settings.profile],
+        provider=settings.provider,
+        device=settings.device,
+        model_dir=settings.model_dir,
+        cache_dir=settings.cache_dir,
+        offline=settings.offline,
+        vram_mb=settings.vram_mb,
+    )
+    with closing(engine):
+        yield from map(str, engine.trace)
+
+
+# A section yields its lines, and raises StartError for a problem that would stop a worker.
+_SECTIONS: dict[str, Callable[[Settings], Iterator[str]]] = {
+    "Versions": _versions,
+    "Devices": _devices,
+    "Models": _models,
+    "Cache": _cache,
+    "Selection": _selection,
+}

@@ -1,0 +1,81 @@
+"""`pagemill models`: fetch, verify and list the pinned models."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pagemill.engine.registry import ensure_models, file_state, model_folder, pull_models
+from pagemill.errors import UsageError
+from pagemill.profiles import PROFILES, Model, Profile
+from pagemill.settings import Settings, load_settings
+
+app = typer.Typer(help="Fetch, verify and list the models.", no_args_is_help=True)
+
+Folder = Annotated[Path | None, typer.Option("--models", help="The model folder.")]
+Profiles = Annotated[
+    list[str] | None,
+    typer.Option("--profile", help="A profile, or 'all'; may be repeated. Default: the configured one."),
+]
+
+
+@app.command()
+def pull(
+    profile: Profiles = None,
+    models: Folder = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Fail instead of downloading.")] = False,
+) -> None:
+    """Download missing model files and replace damaged ones."""
+    settings = load_settings(model_dir=models, offline=offline or None)
+    folder = model_folder(settings.model_dir)
+    for chosen in _profiles(profile, settings):
+        pull_models(chosen, folder, offline=settings.offline)
+        typer.echo(f"{chosen.name}: ready in {folder}")
+
+
+@app.command()
+def verify(profile: Profiles = None, models: Folder = None) -> None:
+    """Check a profile's files, and any others that are present, against their hashes. Downloads nothing."""
+    settings = load_settings(model_dir=models)
+    folder = model_folder(settings.model_dir)
+    required = _profiles(profile, settings)
+    damaged = []
+    for model, users in _users().items():
+        state = model_state(folder, model)
+        if state != "missing" or any(user in required for user in users):
+            typer.echo(f"{model.name}: {state}")
+        if state == "damaged":
+            damaged.append(users[0])
+    for chosen in damaged + required:
+        ensure_models(chosen, folder, offline=True)
+
+
+@app.command("list")
+def list_models(models: Folder = None) -> None:
+    """Show every model, its size, its state and the profiles that use it."""
+    folder = model_folder(load_settings(model_dir=models).model_dir)
+    typer.echo(f"Folder: {folder}")
+    for model, users in _users().items():
+        megabytes = sum(file.size for file in model.files) / 1e6
+        names = ", ".join(user.name if user.tested else f"{user.name} (not run)" for user in users)
+        typer.echo(f"{model.name:<26}{megabytes:5.1f} MB  {model_state(folder, model):<9}{names}")
+
+
+def model_state(folder: Path, model: Model) -> str:
+    states = {file_state(folder, model, file) for file in model.files}
+    return next(state for state in ("damaged", "missing", "ok") if state in states)
+
+
+def _users() -> dict[Model, list[Profile]]:
+    users: dict[Model, list[Profile]] = {}
+    for profile in PROFILES.values():
+        for model in profile.models:
+            users.setdefault(model, []).append(profile)
+    return users
+
+
+def _profiles(given: list[str] | None, settings: Settings) -> list[Profile]:
+    names = [name.strip() for item in given or [settings.profile] for name in item.split(",")]
+    if unknown := [name for name in names if name not in (*PROFILES, "all")]:
+        raise UsageError(f"There is no profile {unknown[0]!r}. Choose from: {', '.join(PROFILES)}, all.")
+    return [profile for name, profile in PROFILES.items() if name in names or "all" in names]

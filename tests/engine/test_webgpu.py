@@ -1,0 +1,108 @@
+"""The real plugin on lavapipe, and pinning against a simulated Vulkan loader."""
+
+import json
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pagemill.engine import known
+from pagemill.engine.providers import vulkan, webgpu
+from pagemill.engine.selection import list_devices, open_engine
+from pagemill.engine.types import EngineError
+from pagemill.profiles import PROFILES
+
+RADEON = vulkan.Adapter("Radeon", 2, 0x1002, 0x744C, "aa", "radv", "0000_03_00_0", 8192)
+TWIN = replace(RADEON, uuid="bb", pci="0000_04_00_0")
+INTEGRATED = vulkan.Adapter("Iris", 1, 0x8086, 0x46A6, "cc", "anv", "0000_00_02_0", 512)
+
+# A process of its own, because the plugin keeps the Vulkan driver that it first saw.
+READ_ON_WEBGPU = """
+import json, pathlib, sys
+from pagemill.engine import known
+from pagemill.engine.providers import runtime
+from pagemill.engine.selection import open_engine
+from pagemill.profiles import PROFILES
+
+sessions, create = [], runtime.create
+def recording(graph, options, *rest):
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    sessions.append(create(graph, options, *rest))
+    return sessions[-1]
+runtime.create = recording
+
+models, cache = map(pathlib.Path, sys.argv[1:])
+engine = open_engine(PROFILES["standard"], provider="webgpu", model_dir=models, cache_dir=cache)
+(steps,) = engine.recognise([known.line()[:, ::-1]])
+parts = [part for session in sessions for part in session.get_provider_graph_assignment_info()]
+print(json.dumps([sorted({p.ep_name for p in parts}), steps.classes.tolist(), steps.probabilities.tolist()]))
+"""
+
+
+def test_webgpu_runs_every_operator_and_agrees_with_the_processor(lavapipe, python, model_dir, cache_dir):
+    placed_on, classes, probabilities = json.loads(python(READ_ON_WEBGPU, model_dir, cache_dir))
+    cpu = open_engine(
+        PROFILES["standard"], provider="cpu", model_dir=model_dir, cache_dir=cache_dir, threads=1
+    )
+    (expected,) = cpu.recognise([known.line()[:, ::-1]])
+    assert placed_on == ["WebGpuExecutionProvider"]
+    assert classes == expected.classes.tolist()
+    np.testing.assert_allclose(probabilities, expected.probabilities, atol=1e-3)
+
+
+def test_auto_passes_over_a_software_adapter(lavapipe, register, open_fast):
+    register(cuda="Absent", directml="Absent")
+    (device,) = list_devices("webgpu")
+    assert device.name.startswith("llvmpipe")
+    assert open_fast().trace[1].reason == "slower_than_cpu"
+    assert [device.key for device in list_devices("auto")] == ["cpu"]
+
+
+def test_a_software_adapter_must_be_asked_for(lavapipe, monkeypatch, open_fast):
+    monkeypatch.delenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER")
+    with pytest.raises(EngineError, match="adapter_unavailable"):
+        open_fast(provider="webgpu")
+
+
+@pytest.fixture
+def host(monkeypatch):
+    """A host with these cards, whose loader honours the bus filter only if it has Mesa's layer."""
+
+    def build(*cards, layer):
+        def adapters(filters=None):
+            wanted = (filters or {}).get("DRI_PRIME") if layer else None
+            return [card for card in cards if wanted in (None, f"pci-{card.pci}!")]
+
+        monkeypatch.setattr(vulkan, "adapters", adapters)
+        monkeypatch.setattr(webgpu, "_uses_vulkan", lambda: True)
+        monkeypatch.setattr(webgpu, "_register", lambda: None)
+        monkeypatch.setattr(webgpu, "_WebGpuSession", lambda *a, **k: os.environ.get("DRI_PRIME"))
+        monkeypatch.delenv("DRI_PRIME", raising=False)
+        return webgpu.WebGpuProvider()
+
+    return build
+
+
+def opened_under(provider, index):
+    return provider.open(provider.devices()[index], None, webgpu.Limits())
+
+
+def test_twin_cards_are_pinned_by_bus_address(host):
+    provider = host(RADEON, TWIN, layer=True)
+    assert [device.key for device in list_devices("webgpu")] == ["gpu-aa", "gpu-bb"]
+    assert opened_under(provider, 1) == "pci-0000_04_00_0!"
+    assert "DRI_PRIME" not in os.environ
+
+
+def test_twins_that_no_filter_separates_get_one_worker(host, caplog):
+    provider = host(RADEON, TWIN, layer=False)
+    assert len(list_devices("webgpu")) == 1
+    assert "tells these GPUs apart" in caplog.text
+    with pytest.raises(EngineError, match="cannot be pinned to device 1"):
+        opened_under(provider, 1)
+
+
+def test_the_only_discrete_card_needs_no_filter(host, caplog):
+    assert opened_under(host(RADEON, INTEGRATED, layer=False), 0) is None
+    assert not caplog.text
