@@ -60,6 +60,7 @@ def test_a_callers_mistake_is_not_the_devices_fault(engine):
     ("call", "field", "value", "kind"),
     [
         ("detect", "witness", np.nan, "non_finite"),
+        ("detect", "witness", 0, "wrong_output"),
         ("detect", "map", 255, "wrong_output"),
         ("recognise", "probabilities", np.inf, "non_finite"),
         ("recognise", "probabilities", 0, "wrong_output"),

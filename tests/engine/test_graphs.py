@@ -48,11 +48,10 @@ def test_the_detector_gives_the_published_map(sources):
     assert np.abs(found.reshape(expected.shape) - expected * 255).max() < 0.6
 
 
-@pytest.mark.parametrize("for_cuda", [False, True])
-def test_the_recogniser_gives_the_published_best_classes(sources, for_cuda):
+def test_the_recogniser_gives_the_published_best_classes(sources):
     grey = scanned(known.line())
     (expected,) = run(sources[1], np.repeat(grey / 127.5 - 1, 3, axis=1).astype(np.float32))
-    graph = derive.recogniser(sources[1], for_cuda=for_cuda)
+    graph = derive.recogniser(sources[1])
     classes, probabilities = run(graph, grey)
     assert classes.tolist() == expected.argmax(axis=2).tolist()
     np.testing.assert_allclose(probabilities, expected.max(axis=2), atol=1e-3)

@@ -72,7 +72,7 @@ def compare(gpu: Engine, one_core: Engine) -> Verdict:
 def page_seconds(engine: Engine) -> float:
     """The inference time of a typical page, scaled from the shapes that the known image has warmed."""
     page, line = known.page(), known.line()
-    width = line.shape[1]
+    width = int(line.shape[1])
     batch = [line] * engine.batch_size(width)
     detecting = _fastest(lambda: engine.detect(page)) * _PAGE_AREA / page.size
     reading = _fastest(lambda: engine.recognise_batch(batch)) * _PAGE_LINE_PIXELS / (width * len(batch))

@@ -55,6 +55,9 @@ class Engine:
             raise DeviceFault(
                 "wrong_output", f"the detector on {self.device.name} gave a map of the wrong form"
             )
+        # A lost device may hand back buffers that it never wrote, which would pass for a blank page.
+        if not witness.any():
+            raise DeviceFault("wrong_output", f"the detector on {self.device.name} gave only zeros")
         return found.reshape(image.shape)
 
     def recognise(self, lines: Sequence[Pixels]) -> list[Steps]:

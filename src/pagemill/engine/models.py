@@ -4,7 +4,6 @@ import json
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.inference import ModelConfig
@@ -13,9 +12,7 @@ from pagemill.engine.registry import read_verified
 from pagemill.profiles import Model, Profile
 
 # Raise it with any change under graphs/ that alters a derived graph.
-TRANSFORM_VERSION = 3
-
-Variant = Literal["fp32", "cuda-fp32", "cuda-fp16"]
+TRANSFORM_VERSION = 4
 
 
 class Models:
@@ -38,19 +35,18 @@ class Models:
 
             return derive.detector(read_verified(self._folder, model, model.graph))
 
-        return self._cache.get(_graph_id(model, "fp32"), build)
+        return self._cache.get(_graph_id(model), build)
 
-    def recogniser(self, variant: Variant = "fp32") -> bytes:
+    def recogniser(self) -> bytes:
         """An ONNX graph with the outputs of `Recognition`."""
         model = self.profile.recogniser
 
         def build() -> bytes:
             from pagemill.engine.graphs import derive
 
-            source = read_verified(self._folder, model, model.graph)
-            return derive.recogniser(source, for_cuda=variant != "fp32", half=variant == "cuda-fp16")
+            return derive.recogniser(read_verified(self._folder, model, model.graph))
 
-        return self._cache.get(_graph_id(model, variant), build)
+        return self._cache.get(_graph_id(model), build)
 
     @cached_property
     def config(self) -> ModelConfig:
@@ -71,6 +67,6 @@ class Models:
         return json.dumps(asdict(config)).encode()
 
 
-def _graph_id(model: Model, variant: Variant) -> str:
+def _graph_id(model: Model) -> str:
     runtime = onnxruntime().__version__
-    return f"{model.name}-{model.graph.sha256[:16]}-t{TRANSFORM_VERSION}-ort{runtime}-{variant}"
+    return f"{model.name}-{model.graph.sha256[:16]}-t{TRANSFORM_VERSION}-ort{runtime}-fp32"

@@ -25,7 +25,10 @@ class Limits:
 
 
 class Detection(NamedTuple):
-    """The detector graph's outputs, in any shape. Bytes cannot hold a NaN, so `witness` carries any."""
+    """The detector graph's outputs, in any shape.
+
+    Bytes cannot hold a NaN, so `witness` has means of the logits: finite, and never all zero.
+    """
 
     map: Pixels
     witness: NDArray[np.float32]

@@ -68,7 +68,7 @@ def open_engine(
             moves_on = name != chain[-1] and error.reason in SKIPPABLE
             label = candidate.name if candidate else None
             if not moves_on:
-                trace.append(TraceEntry(name, label, "fatal", error.reason, ""))
+                trace.append(TraceEntry(name, label, "fatal", error.reason, error.detail))
                 raise EngineError(error.reason, error.detail, trace) from error
             trace.append(TraceEntry(name, label, "skipped", error.reason, error.detail))
         else:

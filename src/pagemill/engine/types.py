@@ -1,7 +1,7 @@
 """Devices, the selection trace and faults. Standard library only, so any process may import it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pagemill.errors import StartError
@@ -78,7 +78,8 @@ class EngineError(StartError):
         super().__init__(reason, detail, self.trace)
 
     def __str__(self) -> str:
-        return "\n  ".join([f"{self.reason}: {self.detail}", *map(str, self.trace)])
+        entries = [replace(e, detail="") if e.detail == self.detail else e for e in self.trace]
+        return "\n  ".join([f"{self.reason}: {self.detail}", *map(str, entries)])
 
 
 class DeviceFault(Exception):

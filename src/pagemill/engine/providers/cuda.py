@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pagemill.engine.inference import Pixels
-from pagemill.engine.models import Models, Variant
+from pagemill.engine.models import Models
 from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
 from pagemill.engine.providers import memory, runtime
 from pagemill.engine.providers.cuda_driver import Driver
@@ -18,13 +18,13 @@ from pagemill.engine.types import Device, EngineError
 _NAME = "CUDAExecutionProvider"
 _HOW_TO_INSTALL = 'Use `uv run --with "onnxruntime-gpu[cuda,cudnn]" pagemill ...`, or see docs/devices.md.'
 _APPETITE = memory.Appetite(14000, least_mb=1600, full_mb=2400)
+# A session remembers the convolution plans of only so many shapes.
 _SHAPES_PER_SESSION = 8
 # By major version of CUDA.
 _OLDEST_CAPABILITY = {12: (6, 0), 13: (7, 5)}
-# TF32 moves the edges of boxes. With channels last, the first use of a shape takes 4 s instead of 0.2.
+# TF32 changes the map. With channels last, the first use of a shape takes 4 s instead of 0.2.
 _DETECTOR_SETTINGS = {"use_tf32": "0", "prefer_nhwc": "0"}
 _RECOGNISER_SETTINGS = {"prefer_nhwc": "1"}
-_VARIANT: Variant = "cuda-fp32"
 
 Shape = tuple[int, ...]
 
@@ -133,7 +133,7 @@ class _CudaSession(Session):
         pages: list[Shape] = [(1, 1, *shape) for shape in DETECTOR_SHAPES]
         batches: list[Shape] = [(self.batch_size(width), 1, LINE_HEIGHT, width) for width in LINE_WIDTHS]
         self._detector = _Model(models.detector(), index, pages, _DETECTOR_SETTINGS)
-        self._recogniser = _Model(models.recogniser(_VARIANT), index, batches, _RECOGNISER_SETTINGS)
+        self._recogniser = _Model(models.recogniser(), index, batches, _RECOGNISER_SETTINGS)
 
     def batch_size(self, width: int) -> int:
         return memory.rows_for(width, self._batch_pixels)
