@@ -4,8 +4,10 @@ A white channel is not enough to make a gutter, since tables have those too: wha
 must read like running text. Everything that no gutter parts is later read row by row.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +19,10 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 _PROSE_LENGTH = 16
+_LIST_LENGTH = 6
 _MOST_CANDIDATES = 24
+# How an index entry begins, however many page numbers follow.
+_ENTRY = re.compile(r"[^\W\d_]{4}")
 
 
 class Pieces:
@@ -30,10 +35,23 @@ class Pieces:
         self.height = np.maximum(self.bottom - self.top, 1)
         self.x, self.y = (self.left + self.right) / 2, (self.top + self.bottom) / 2
         lengths = np.array([len(text) + count_cjk(text) for text in texts])
-        self.wordy = np.array([2 * sum(map(str.isalpha, text)) > len(text) for text in texts], np.bool_)
-        self.prose = self.wordy & (lengths >= _PROSE_LENGTH)
+        self.wordy = np.array([_ENTRY.match(text) is not None for text in texts], np.bool_)
+        lettered = np.array([2 * sum(map(str.isalpha, text)) > len(text) for text in texts], np.bool_)
+        self.wordy |= lettered
+        self.prose = lettered & (lengths >= _PROSE_LENGTH)
         self.continues = np.array([_continues(text) for text in texts], np.bool_)
         self.unit = float(np.median(self.height[self.prose] if self.prose.any() else self.height))
+
+    def extents(self, members: Indices) -> tuple[Floats, Floats]:
+        """Left and right ends. The words of a headline count as one, lest a gutter slip between them."""
+        left, right = self.left[members], self.right[members]
+        large = np.flatnonzero(self.height[members] > 1.45 * self.unit)
+        heights = self.height[members[large]]
+        gaps = left[large] - right[large, None]
+        joined = self.level(members[large], members[large], 0.3) & (gaps > -heights) & (gaps < heights)
+        for first, second in large[np.argwhere(joined)].tolist():
+            right[first], left[second] = max(right[first], right[second]), min(left[first], left[second])
+        return left, right
 
     def level(self, some: Indices, others: Indices, slack: float = 0.5) -> Mask:
         """For each of `some` and each of `others`, whether the two stand in one row."""
@@ -79,30 +97,34 @@ def _divide(pieces: Pieces, region: Indices) -> list[Indices] | None:
     channels = sorted(_channels(pieces, region), key=lambda channel: -channel.score)
     for channel in channels[:_MOST_CANDIDATES]:
         members = _trimmed(pieces, channel, region)
+        insets = _whole_insets(pieces, channel.insets, members)
+        members = members[~np.isin(members, insets)]
         on_left = pieces.x[members] < channel.x
         left, right = members[on_left], members[~on_left]
         if len(left) and len(right) and _are_columns(pieces, left, right):
-            rest = np.setdiff1d(region, np.concatenate((members, channel.insets)))
+            rest = np.setdiff1d(region, np.concatenate((members, insets)))
             above = pieces.y[rest] < np.median(pieces.y[members])
-            return [rest[above], left, right, channel.insets, rest[~above]]
+            return [rest[above], left, right, insets, rest[~above]]
     return None
 
 
 def _channels(pieces: Pieces, region: Indices) -> Iterator[_Channel]:
     region = region[np.argsort(pieces.y[region], kind="stable")]
     prose = pieces.prose[region]
-    if prose.sum() < 3:
+    wordy = pieces.wordy[region]
+    if prose.sum() < 3 and wordy.sum() < 2 * _LIST_LENGTH:
         return
     # Lines may overshoot a little, for pages are warped and typists overrun.
     slack = np.minimum(0.7 * pieces.unit + 0.01 * pieces.width[region], pieces.width[region] / 2)
-    left, right = pieces.left[region] + slack, pieces.right[region] - slack
+    left, right = pieces.extents(region)
+    left, right = left + slack, right - slack
     step = pieces.unit / 3
-    edges = np.concatenate((np.floor(left[prose] / step), np.ceil(right[prose] / step)))
+    edges = np.concatenate((np.floor(left[wordy] / step), np.ceil(right[wordy] / step)))
     places = np.unique(edges) * step
     places = places[(places >= right.min()) & (places <= left.max())]
     y = pieces.y[region]
     beside = (np.abs(y[:, None] - y) < 1.8 * pieces.unit) & prose
-    weights = np.where(prose, 1.0, 0.2)
+    weights = np.where(prose, 1.0, np.where(wordy, 0.4, 0.2))
     seen = set()
     for x in places.tolist():
         before, after = right <= x, left >= x
@@ -141,6 +163,16 @@ def _trimmed(pieces: Pieces, channel: _Channel, region: Indices) -> Indices:
     return np.concatenate(bands) if bands else region[:0]
 
 
+def _whole_insets(pieces: Pieces, insets: Indices, members: Indices) -> Indices:
+    """Add an inset's short lines, which do not reach across the gutter themselves."""
+    if len(insets) < 2:
+        return insets
+    within = (pieces.left[members] > pieces.left[insets].min() - pieces.unit) & (
+        pieces.right[members] < pieces.right[insets].max() + pieces.unit
+    )
+    return np.concatenate((insets, members[within & pieces.level(members, insets, 2.5).any(axis=1)]))
+
+
 def _is_margin(pieces: Pieces, band: Indices, x: float) -> bool:
     if np.ptp(pieces.y[band]) > pieces.unit:
         return False
@@ -170,6 +202,10 @@ def _are_columns(pieces: Pieces, left: Indices, right: Indices) -> bool:
         return True
     if not in_rows and all(pieces.prose[side].sum() >= max(3, 0.35 * len(side)) for side in (left, right)):
         return True
+    if min(pieces.wordy[left].sum(), pieces.wordy[right].sum()) >= _LIST_LENGTH:
+        staggered = max(level.any(axis=0).mean(), level.any(axis=1).mean()) < 0.5
+        if staggered or _is_one_list(pieces, left, right):
+            return True
     return _is_aside(pieces, left, right) or _is_aside(pieces, right, left)
 
 
@@ -186,6 +222,20 @@ def _flows(pieces: Pieces, side: Indices) -> bool:
         return False
     full = pieces.width[prose] > 0.85 * pieces.width[prose].max()
     return bool(pieces.continues[prose].mean() >= 0.3 or full.sum() >= max(4, 0.6 * len(side)))
+
+
+def _is_one_list(pieces: Pieces, left: Indices, right: Indices) -> bool:
+    """Whether an alphabetical list, such as an index, runs down one side and on down the other."""
+    entries = []
+    for side in left, right:
+        flush = side[
+            pieces.wordy[side] & (pieces.left[side] < np.quantile(pieces.left[side], 0.2) + pieces.unit / 2)
+        ]
+        entries.append([pieces.texts[i].casefold() for i in flush[np.argsort(pieces.y[flush])].tolist()])
+    first, second = entries
+    if min(len(first), len(second)) < _LIST_LENGTH or first[-2] >= second[1]:
+        return False
+    return all(sum(a < b for a, b in pairwise(side)) >= 0.8 * (len(side) - 1) for side in entries)
 
 
 def _is_aside(pieces: Pieces, side: Indices, body: Indices) -> bool:

@@ -12,7 +12,8 @@ from pagemill.engine.shapes import LINE_HEIGHT, LINE_WIDTHS
 from pagemill.ocr.geometry import Strip
 
 _PADDING = 128
-_MOST_STRETCH = 1.25
+# Stretched further, a Chinese character begins to be read as its two halves.
+_MOST_STRETCH = 1.1
 # Interpolation alone drops the hairlines of a bilevel scan when it shrinks by more than this.
 _PLAIN_SHRINK = 1.5
 

@@ -14,7 +14,7 @@ from pagemill.ocr.geometry import Floats, Strip, rotate, slant, weighted_median
 from pagemill.ocr.ink import Ink, halve
 
 # The letter size, in the detector's pixels, below which it begins to miss lines or run them together.
-_LEAST_GLYPH = 4.5
+_LEAST_GLYPH, _AMPLE_GLYPH = 4.5, 6.5
 _WORTH_A_SECOND_LOOK = 12
 _OVERLAP = 96
 _MOST_ENLARGEMENT = 1.5
@@ -27,10 +27,11 @@ def find_strips(pixels: Pixels, ink: Ink, inference: Inference) -> list[Strip]:
     shape, scale = _plan(pixels, ink.print_size)
     strips = _detect(pixels, ink, shape, scale, inference)
     # A little small print among much large print does not show in the page's print size.
-    missed = ink.sizes[ink.missed_by(strips)]
-    missed = missed[missed * scale < _LEAST_GLYPH]
-    if len(missed) >= _WORTH_A_SECOND_LOOK:
-        shape, finer = _plan(pixels, float(np.median(missed)))
+    small = np.concatenate((ink.missed_by(strips), ink.lumped_in(strips)))
+    small = small[small * scale < _AMPLE_GLYPH]
+    if len(small) >= _WORTH_A_SECOND_LOOK:
+        wanted = min(_AMPLE_GLYPH / float(np.median(small)), 2.5 * scale)
+        shape, finer = _plan(pixels, _LEAST_GLYPH / wanted)
         if finer > 1.2 * scale:
             strips = _detect(pixels, ink, shape, finer, inference)
     return strips

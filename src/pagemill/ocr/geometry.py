@@ -8,9 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pagemill.results import Box, Line, Point, Word
+from pagemill.results import Line, Point, Word
 
 Floats = NDArray[np.float64]
+
+_CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,16 +46,19 @@ class Strip:
 
     def corners(self, boxes: Floats | None = None) -> Floats:
         """The four page corners of each box in the strip's own frame, by default of the whole strip."""
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        x = self.x - (self.length * cos - self.height * sin) / 2
+        y = self.y - (self.length * sin + self.height * cos) / 2
         if boxes is None:
             boxes = np.array([[0, 0, self.length, self.height]])
-        points = boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2) - (self.length / 2, self.height / 2)
-        return rotate(points, self.angle) + np.array((self.x, self.y))
+        points = boxes.take(_CORNERS, axis=1)
+        return np.asarray(points @ np.array([[cos, sin], [-sin, cos]]) + np.array((x, y)))
 
 
 def rotate(points: Floats, angle: float) -> Floats:
     """Turn points clockwise about the origin."""
     cos, sin = math.cos(angle), math.sin(angle)
-    return points @ np.array([[cos, sin], [-sin, cos]])
+    return np.asarray(points @ np.array([[cos, sin], [-sin, cos]]))
 
 
 def weighted_median(values: Sequence[float] | Floats, weights: Sequence[float] | Floats) -> float:
@@ -65,11 +70,6 @@ def weighted_median(values: Sequence[float] | Floats, weights: Sequence[float] |
 def slant(angle: float) -> float:
     """How far an angle is from the nearest axis."""
     return (angle + math.pi / 4) % (math.pi / 2) - math.pi / 4
-
-
-def enclose(boxes: Sequence[Box]) -> Box:
-    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
 
 
 def turn_back(line: Line, rotation: int, width: int, height: int) -> Line:

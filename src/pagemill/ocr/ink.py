@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from pagemill.engine.inference import Pixels
 from pagemill.ocr.geometry import Floats, Strip
 
-# Grey levels by which ink must differ from its paper: above JPEG noise, and below a light second ink.
-_LEAST_CONTRAST, _SURE_CONTRAST = 20, 80
+# Grey levels by which ink must differ from its paper: above JPEG noise, and below a light or blurred ink.
+_LEAST_CONTRAST, _SURE_CONTRAST = 20, 55
 _PAPER_SAMPLING = 8
+_EDGE_STEP = 30
 _FEWEST_GLYPHS = 12
 _BATCH = 400
 
@@ -30,6 +31,8 @@ class Ink:
     paper: int
     centres: Floats
     sizes: Floats
+    widths: Floats
+    fills: Floats
     glyphs: NDArray[np.bool_]
     has_picture: bool
 
@@ -39,28 +42,46 @@ class Ink:
         sizes = self.sizes[self.glyphs]
         return float(np.quantile(sizes, 0.25)) if len(sizes) >= _FEWEST_GLYPHS else None
 
-    def missed_by(self, strips: Sequence[Strip]) -> NDArray[np.bool_]:
-        """Pick the glyphs that none of the strips covers and that line up, as the grain of a picture does not."""
+    def missed_by(self, strips: Sequence[Strip]) -> Floats:
+        """The sizes of the letters that no strip covers. They line up, as the grain of a picture does not."""
+        # In blurred or clotted print a whole word is one mark, which counts as the letters it has room for.
+        usual = self.print_size or 0
+        clotted = (self.sizes > usual) & (self.sizes < 4 * usual) & (self.widths < 10 * self.sizes)
+        letters = np.where(clotted & (self.fills > 0.4), 1.5 * self.widths / self.sizes, 0).astype(np.intp)
+        letters = np.where(letters > 1, letters, self.glyphs) * (self._owners(strips) < 0)
+        marks = np.repeat(np.arange(len(letters)), letters)
+        places = (np.arange(len(marks)) - np.searchsorted(marks, marks) + 0.5) / letters[marks] - 0.5
+        centres, sizes = self.centres[marks], self.sizes[marks]
+        centres[:, 0] += places * self.widths[marks]
+        return np.asarray(sizes[_in_rows(centres, sizes)])
+
+    def lumped_in(self, strips: Sequence[Strip]) -> Floats:
+        """The sizes of the letters in strips that are so much higher that they must hold several lines."""
+        owners, sizes = self._owners(strips)[self.glyphs], self.sizes[self.glyphs]
+        owners, sizes = owners[owners >= 0], sizes[owners >= 0]
+        counts = np.bincount(owners, minlength=len(strips))
+        means = np.bincount(owners, sizes, len(strips)) / np.maximum(counts, 1)
+        lumped = (counts >= 20) & (np.array([strip.height for strip in strips]) > 4 * means)
+        return np.asarray(sizes[lumped[owners]])
+
+    def _owners(self, strips: Sequence[Strip]) -> NDArray[np.int32]:
+        """For each mark, the index of a strip that covers it, or -1."""
         cell = 4 * self.reduction
-        covered = np.zeros([side // 4 + 1 for side in self.reduced.shape], np.uint8)
-        for strip in strips:
-            cv2.fillConvexPoly(covered, (strip.corners()[0] / cell).astype(np.int32), 1)
+        covered = np.full([side // 4 + 1 for side in self.reduced.shape], -1, np.int32)
+        for index, strip in enumerate(strips):
+            cv2.fillConvexPoly(covered, (strip.corners()[0] / cell).astype(np.int32), index)
         x, y = (self.centres / cell).astype(np.intp).T
-        missed = self.glyphs & (covered[y, x] == 0)
-        missed[missed] = _in_rows(self.centres[missed], self.sizes[missed])
-        return np.asarray(missed)
+        return np.asarray(covered[y, x])
 
 
 def survey(pixels: Pixels, dpi: float | None) -> Ink:
     reduced, reduction = pixels, 1
     while _can_halve(reduced, reduction, dpi):
         reduced, reduction = halve(reduced), reduction * 2
-    sample = np.ascontiguousarray(reduced[::_PAPER_SAMPLING, ::_PAPER_SAMPLING])
     # The local median is the paper whether that is stained, shaded, or darker than its ink.
-    paper = cv2.resize(cv2.medianBlur(sample, 9), reduced.shape[::-1], interpolation=cv2.INTER_LINEAR)
-    contrast = cv2.absdiff(reduced, paper)
-    level, _ = cv2.threshold(np.ascontiguousarray(contrast[::3, ::3]), 0, 1, cv2.THRESH_OTSU)
-    _, mask = cv2.threshold(contrast, min(max(level, _LEAST_CONTRAST), _SURE_CONTRAST), 1, cv2.THRESH_BINARY)
+    paper = cv2.medianBlur(np.ascontiguousarray(reduced[::_PAPER_SAMPLING, ::_PAPER_SAMPLING]), 9)
+    edges = cv2.morphologyEx(paper, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > _EDGE_STEP
+    mask = _ink_mask(reduced, np.asarray(paper, np.uint8), edges)
     stats = np.asarray(cv2.connectedComponentsWithStats(mask)[2][1:], np.float64)
     stats = stats[stats[:, 2:4].max(axis=1) >= 3]
     extents = stats[:, 2:4] * reduction
@@ -68,13 +89,31 @@ def survey(pixels: Pixels, dpi: float | None) -> Ink:
     # Near the x-height for a letter and for a word whose letters touch, however the page is turned.
     sizes = np.minimum(extents.max(axis=1), 1.5 * extents.min(axis=1))
     shaped = (sizes >= 4 * reduction) & (extents.max(axis=1) < 8 * sizes)
+    fills = stats[:, 4] / (stats[:, 2] * stats[:, 3])
+    is_dash = (extents[:, 0] > 1.5 * extents[:, 1]) & (fills > 0.75)
+    shaped &= ~is_dash
     glyphs = np.zeros(len(sizes), np.bool_)
     glyphs[shaped] = _crowded(centres[shaped], sizes[shaped])
     # Scanner shadows reach the page's edge, and punched holes and folds are small or thin.
     page = np.array(pixels.shape[::-1])
     inner = (np.abs(centres - page / 2) + extents / 2 < 0.47 * page).all(axis=1)
-    has_picture = bool((inner & (sizes > 0.08 * page.min())).any())
-    return Ink(reduced, reduction, int(np.median(sample)), centres, sizes, glyphs, has_picture)
+    rows, columns = (slice(side // 4, side - side // 4) for side in edges.shape)
+    has_picture = bool((inner & (sizes > 0.06 * page.max())).any() or edges[rows, columns].mean() > 0.03)
+    return Ink(
+        reduced, reduction, int(np.median(paper)), centres, sizes, extents[:, 0], fills, glyphs, has_picture
+    )
+
+
+def _ink_mask(reduced: Pixels, paper: Pixels, edges: NDArray[np.bool_]) -> Pixels:
+    """Mark what differs from the paper, except where that itself changes, as at the rim of a sheet."""
+    size = reduced.shape[::-1]
+    contrast = cv2.absdiff(reduced, cv2.resize(paper, size, interpolation=cv2.INTER_LINEAR))
+    level, _ = cv2.threshold(np.ascontiguousarray(contrast[::3, ::3]), 0, 1, cv2.THRESH_OTSU)
+    _, mask = cv2.threshold(contrast, min(max(level, _LEAST_CONTRAST), _SURE_CONTRAST), 1, cv2.THRESH_BINARY)
+    if edges.any():
+        rim = cv2.dilate(edges.view(np.uint8), np.ones((3, 3), np.uint8))
+        mask = cv2.subtract(mask, cv2.resize(rim, size, interpolation=cv2.INTER_NEAREST))
+    return np.asarray(mask, np.uint8)
 
 
 def halve(pixels: Pixels) -> Pixels:

@@ -10,7 +10,7 @@ from pagemill.ocr.bridges import part_bridges
 from pagemill.ocr.columns import Indices, Pieces, regions
 from pagemill.ocr.geometry import Floats, rotate, slant, weighted_median
 from pagemill.ocr.scripts import mostly_cjk
-from pagemill.results import Line
+from pagemill.results import Line, Word
 
 # In line heights: more than from a label to its amount across a page, less than across a drawing.
 _WIDEST_GAP = 90
@@ -34,14 +34,16 @@ def arrange(lines: Sequence[Line], width: int, height: int) -> tuple[Line, ...]:
     angles, lengths = _directions(quads)
     skew = weighted_median([slant(angle) for angle in angles.tolist()], lengths)
     quarters = _quarters(angles - skew)
-    main = int(np.bincount(quarters, [len(line.text) for line in lines]).argmax())
+    # A long side label must not lead a sparse form.
+    amounts = np.bincount(quarters, [len(line.text) for line in lines], 4) * (5, 1, 1, 1)
+    main = int(amounts.argmax())
     head: list[list[_Row]] = []
     blocks: list[list[_Row]] = []
     for quarter in [(main + turn) % 4 for turn in range(4)]:
         chosen = np.flatnonzero(quarters == quarter)
         if not len(chosen):
             continue
-        found = _blocks([lines[i] for i in chosen], skew + quarter * math.pi / 2, (width, height))
+        found = _blocks([lines[i] for i in chosen.tolist()], skew + quarter * math.pi / 2, (width, height))
         # Side labels follow the text, except that a level title above vertical writing leads it.
         top = quads[quarters == main, :, 1].min()
         for block in found:
@@ -95,6 +97,11 @@ def _blocks(lines: Sequence[Line], angle: float, size: tuple[int, int]) -> list[
     # Edge midpoints, unlike corners, give a line its true height where it slopes against the rest.
     x, y = level[..., 0], level[..., 1]
     boxes = np.column_stack((x.min(axis=1), y[:, :2].mean(axis=1), x.max(axis=1), y[:, 2:].mean(axis=1)))
+    # A dropped capital stands beside several lines, and belongs to the first.
+    unit = np.median(boxes[:, 3] - boxes[:, 1])
+    capitals = np.array([len(line.text) == 1 and line.text.isupper() for line in lines])
+    dropped = capitals & (boxes[:, 3] - boxes[:, 1] > 1.8 * unit)
+    boxes[dropped, 3] = boxes[dropped, 1] + unit
     pieces = Pieces([line.text for line in lines], boxes)
     blocks: list[list[_Row]] = []
     for region in regions(pieces):
@@ -146,8 +153,24 @@ def _joined(
         a, b, c, d = ((x, y) for x, y in np.rint(corners).astype(int).clip(0, size).tolist())
         confidence = np.average([p.confidence for p in parts], weights=[len(p.text) or 1 for p in parts])
         words = tuple(word for part in parts for word in part.words)
-        line = Line(" ".join(part.text for part in parts), round(float(confidence), 3), (a, b, c, d), words)
+        text = " ".join(part.text for part in parts)
+        if _is_dropped_capital(parts[0], parts[1], pieces.left[row[1]] - pieces.right[row[0]]):
+            text, words = text.replace(" ", "", 1), (_fused(*words[:2]), *words[2:])
+        line = Line(text, round(float(confidence), 3), (a, b, c, d), words)
     return _Row(line, float(left), float(right), float(pieces.y[widest]), float(pieces.height[widest]))
+
+
+def _is_dropped_capital(letter: Line, rest: Line, gap: float) -> bool:
+    height, usual = (math.dist(line.quad[0], line.quad[3]) for line in (letter, rest))
+    # "A" and "I" are as likely to be words of their own.
+    is_letter = len(letter.text) == 1 and letter.text.isupper() and letter.text not in "AI"
+    return is_letter and height > 1.8 * usual and gap < 1.5 * usual and bool(letter.words and rest.words)
+
+
+def _fused(first: Word, second: Word) -> Word:
+    lefts, tops, rights, bottoms = zip(first.box, second.box, strict=True)
+    box = min(lefts), min(tops), max(rights), max(bottoms)
+    return Word(first.text + second.text, min(first.confidence, second.confidence), box)
 
 
 def _paragraph_openings(block: Sequence[_Row]) -> Iterator[bool]:

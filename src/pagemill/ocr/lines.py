@@ -12,7 +12,7 @@ from pagemill.ocr.scripts import count_cjk, mostly_cjk, with_latin_marks
 from pagemill.ocr.vertical import read_stacked, stacked_cells
 
 # Pixels for each character. The recogniser has one step for every 8, and doubled letters take three.
-_LEAST_PITCH = 11.5
+_LEAST_PITCH = 10.5
 
 
 def read_lines(
@@ -30,10 +30,7 @@ def read_lines(
     ):
         if stacked.evidence > 0.85 * best[index].evidence:
             best[index] = stacked
-    cramped = [index for index, reading in enumerate(best) if _is_cramped(reading)]
-    wider = read(pixels, [best[index].strip for index in cramped], min(1.3 * squeeze, 1.0), inference)
-    for index, reading in zip(cramped, wider, strict=True):
-        best[index] = reading
+    best = _reconsidered(pixels, best, squeeze, inference)
     best = _unstacked(pixels, best, squeeze, inference)
     text = with_latin_marks("".join(reading.text for reading in best))
     if 50 * count_cjk(text) < len(text) and not any(mostly_cjk(r.text) and r.evidence > 2 for r in best):
@@ -58,6 +55,34 @@ def _unstacked(
         sure = cells and sum(cell.evidence for cell in cells) > 0.85 * max(reading.evidence, len(cells))
         result += cells if sure else [reading]
     return result
+
+
+def _reconsidered(
+    pixels: Pixels, readings: Sequence[Reading], squeeze: float, inference: Inference
+) -> list[Reading]:
+    """Read again the few lines that were squeezed too hard, or that may stand on their heads."""
+    cramped = [i for i, reading in enumerate(readings) if _is_cramped(reading)]
+    poor = [i for i, reading in enumerate(readings) if _is_poor(reading) and i not in cramped]
+    strips = [readings[i].strip for i in cramped] + [readings[i].strip.turned(2) for i in poor]
+    result = list(readings)
+    for index, again in zip(
+        cramped + poor, read(pixels, strips, min(1.3 * squeeze, 1), inference), strict=True
+    ):
+        if index in cramped or again.evidence > max(
+            2 * result[index].evidence + 2, 0.8 * again.printed.sum()
+        ):
+            result[index] = again
+    return result
+
+
+def _is_poor(reading: Reading) -> bool:
+    strip = reading.strip
+    sure = (reading.confidences[reading.printed] ** 4).sum()
+    return (
+        not strip.is_steep
+        and strip.aspect > 3
+        and sure < max(0.3 * strip.aspect, 0.45 * reading.printed.sum())
+    )
 
 
 def _is_cramped(reading: Reading) -> bool:

@@ -31,6 +31,8 @@ def _is_mark(phrase: Phrase, usual_height: float) -> bool:
     text = phrase.text
     if not text:
         return phrase.strip.aspect < 3 or phrase.unread == 0
+    if phrase.ink_height < 0.6 * usual_height and phrase.confidence < 0.5 and len(set(text)) <= 5:
+        return True
     if phrase.unread > 0.5 and phrase.strip.aspect >= 3:
         return False
     if _RULE_SIGNS.issuperset(text):
@@ -67,10 +69,9 @@ def _is_haunted(phrase: Phrase, reading: Reading) -> bool:
         return False
     image = reading.crops[0].image
     dark, paper = _levels(image)
-    strong = cv2.compare(image, (dark + paper) / 2, cv2.CMP_LT)
-    pale = cv2.compare(image, paper - 0.15 * (paper - dark), cv2.CMP_LT)
-    ghost = cv2.subtract(pale, cv2.dilate(strong, np.ones((7, 7), np.uint8)))
-    return paper - dark > 80 and cv2.countNonZero(ghost) > 0.2 * cv2.countNonZero(strong)
+    strong = (image < (dark + paper) / 2).view(np.uint8)
+    ghost = (image < paper - 0.15 * (paper - dark)) & (cv2.dilate(strong, np.ones((7, 7), np.uint8)) == 0)
+    return paper - dark > 80 and bool(np.count_nonzero(ghost) > 0.2 * np.count_nonzero(strong))
 
 
 def _levels(image: Pixels) -> tuple[float, float]:
@@ -101,11 +102,15 @@ def _without_show_through(pixels: Pixels, phrases: Sequence[Phrase], inference: 
         [replace(crop, tensor=padded(crop.image[:, ::-1])) for crop in cut(pixels, strip, 0.7)]
         for strip in strips
     ]
+    mirrored = read_crops(strips, crops, inference)
+    parts = [phrases[index].part(start, end) for index, start, end, _ in suspects]
+    gains = [reading.evidence - 1.2 * part.evidence for reading, part in zip(mirrored, parts, strict=True)]
+    # Scraps that read neither way count as show-through only on a page that is known to have some.
+    shows_through = sum(gain for gain in gains if gain > 1) > 4
     kept: list[Phrase | None] = list(phrases)
-    for (index, start, end, _), mirrored in zip(suspects, read_crops(strips, crops, inference), strict=True):
-        phrase, suspect = kept[index], phrases[index].part(start, end)
-        unreadable = suspect.confidence < 0.7 and max(suspect.contrasts, default=0) < 0.7 * faint
-        if phrase and (mirrored.evidence > suspect.evidence or (unreadable and suspect.words and sure)):
+    for (index, start, end, _), part, gain in zip(suspects, parts, gains, strict=True):
+        phrase = kept[index]
+        if phrase and (gain > 1 or (shows_through and (gain > -1 or part.confidence < 0.75))):
             rest = phrase.part(0, start) if start else phrase.part(end, len(phrase.words))
             kept[index] = replace(rest, unread=0.0) if rest.words else None
     return [phrase for phrase in kept if phrase]

@@ -44,7 +44,7 @@ def _read_pixels(blank: Page, pixels: Pixels, inference: Inference, squeeze: Squ
         known = read_sample(pixels, strips, squeeze.usual, inference)
     readings = read_lines(pixels, strips, known, squeeze.suiting(known), inference)
     phrases = clean_phrases(pixels, readings, inference)
-    flags = doubts(phrases, int(ink.missed_by(strips).sum()), ink, orientation.certain)
+    flags = doubts(phrases, len(ink.missed_by(strips)), ink, orientation.certain)
     if not any(map(str.isalnum, "".join(phrase.text for phrase in phrases))):
         return replace(blank, status="read", flags=flags) if "ink_without_text" in flags else blank
     height, width = pixels.shape

@@ -22,7 +22,7 @@ def mostly_cjk(text: str) -> bool:
 
 
 def with_latin_marks(text: str) -> str:
-    """Replace the CJK punctuation that the recogniser sometimes picks for a heavy or widely set Latin mark."""
+    """Replace the CJK punctuation that the recogniser may pick for a heavy or widely set Latin mark."""
     return text.translate(_ASCII_MARKS)
 
 

@@ -32,7 +32,7 @@ class Squeeze:
         return min(max(share, self.least), self.most)
 
 
-_UNHURRIED = Squeeze(usual=0.85, least=0.85, most=1.0, pitch=17)
+_UNHURRIED = Squeeze(usual=0.8, least=0.7, most=1.0, pitch=17)
 SQUEEZES: dict[ProfileName, Squeeze] = {
     "fast": Squeeze(usual=0.7, least=0.55, most=0.85, pitch=13.5),
     "standard": Squeeze(usual=0.7, least=0.55, most=0.85, pitch=13),

@@ -34,6 +34,8 @@ def stacked_cells(pixels: Pixels, strip: Strip, least_aspect: float) -> list[Str
     """
     mask = ink_mask(warp(pixels, strip, round(strip.aspect * LINE_HEIGHT)))
     runs = np.flatnonzero(np.diff(mask.any(axis=0), prepend=False, append=False)).reshape(-1, 2)
+    # What touches either end belongs to the next cell, which has a strip of its own.
+    runs = runs[(runs[:, 0] > 0) & (runs[:, 1] < mask.shape[1])]
     if len(runs) < 2:
         return []
     sizes, gaps = runs[:, 1] - runs[:, 0], runs[1:, 0] - runs[:-1, 1]

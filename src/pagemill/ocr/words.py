@@ -93,13 +93,14 @@ def find_words(reading: Reading) -> Phrase:
     inked = weights > 0
     lights, darks = image[_BODY].max(axis=0), image[_BODY].min(axis=0)
     contrast = float(lights.max() - darks.min())
-    unread = _unread(weights, columns[reading.printed])
+    unread = _unread(weights, columns[reading.printed], strip.aspect)
     spans = _spans(reading, columns.tolist(), inked.tobytes())
     spans = _parted(spans, reading, columns, inked)
     if not spans:
         return Phrase(strip, (), np.zeros(0), np.zeros((0, 4)), np.zeros(0), contrast, unread)
     first, after = np.array(spans).T
     left, right = _ends(columns[first].tolist(), columns[after - 1].tolist(), inked.tobytes())
+    _add_overhangs(left, right, mask[3:-3].any(axis=0).tobytes())
     bounds = np.column_stack((left, right)).ravel().clip(0, image.shape[1] - 1)
     top, bottom = _heights(np.maximum.reduceat(mask, bounds, axis=1)[:, ::2])
     lightest = np.maximum.reduceat(lights, bounds)[::2]
@@ -124,10 +125,11 @@ def find_words(reading: Reading) -> Phrase:
     )
 
 
-def _unread(weights: Pixels, columns: NDArray[np.intp]) -> float:
+def _unread(weights: Pixels, columns: NDArray[np.intp], aspect: float) -> float:
     # Dots and rules are too thin to count, for the recogniser is right to pass over them.
     strokes = np.flatnonzero(weights > LINE_HEIGHT // 6)
-    if len(strokes) < LINE_HEIGHT // 2:
+    # Nor do bars and edges, which are unbroken.
+    if np.count_nonzero(np.diff(strokes) > 1) < max(2, 0.7 * aspect):
         return 0.0
     reach = LINE_HEIGHT * 2 // 5
     read = np.searchsorted(columns, strokes + reach) > np.searchsorted(columns, strokes - reach)
@@ -212,6 +214,17 @@ def _ends(firsts: list[int], lasts: list[int], inked: bytes) -> tuple[list[int],
         lefts.append(left if left >= 0 else start)
         rights.append(right if left >= 0 else max(end, start + 1))
     return lefts, rights
+
+
+def _add_overhangs(lefts: list[int], rights: list[int], inked: bytes) -> None:
+    """Widen words by ink that ends just beyond them, as the hook of a J does and an underline does not."""
+    reach = LINE_HEIGHT // 3
+    for index, (left, right) in enumerate(zip(lefts, rights, strict=True)):
+        blank = inked.rfind(0, max(0, left - reach), left)
+        if blank >= 0 or left < reach:
+            lefts[index] = blank + 1
+        if (blank := inked.find(0, right, right + reach)) >= 0:
+            rights[index] = blank
 
 
 def _heights(rows: Pixels) -> tuple[Floats, Floats]:

@@ -1,0 +1,18 @@
+from functools import cache
+
+import pytest
+
+from pagemill.engine.selection import open_engine
+from pagemill.ocr.pipeline import read_page
+from pagemill.profiles import PROFILES
+
+
+@pytest.fixture(scope="package")
+def engine_for(model_dir):
+    return cache(lambda name: open_engine(PROFILES[name], provider="cpu", model_dir=model_dir, threads=1))
+
+
+@pytest.fixture(scope="package")
+def read(engine_for):
+    """Read a page with the real models."""
+    return lambda page, profile="standard": read_page(page, engine_for(profile), PROFILES[profile])
