@@ -1,10 +1,16 @@
 import os
+import shutil
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
+from pagemill.settings import Settings
+from pagemill.store.database import Store
 from tests.support import weights
 from tests.support.needs import require
+from tests.support.servers import PostgresServer, RedisServer, postgres_programs
+from tests.support.system import System
 
 ROOT = Path(__file__).parents[1]
 
@@ -28,3 +34,47 @@ def shared():
     folder = ROOT.parent / "shared"
     require(folder.is_dir(), "the test corpus in ../shared")
     return folder
+
+
+@pytest.fixture
+def redis_server():
+    require(shutil.which("redis-server"), "redis-server")
+    with closing(RedisServer()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    require(postgres_programs(), "PostgreSQL's server programs")
+    with closing(PostgresServer()) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'store' / 'pagemill.db'}"
+    return request.getfixturevalue("postgres_server").new_database()
+
+
+@pytest.fixture
+def settings(tmp_path, database_url):
+    return Settings(home=tmp_path / "home", database_url=database_url)
+
+
+@pytest.fixture
+def store(settings):
+    with Store.open(settings) as opened:
+        yield opened
+
+
+@pytest.fixture
+def make_system(tmp_path, model_dir):
+    """Makes a `System` with the given settings, and ends its processes after the test."""
+    with ExitStack() as stack:
+
+        def make(name="system", **values):
+            return stack.enter_context(closing(System(tmp_path / name, model_dir, **values)))
+
+        yield make

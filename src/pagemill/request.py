@@ -8,7 +8,9 @@ from pagemill import page_ranges
 from pagemill.errors import UsageError, describe_invalid
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 
-Format = Literal["txt", "json"]
+MANIFEST_NAME = "manifest.jsonl"
+
+Format = Literal["txt", "json", "pdf", "pdfa", "hocr", "alto", "page", "jsonl", "overlay"]
 Priority = Literal["high", "normal", "low"]
 ExistingText = Literal["keep", "redo"]
 
@@ -36,6 +38,7 @@ class JobRequest(BaseModel):
     password: SecretStr | None = Field(default=None, exclude=True)
     existing_text: ExistingText = "keep"
     force: bool = False
+    rotate_pages: bool = False
 
     @field_validator("pages")
     @classmethod
@@ -56,3 +59,12 @@ class JobRequest(BaseModel):
             return cls.model_validate({name: value for name, value in fields.items() if value is not None})
         except ValidationError as error:
             raise UsageError(f"Bad job request: {describe_invalid(error)}") from None
+
+
+class AcceptedRequest(JobRequest):
+    """A request as it is stored: checked, and with absolute locations.
+
+    `roots` confines a remote producer's job, and is None for an operator's. No producer can set it.
+    """
+
+    roots: tuple[str, ...] | None = None

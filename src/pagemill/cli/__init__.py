@@ -1,0 +1,74 @@
+"""The `pagemill` command. Commands import what they need when they run, so that each starts quickly."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pagemill import logs
+from pagemill.cli import (
+    api,
+    control,
+    doctor,
+    evidence,
+    jobs,
+    models,
+    operators,
+    results,
+    roles,
+    run,
+    search,
+    watch,
+)
+from pagemill.cli.printing import say
+from pagemill.errors import PagemillError
+
+app = typer.Typer(
+    help="Read archives of scanned pages on any GPU, and account for every page.",
+    no_args_is_help=True,
+    add_completion=False,
+    # They would print local variables, passwords among them.
+    pretty_exceptions_enable=False,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"pagemill {version('pagemill')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    config: Annotated[Path | None, typer.Option(help="Settings file, instead of ./pagemill.toml.")] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log every page.")] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
+) -> None:
+    if config is not None:
+        os.environ["PAGEMILL_CONFIG"] = str(config)
+    logs.configure("DEBUG" if verbose else "INFO")
+
+
+for _panel, _commands in {
+    "Read": (run.run, jobs.submit, jobs.status),
+    "Control a job": (control.pause, control.resume, control.cancel, control.retry, control.delete),
+    "Serve": (roles.up, roles.coordinator, roles.worker),
+    "Set up": (doctor.doctor,),
+}.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+for _module in (api, operators, watch, results, search, evidence):
+    _module.register(app)
+app.add_typer(models.app, name="models", rich_help_panel="Set up")
+
+
+def main() -> None:
+    try:
+        app(prog_name="pagemill")
+    except PagemillError as error:
+        say(f"pagemill: {error}")
+        sys.exit(error.exit_code)

@@ -1,0 +1,1 @@
+"""Flower, with pagemill's own pages."""

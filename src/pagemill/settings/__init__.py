@@ -13,16 +13,17 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from pagemill.errors import UsageError, describe_invalid
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
+from pagemill.settings.fields import Folder, Seconds
+from pagemill.settings.operators import OperatorSettings
+from pagemill.settings.producers import ProducerSettings
+from pagemill.settings.storage import StorageSettings
 
 CONFIG_NAME = "pagemill.toml"
 
-# Absolute, because roles hand their settings to other processes.
-Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _FOLDERS = ("home", "model_dir", "cache_dir")
 
 
-class Settings(BaseSettings):
+class Settings(ProducerSettings, StorageSettings, OperatorSettings, BaseSettings):
     """Every setting; docs/configuration.md explains them."""
 
     model_config = SettingsConfigDict(env_prefix="PAGEMILL_", env_ignore_empty=True, frozen=True)
@@ -38,6 +39,7 @@ class Settings(BaseSettings):
     device: int | None = Field(default=None, ge=0)
     profile: ProfileName = DEFAULT_PROFILE
     lanes: int | None = Field(default=None, ge=1, le=256)
+    clerks: int | None = Field(default=None, ge=1, le=64)
     vram_mb: int | None = Field(default=None, ge=256)
 
     lease_seconds: Seconds = 15
@@ -48,6 +50,8 @@ class Settings(BaseSettings):
     source_patience_seconds: Seconds = 60
     storage_patience_seconds: Seconds = 900
     quarantine_seconds: Seconds = 30
+    search_index: bool = True
+    low_impact: bool = False
     retention_days: Seconds | None = None
 
 

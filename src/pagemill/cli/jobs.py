@@ -1,0 +1,133 @@
+"""`pagemill submit` and `pagemill status`."""
+
+import json
+import threading
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pagemill.cli import options as opt
+from pagemill.cli.printing import plural, say, show
+from pagemill.request import JobRequest
+from pagemill.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from pagemill.store.database import Store
+
+_JOBS_SHOWN = 20
+
+
+def submit(
+    sources: opt.Sources,
+    output: Annotated[str | None, typer.Option("--output", "-o", help="Folder for the outputs.")] = None,
+    formats: opt.Formats = None,
+    pages: opt.Pages = None,
+    profile: opt.Profile = None,
+    priority: opt.PriorityFlag = "normal",
+    password: opt.Password = None,
+    existing_text: opt.Existing = "keep",
+    force: opt.Force = False,
+    rotate_pages: opt.RotatePages = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Show progress until the job ends.")] = False,
+    home: opt.Home = None,
+) -> None:
+    """Queue a job for the running workers, and print its id."""
+    from pagemill.cli.progress import follow, summarise
+    from pagemill.jobs.submit import submit as submit_job
+    from pagemill.store.database import Store
+
+    settings = load_settings(home=home, profile=profile)
+    fields: dict[str, object] = {
+        "sources": sources,
+        "output": output,
+        "formats": opt.split(formats),
+        "pages": pages,
+    }
+    fields |= {
+        "profile": settings.profile,
+        "priority": priority,
+        "password": password,
+        "rotate_pages": rotate_pages,
+    }
+    request = JobRequest.parse(fields | {"existing_text": existing_text, "force": force})
+    with Store.open(settings) as store:
+        job_id = submit_job(store, request)
+        show(job_id)
+        if wait:
+            raise typer.Exit(summarise(store, follow(store, settings, job_id, threading.Event()), say))
+
+
+def status(
+    job: Annotated[
+        str | None, typer.Argument(help="A job's id. Without it: the fleet and recent jobs.")
+    ] = None,
+    as_json: opt.Json = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep the essentials on the screen.")] = False,
+    home: opt.Home = None,
+) -> None:
+    """Show progress, and why nothing is moving if nothing is."""
+    from pagemill.jobs.status import job_json, problems
+    from pagemill.store import jobs
+    from pagemill.store.database import Store
+
+    settings = load_settings(home=home)
+    with Store.open(settings) as store:
+        if watch:
+            from pagemill.cli.monitor import monitor
+
+            monitor(store, settings, job)
+            return
+        if job is None:
+            report = _overview(store, settings)
+        else:
+            found = jobs.get(store, job)
+            report = job_json(found, problems(store, settings.lease_seconds, found))
+    if as_json:
+        print(json.dumps(report))
+        return
+    for line in _overview_lines(report) if job is None else _job_lines(report):
+        show(line)
+    for problem in report["problems"]:
+        show(problem)
+
+
+def _overview(store: "Store", settings: Settings) -> dict[str, Any]:
+    from pagemill.jobs.status import job_json, problems
+    from pagemill.store import fleet, jobs
+
+    listed = [*jobs.recent(store, _JOBS_SHOWN, open_only=True), *jobs.recent(store, _JOBS_SHOWN)]
+    roles = fleet.alive(store, settings.lease_seconds)
+    return {
+        "jobs": [job_json(job, []) for job in {job.id: job for job in listed}.values()],
+        "workers": [asdict(role) for role in roles if role.kind == "worker"],
+        "coordinators": [
+            {"host": r.host, "pid": r.pid, "state": r.state} for r in roles if r.kind == "coordinator"
+        ],
+        "problems": problems(store, settings.lease_seconds),
+    }
+
+
+def _overview_lines(report: dict[str, Any]) -> list[str]:
+    lines = [f"Coordinator on {role['host']}: {role['state']}" for role in report["coordinators"]]
+    lines += [
+        f"Worker {role['device_id']}: {role['state']}, {role['provider']} on {role['device']}, "
+        f"{role['profile']}, {plural(role['lanes'], 'lane')}"
+        for role in report["workers"]
+    ]
+    return lines + ([_job_lines(job)[0] for job in report["jobs"]] or ["There are no jobs."])
+
+
+def _job_lines(job: dict[str, Any]) -> list[str]:
+    pages, files = job["pages"], job["documents"]
+    total = f"{pages['total']:,}{'' if job['walked'] else '+'}"
+    others = len(job["sources"]) - 1
+    sources = job["sources"][0] + (f" and {others:,} more" if others else "")
+    progress = f"{pages['done']:,}/{total} pages, {pages['failed']:,} failed"
+    return [
+        f"{job['id']}  {job['state']:9}  {progress}  {sources}",
+        "Pages: " + ", ".join(f"{count:,} {name}" for name, count in pages.items()),
+        "Files: " + ", ".join(f"{count:,} {name}" for name, count in files.items()),
+        f"Profile {job['profile']}, priority {job['priority']}, {job['cpu_seconds']:.1f} CPU-seconds",
+        f"Outputs: {job['output'] or 'kept in the store'}",
+    ]

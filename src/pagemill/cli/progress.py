@@ -1,0 +1,113 @@
+"""Follow a job to its end, and sum it up."""
+
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from pagemill.cli.printing import plural, say, show
+from pagemill.errors import StoreUnavailableError
+from pagemill.jobs.status import problems
+from pagemill.settings import Settings
+from pagemill.store import documents, jobs
+from pagemill.store.database import Store
+from pagemill.store.jobs import Job
+
+_POLL_SECONDS = 0.1
+_RATE_SECONDS = 60
+_REPORT_SECONDS = 5
+_FAILURES_SHOWN = 10
+
+
+def follow(
+    store: Store,
+    settings: Settings,
+    job_id: str,
+    stop: threading.Event,
+    tick: Callable[[], None] = lambda: None,
+) -> Job:
+    """Show progress until the job is final or `stop` is set: a bar on a terminal, otherwise lines."""
+    console = Console(stderr=True)
+    columns = BarColumn(), TextColumn("{task.description}")
+    history: deque[tuple[float, int]] = deque()
+    reported_at = time.monotonic()
+    told: list[str] = []
+    job = jobs.get(store, job_id)
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=None)
+        while not job.is_final and not stop.wait(_POLL_SECONDS):
+            tick()
+            now = time.monotonic()
+            due = now - reported_at > _REPORT_SECONDS
+            try:
+                job = jobs.get(store, job_id)
+                found = problems(store, settings.lease_seconds, job) if due else told
+            except StoreUnavailableError as error:
+                found = [str(error)]
+            for problem in found:
+                if problem not in told:
+                    say(problem)
+            told = found
+            # Reused pages take no time, and would promise too early an end.
+            history.append((now, job.pages.done + job.pages.failed - job.pages.reused))
+            while history[0][0] < now - _RATE_SECONDS:
+                history.popleft()
+            line = _describe(job, (history[-1][1] - history[0][1]) / max(now - history[0][0], 1))
+            bar.update(task, total=job.pages.total or None, completed=_finished(job), description=line)
+            if due:
+                reported_at = now
+                if not sys.stderr.isatty():
+                    say(line)
+    return job
+
+
+def _finished(job: Job) -> int:
+    return job.pages.done + job.pages.failed
+
+
+def _describe(job: Job, rate: float) -> str:
+    left = timedelta(seconds=round((job.pages.total - _finished(job)) / rate)) if rate > 0 else "--:--"
+    more = "" if job.walked else "+"
+    return f"{_finished(job):,}/{job.pages.total:,}{more} pages, {rate:.1f} pages/s, {left} left"
+
+
+def summarise(store: Store, job: Job, out: Callable[[str], None] = show) -> int:
+    """Print the closing summary, and return the exit code."""
+    failed = documents.listing(store, job.id, limit=_FAILURES_SHOWN, failed_only=True)
+    for document in failed:
+        say(f"{document.path}: {document.error}")
+    if job.documents.failed > len(failed):
+        say(f"... and {job.documents.failed - len(failed):,} more. The manifest lists every one.")
+
+    tally = jobs.tally(store, job.id)
+    pages, files = job.pages, job.documents
+    seconds = (job.finished_at or store.now()) - job.created_at
+    kinds = {"reused": pages.reused} | {k: tally.statuses.get(k, 0) for k in ("native", "blank")}
+    out(f"Job {job.id}: {job.state} in {seconds:.1f} s")
+    out(f"Pages: {pages.done:,} read{_details(kinds)}, {pages.failed:,} failed, of {pages.total:,}")
+    written = files.total - files.open - files.failed - files.skipped
+    out(f"Files: {written:,} done, {files.failed:,} with failures, {files.skipped:,} skipped")
+    for (provider, device), count in tally.devices.items():
+        rate = count / max(seconds, 1e-3)
+        out(f"Device: {provider} on {device}, {plural(count, 'page')}, {rate:.2f} pages/s")
+    if not tally.devices:
+        out("Device: none was needed")
+    out(f"CPU-seconds: {job.cpu_seconds:.1f}")
+    if pages.flagged:
+        out(f"Flagged for review: {plural(pages.flagged, 'page')}{_details(tally.flags)}")
+        out(f"  To read those again: pagemill retry {job.id} --flagged --profile accurate")
+    if job.request.output:
+        out(f"Outputs: {job.request.output}")
+    if job.state == "done" and not pages.total:
+        say("No document was found in the sources.")
+    return 0 if job.state == "done" else 1
+
+
+def _details(counts: dict[str, int]) -> str:
+    listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    return f" ({listed})" if listed else ""

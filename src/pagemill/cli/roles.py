@@ -1,0 +1,99 @@
+"""The long-running commands: `up`, and each role by itself."""
+
+from typing import Annotated
+
+import typer
+
+from pagemill.cli import options as opt
+from pagemill.cli.operators import DASHBOARD_PORT
+from pagemill.errors import UsageError
+from pagemill.profiles import PROFILES
+from pagemill.settings import load_settings
+from pagemill.workers.lifeline import Lifeline
+
+
+def up(
+    dashboard_port: Annotated[int, typer.Option(min=0, max=65535)] = DASHBOARD_PORT,
+    provider: opt.Provider = None,
+    device: opt.Device = None,
+    profile: opt.Profile = None,
+    lanes: opt.Lanes = None,
+    low_impact: opt.LowImpact = None,
+    models: opt.Models = None,
+    offline: opt.Offline = None,
+    home: opt.Home = None,
+) -> None:
+    """Run every role on this machine, with a worker per GPU, and restart any that ends."""
+    from pagemill.store.database import Store
+    from pagemill.workers.home_broker import open_broker
+    from pagemill.workers.local import coordinator_spec, worker_specs
+    from pagemill.workers.supervisor import RoleSpec, Supervisor
+
+    settings = load_settings(
+        home=home,
+        model_dir=models,
+        offline=offline,
+        provider=provider,
+        device=device,
+        profile=profile,
+        lanes=lanes,
+        low_impact=low_impact,
+    )
+    Store.open(settings).close()
+    with open_broker(settings) as broker:
+        specs = [
+            coordinator_spec(settings, broker),
+            *worker_specs(settings, broker),
+            RoleSpec(
+                "dashboard", "pagemill.cli.operators:serve_dashboard", (settings, broker, dashboard_port)
+            ),
+        ]
+        lifeline = Lifeline.from_signals()
+        with Supervisor(specs, settings.drain_seconds) as supervisor:
+            while not lifeline.stop.wait(0.1):
+                supervisor.poll()
+
+
+def coordinator(home: opt.Home = None) -> None:
+    """Feed the workers, take back lost pages, walk sources and write outputs."""
+    from pagemill.workers.coordinator import serve
+    from pagemill.workers.home_broker import open_broker
+
+    settings = load_settings(home=home)
+    lifeline = Lifeline.from_signals()
+    with open_broker(settings) as broker:
+        serve(lifeline, settings, broker)
+
+
+def worker(
+    provider: opt.Provider = None,
+    device: opt.Device = None,
+    profile: Annotated[
+        list[str] | None,
+        typer.Option(help="Profiles to take, such as standard,fast.", show_default="standard"),
+    ] = None,
+    lanes: opt.Lanes = None,
+    low_impact: opt.LowImpact = None,
+    models: opt.Models = None,
+    offline: opt.Offline = None,
+    home: opt.Home = None,
+) -> None:
+    """Read pages on one device."""
+    from pagemill.workers.home_broker import open_broker
+    from pagemill.workers.worker import WorkerPlan, serve
+
+    settings = load_settings(
+        home=home,
+        model_dir=models,
+        offline=offline,
+        provider=provider,
+        device=device,
+        lanes=lanes,
+        low_impact=low_impact,
+    )
+    profiles = tuple(dict.fromkeys(opt.split(profile) or [settings.profile]))
+    for name in set(profiles) - set(PROFILES):
+        raise UsageError(f"There is no profile {name!r}. Choose from: {', '.join(PROFILES)}.")
+    lifeline = Lifeline.from_signals()
+    with open_broker(settings) as broker:
+        serve(lifeline, settings, broker, WorkerPlan(profiles))

@@ -1,0 +1,93 @@
+"""`pagemill run`: start what is needed, read, write, stop."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pagemill.cli import options as opt
+from pagemill.cli.printing import say
+from pagemill.errors import ConflictError
+from pagemill.request import JobRequest
+from pagemill.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from pagemill.store.database import Store
+
+INTERRUPTED = 130
+
+
+def run(
+    sources: opt.Sources,
+    output: Annotated[str, typer.Option("--output", "-o", help="Folder for the outputs.")],
+    formats: opt.Formats = None,
+    pages: opt.Pages = None,
+    profile: opt.Profile = None,
+    priority: opt.PriorityFlag = "normal",
+    password: opt.Password = None,
+    existing_text: opt.Existing = "keep",
+    force: opt.Force = False,
+    rotate_pages: opt.RotatePages = False,
+    provider: opt.Provider = None,
+    device: opt.Device = None,
+    lanes: opt.Lanes = None,
+    low_impact: opt.LowImpact = None,
+    models: opt.Models = None,
+    offline: opt.Offline = None,
+    home: opt.Home = None,
+) -> None:
+    """Read files and folders on this machine. Run it again after an interruption, and it resumes."""
+    from pagemill.jobs.submit import checked
+    from pagemill.store import jobs
+
+    settings = load_settings(
+        home=home,
+        model_dir=models,
+        offline=offline,
+        provider=provider,
+        device=device,
+        profile=profile,
+        lanes=lanes,
+        low_impact=low_impact,
+    )
+    fields: dict[str, object] = {
+        "sources": sources,
+        "output": output,
+        "formats": opt.split(formats),
+        "pages": pages,
+    }
+    fields |= {
+        "profile": settings.profile,
+        "priority": priority,
+        "password": password,
+        "rotate_pages": rotate_pages,
+    }
+    request = checked(JobRequest.parse(fields | {"existing_text": existing_text, "force": force}))
+    raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request)))
+
+
+def run_job(settings: Settings, start: Callable[["Store"], str]) -> int:
+    """Bring the system up, and only then call `start` for the job's id. Returns the exit code."""
+    from pagemill.cli.progress import follow, summarise
+    from pagemill.store import control, jobs
+    from pagemill.workers.lifeline import Lifeline
+    from pagemill.workers.local import attached, local_system
+
+    lifeline = Lifeline()
+    with local_system(settings, lifeline.stop) as system:
+        lifeline.stop_on_signals()
+        store = system.store
+        job_id = start(store)
+        with attached(store, settings, job_id):
+            job = follow(store, settings, job_id, lifeline.stop, system.supervisor.poll)
+            if not job.is_final:
+                say(f"Finishing the pages in flight ({settings.drain_seconds:g} s at most). Ctrl-C quits.")
+                with suppress(ConflictError):
+                    control.pause(store, job_id)
+                system.supervisor.stop()
+        code = summarise(store, jobs.get(store, job_id))
+    if job.is_final:
+        return code
+    say("Interrupted. Run the same command to go on from here.")
+    return INTERRUPTED

@@ -1,0 +1,63 @@
+"""What `status` reports, and why nothing is moving."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from pagemill.store import documents, fleet, queue
+from pagemill.store.database import Store
+from pagemill.store.jobs import Job
+
+
+def job_json(job: Job, problems: list[str]) -> dict[str, Any]:
+    request = job.request
+    return {
+        "id": job.id,
+        "state": job.state,
+        "pages": asdict(job.pages),
+        "documents": asdict(job.documents),
+        "walked": job.walked,
+        "cpu_seconds": round(job.cpu_seconds, 3),
+        "sources": list(request.sources),
+        "output": request.output,
+        "formats": list(request.formats),
+        "profile": request.profile,
+        "priority": request.priority,
+        "created_at": timestamp(job.created_at),
+        "finished_at": job.finished_at and timestamp(job.finished_at),
+        "problems": problems,
+    }
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def problems(store: Store, lease_seconds: float, job: Job | None = None) -> list[str]:
+    """Plain sentences on what holds one job up, or any job."""
+    if job and job.is_final:
+        return []
+    if job and job.state == "paused":
+        return [f"The job is paused. `pagemill resume {job.id}` continues it."]
+    roles = fleet.alive(store, lease_seconds)
+    coordinators = [role for role in roles if role.kind == "coordinator"]
+    found = []
+    if not coordinators:
+        found.append("There is no coordinator. Start one with `pagemill coordinator` or `pagemill up`.")
+    elif all(role.state == "broker_down" for role in coordinators):
+        found.append(f"The broker is down. {coordinators[0].detail}")
+
+    job_id = job.id if job else None
+    wanted = set(queue.wanted_profiles(store, job_id))
+    if job and (job.state == "queued" or not job.walked):
+        wanted.add(job.request.profile)
+    for role in roles:
+        if role.state == "quarantined" and (job is None or wanted & set(role.profiles)):
+            found.append(f"The device {role.device_id} ({role.device}) is quarantined: {role.detail}")
+    found += [
+        f"There is no worker for the profile {profile}. Start one with `pagemill worker --profile {profile}`."
+        for profile in sorted(wanted)
+        if not any(profile in role.profiles for role in roles)
+    ]
+    blocked = [queue.blockage(store, job_id), *documents.blockages(store, job_id, 1), job and job.error]
+    return found + [f"Waiting to try again: {reason}" for reason in blocked if reason]

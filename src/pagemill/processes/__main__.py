@@ -1,0 +1,5 @@
+"""Where every child process starts."""
+
+from pagemill.processes.child import main
+
+main()

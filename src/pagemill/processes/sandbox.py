@@ -1,0 +1,130 @@
+"""A child process for native code: each call has a deadline and a memory limit, and may crash it."""
+
+import logging
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import psutil
+
+from pagemill.errors import DocumentError
+from pagemill.processes.child import Child, ChildDiedError, Failed, Parent
+from pagemill.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Progress:
+    """From the child: start the deadline anew, with so much time added."""
+
+    extra_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class _Raised:
+    error: Exception
+
+
+class CasualtyError(Exception):
+    """The call ended its process, or would have: `crash`, `hang`, `out_of_memory` or `error`."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(kind, message)
+        self.kind = kind
+        self.message = message
+
+
+class SandboxClosedError(Exception):
+    """The process was ended from outside, through no fault of the call."""
+
+
+class Sandbox:
+    """One caller at a time. A process that has ended is replaced before the next call."""
+
+    def __init__(self, target: str, settings: Settings) -> None:
+        self._target = target
+        self._settings = settings
+        self._child: Child | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def start(self) -> Child:
+        with self._lock:
+            if self._closed:
+                raise SandboxClosedError
+            if self._child is None or not self._child.alive:
+                self._child = Child(self._target, self._settings)
+            return self._child
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        if self._child is not None:
+            self._child.kill()
+
+    def call(self, request: object) -> Any:
+        """The child's answer. Its DocumentError or OSError is raised here."""
+        child = self.start()
+        child.send(request)
+        try:
+            answer = self._await(child)
+            if isinstance(answer, _Raised | Failed):
+                raise answer.error
+            return answer
+        except CasualtyError:
+            child.kill()
+            if self._closed:
+                raise SandboxClosedError from None
+            raise
+
+    def _await(self, child: Child) -> Any:
+        limit = left = self._settings.page_timeout_seconds
+        # Counted in looks, not by the clock, so that time for which this process was frozen does not count.
+        while left > 0:
+            try:
+                message = child.receive(_LOOK_SECONDS)
+            except ChildDiedError as error:
+                raise CasualtyError("crash", f"the process {error}") from None
+            except TimeoutError:
+                left -= _LOOK_SECONDS
+                self._check_memory(child)
+                continue
+            if not isinstance(message, Progress):
+                return message
+            left = limit + message.extra_seconds
+        raise CasualtyError("hang", f"no progress in {limit:g} s (the setting page_timeout_seconds)")
+
+    def _check_memory(self, child: Child) -> None:
+        limit = self._settings.lane_memory_mb
+        with suppress(psutil.Error):
+            if psutil.Process(child.pid).memory_info().rss > limit << 20:
+                raise CasualtyError("out_of_memory", f"it took over {limit} MB (the setting lane_memory_mb)")
+
+
+def answer_calls(parent: Parent, handle: Callable[[Any], object], *expected: type[Exception]) -> NoReturn:
+    """The child's loop. Exceptions of the `expected` classes also reach the caller as they are."""
+    # Should the machine run out of memory first, Linux is to choose this process and not its worker.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    passed_on: tuple[type[Exception], ...] = (DocumentError, OSError, *expected)
+    while True:
+        request = parent.receive()
+        try:
+            parent.send(handle(request))
+        except passed_on as error:
+            parent.send(_Raised(error))
+        except MemoryError:
+            parent.send(_Raised(CasualtyError("out_of_memory", "there was not enough memory")))
+        except Exception as error:
+            # The frames alone: an exception's text may quote the document.
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            log.error("Unexpected %s:\n%s", type(error).__name__, frames)
+            parent.send(_Raised(CasualtyError("error", f"{type(error).__name__}: {error}")))
+        del request

@@ -1,0 +1,18 @@
+"""Types that several settings share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_settings import NoDecode
+
+
+def _split(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+# Absolute, because roles hand their settings to other processes.
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+# A TOML array, or one text with commas.
+Texts = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]

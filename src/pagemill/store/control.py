@@ -1,0 +1,155 @@
+"""Job control: pause, resume, cancel, retry and delete."""
+
+from collections import Counter
+from typing import Any
+
+import sqlalchemy as sa
+
+from pagemill.errors import ConflictError
+from pagemill.store.columns import NOW, among
+from pagemill.store.database import Store
+from pagemill.store.jobs import FINAL_STATES, find
+from pagemill.store.results import drop_unused
+from pagemill.store.tables import documents, jobs, pages
+
+_DELETE_BATCH = 500
+
+
+def _change(store: Store, job_id: str, verb: str, allowed: tuple[str, ...], **values: Any) -> None:
+    """Asking for the state that a job already has is no error."""
+    with store.write(durable=True) as connection:
+        state = find(connection, job_id, lock=True).state
+        if state in allowed:
+            connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))
+        elif state != values["state"]:
+            raise ConflictError(f"Cannot {verb} job {job_id}: it has already ended as {state}.")
+
+
+def pause(store: Store, job_id: str) -> None:
+    """No further page is claimed; those being read finish."""
+    _change(store, job_id, "pause", ("active",), state="paused")
+
+
+def resume(store: Store, job_id: str) -> None:
+    _change(store, job_id, "resume", ("paused",), state="active")
+
+
+def cancel(store: Store, job_id: str) -> None:
+    """Finished pages keep their results. Those being read are dropped."""
+    _change(store, job_id, "cancel", ("active", "paused"), state="cancelled", finished_at=NOW, password=None)
+    _recall(store, job_id)
+
+
+def _recall(store: Store, job_id: str) -> None:
+    with store.write() as connection:
+        in_flight = sa.update(pages).where(pages.c.due.is_not(None), pages.c.job_id == job_id)
+        connection.execute(in_flight.values(state="waiting", due=None))
+
+
+def retry(
+    store: Store,
+    job_id: str,
+    *,
+    flagged: bool = False,
+    profile: str | None = None,
+    password: str | None = None,
+) -> int:
+    """Queue a job's failed pages and files again, or else its flagged pages. Returns how many.
+
+    A cancelled job also goes on where it stopped.
+    """
+    of_job = documents.c.job_id == job_id
+    wanted = sa.and_(pages.c.state == "done", pages.c.flagged) if flagged else pages.c.state == "failed"
+    requeue = (
+        sa.update(pages)
+        .where(pages.c.document_id.in_(sa.select(documents.c.id).where(of_job)), wanted)
+        .values(state="waiting", faults=0, lost_leases=0, error=None, reused=False)
+        .values(profile=profile or pages.c.profile)
+        .returning(pages.c.document_id)
+    )
+    # Raising the attempt ends the lease of an export that is under way.
+    reopen = sa.update(documents).values(attempt=documents.c.attempt + 1, due=0, faults=0, error=None)
+    with store.write(durable=True) as connection:
+        find(connection, job_id)
+        reopened = Counter(connection.scalars(requeue))
+        if reopened:
+            connection.execute(
+                reopen.where(documents.c.id == sa.bindparam("document")).values(
+                    state="reading", pages_open=documents.c.pages_open + sa.bindparam("pages")
+                ),
+                [{"document": document, "pages": count} for document, count in sorted(reopened.items())],
+            )
+        count = reopened.total()
+        if not flagged:
+            # What is still failed was refused whole, or could not be written.
+            step = sa.case((documents.c.pages_total == 0, "new"), else_="read")
+            refused = reopen.where(of_job, documents.c.state == "failed").values(state=step)
+            count += connection.execute(refused).rowcount
+
+        job = find(connection, job_id, lock=True)
+        if job.state == "cancelled":
+            count += job.pages_total - job.pages_done - job.pages_failed
+        if count or job.state == "cancelled":
+            values = _recount(connection, job_id) | {"attempt": job.attempt + job.walked, "due": 0}
+            if job.state in FINAL_STATES:
+                values |= {"state": "active", "finished_at": None}
+            if password is not None:
+                values["password"] = password
+            connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))
+    return count
+
+
+def _recount(connection: sa.Connection, job_id: str) -> dict[str, Any]:
+    done = pages.c.state == "done"
+    count = sa.func.count
+    of_pages = sa.select(
+        count().filter(done).label("pages_done"),
+        count().filter(pages.c.state == "failed").label("pages_failed"),
+        count().filter(done, pages.c.reused).label("pages_reused"),
+        count().filter(done, pages.c.flagged).label("pages_flagged"),
+    ).select_from(documents.join(pages))
+    of_documents = sa.select(
+        count().filter(among(documents.c.state, "new", "reading", "read")).label("documents_open"),
+        count().filter(among(documents.c.state, "failed", "partial")).label("documents_failed"),
+    )
+    rows = [connection.execute(q.where(documents.c.job_id == job_id)).one() for q in (of_pages, of_documents)]
+    return rows[0]._asdict() | rows[1]._asdict()
+
+
+def mark_deleted(store: Store, job_id: str) -> None:
+    """Hide the job and stop its work. `purge_some` removes its rows."""
+    _change(store, job_id, "delete", ("active", "paused", *FINAL_STATES), state="deleting", password=None)
+    _recall(store, job_id)
+
+
+def mark_expired(store: Store, age_seconds: float) -> int:
+    expired = sa.and_(among(jobs.c.state, *FINAL_STATES), jobs.c.finished_at < NOW - age_seconds)
+    with store.write() as connection:
+        return connection.execute(sa.update(jobs).where(expired).values(state="deleting")).rowcount
+
+
+def next_deleted(store: Store) -> str | None:
+    with store.read() as connection:
+        job_id: str | None = connection.scalar(
+            sa.select(jobs.c.id).where(jobs.c.state == "deleting").limit(1)
+        )
+    return job_id
+
+
+def purge_some(store: Store, job_id: str) -> bool:
+    """Remove a batch of a deleted job's rows, so that no lock is held for long. False when all are gone."""
+    first = sa.select(documents.c.id).where(documents.c.job_id == job_id).order_by(documents.c.id)
+    with store.write() as connection:
+        document_ids = connection.scalars(first.limit(_DELETE_BATCH)).all()
+        if not document_ids:
+            connection.execute(sa.delete(jobs).where(jobs.c.id == job_id, jobs.c.state == "deleting"))
+            return False
+        batch = sa.select(pages.c.id).where(pages.c.document_id.in_(document_ids)).limit(10 * _DELETE_BATCH)
+        removed = connection.scalars(
+            sa.delete(pages).where(pages.c.id.in_(batch)).returning(pages.c.result_id)
+        )
+        if result_ids := removed.all():
+            drop_unused(connection, {i for i in result_ids if i is not None})
+        else:
+            connection.execute(sa.delete(documents).where(documents.c.id.in_(document_ids)))
+    return True

@@ -1,0 +1,251 @@
+"""Jobs: creating them, reading their state, and the lease under which they are walked and finished."""
+
+import json
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from pagemill.errors import NotFoundError
+from pagemill.request import AcceptedRequest
+from pagemill.store.columns import NOW, among
+from pagemill.store.database import Store
+from pagemill.store.tables import PRIORITIES, documents, jobs, pages, results
+
+FINAL_STATES = ("done", "partial", "failed", "cancelled")
+ACTIVE = among(jobs.c.state, "active")
+_VISIBLE = jobs.c.state != "deleting"
+
+
+@dataclass(frozen=True)
+class PageCounts:
+    """`done`, `failed`, `running`, `waiting` and `cancelled` add up to `total`."""
+
+    total: int
+    done: int
+    failed: int
+    running: int
+    waiting: int
+    cancelled: int
+    reused: int
+    flagged: int
+
+
+@dataclass(frozen=True)
+class DocumentCounts:
+    """`failed` counts documents with any failure; `open` those not yet read and written."""
+
+    total: int
+    open: int
+    failed: int
+    skipped: int
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    state: str
+    request: AcceptedRequest
+    walked: bool
+    pages: PageCounts
+    documents: DocumentCounts
+    cpu_seconds: float
+    created_at: float
+    finished_at: float | None
+    error: str | None
+
+    @property
+    def is_final(self) -> bool:
+        return self.state in FINAL_STATES
+
+
+@dataclass(frozen=True)
+class JobLease:
+    """The right to walk a job's sources or, once `walked`, to finish it."""
+
+    id: str
+    attempt: int
+    walked: bool
+    request: AcceptedRequest
+
+
+@lru_cache(maxsize=64)
+def parse_request(text: str) -> AcceptedRequest:
+    # The json module, because pydantic's own parser refuses the escapes of undecodable file names.
+    return AcceptedRequest.model_validate(json.loads(text))
+
+
+def create(store: Store, request: AcceptedRequest) -> str:
+    job_id = secrets.token_hex(6)
+    with store.write(durable=True) as connection:
+        connection.execute(
+            sa.insert(jobs).values(
+                id=job_id,
+                state="active",
+                request=json.dumps(request.model_dump()),
+                password=request.password and request.password.get_secret_value(),
+                priority=PRIORITIES.index(request.priority),
+                created_at=NOW,
+            )
+        )
+    return job_id
+
+
+def get(store: Store, job_id: str) -> Job:
+    with store.read() as connection:
+        return _snapshots(connection, [find(connection, job_id)])[0]
+
+
+def find(connection: sa.Connection, job_id: str, *, lock: bool = False) -> sa.Row[Any]:
+    query = sa.select(jobs).where(jobs.c.id == job_id, _VISIBLE)
+    row = None
+    if job_id.isascii() and job_id.isalnum():
+        row = connection.execute(query.with_for_update(key_share=True) if lock else query).first()
+    if row is None:
+        raise NotFoundError(f"There is no job {job_id!r}. `pagemill status` lists the jobs.")
+    return row
+
+
+def recent(store: Store, limit: int, *, open_only: bool = False) -> list[Job]:
+    """The newest jobs first."""
+    wanted = among(jobs.c.state, "active", "paused") if open_only else _VISIBLE
+    query = sa.select(jobs).where(wanted).order_by(jobs.c.created_at.desc()).limit(limit)
+    with store.read() as connection:
+        return _snapshots(connection, connection.execute(query).all())
+
+
+def _snapshots(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[Job]:
+    query = sa.select(pages.c.job_id).where(pages.c.due.is_not(None), pages.c.state == "running")
+    running = Counter(connection.scalars(query))
+    return [_snapshot(row, running[row.id]) for row in rows]
+
+
+def _snapshot(row: sa.Row[Any], running: int) -> Job:
+    finished = row.pages_done + row.pages_failed
+    # Cancelling changes one row, however long the backlog: unfinished pages are cancelled with their job.
+    cancelled = row.pages_total - finished if row.state == "cancelled" else 0
+    running = min(running, row.pages_total - finished - cancelled)
+    return Job(
+        id=row.id,
+        state=row.state if row.state != "active" else "running" if finished or running else "queued",
+        request=parse_request(row.request),
+        walked=row.walked,
+        pages=PageCounts(
+            total=row.pages_total,
+            done=row.pages_done,
+            failed=row.pages_failed,
+            running=running,
+            waiting=row.pages_total - finished - cancelled - running,
+            cancelled=cancelled,
+            reused=row.pages_reused,
+            flagged=row.pages_flagged,
+        ),
+        documents=DocumentCounts(
+            row.documents_total, row.documents_open, row.documents_failed, row.documents_skipped
+        ),
+        cpu_seconds=row.cpu_seconds,
+        created_at=row.created_at,
+        finished_at=row.finished_at,
+        error=row.error,
+    )
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A job's finished pages by status and by flag, and those it really read by device."""
+
+    statuses: dict[str, int]
+    flags: dict[str, int]
+    devices: dict[tuple[str, str], int]
+
+
+def tally(store: Store, job_id: str) -> Tally:
+    """Visits every page of the job: for summaries, not for polling."""
+    columns = results.c.status, results.c.flags, results.c.provider, results.c.device, pages.c.reused
+    query = (
+        sa.select(*columns, sa.func.count())
+        .select_from(documents.join(pages).join(results))
+        .where(documents.c.job_id == job_id, pages.c.state == "done")
+        .group_by(*columns)
+    )
+    found = Tally(defaultdict(int), defaultdict(int), defaultdict(int))
+    with store.read() as connection:
+        for status, flags, provider, device, reused, count in connection.execute(query):
+            found.statuses[status] += count
+            for flag in flags.split():
+                found.flags[flag] += count
+            if not reused:
+                found.devices[provider, device] += count
+    return found
+
+
+_LEASABLE = sa.and_(ACTIVE, jobs.c.due < NOW, sa.or_(~jobs.c.walked, jobs.c.documents_open == 0))
+_NEXT_LEASABLE = sa.select(jobs.c.id).where(_LEASABLE).order_by(jobs.c.priority, jobs.c.created_at).limit(1)
+
+
+def lease(store: Store, seconds: float) -> JobLease | None:
+    """Take a job that needs walking or finishing."""
+    with store.read() as connection:
+        job_id = connection.scalar(_NEXT_LEASABLE)
+    if job_id is None:
+        return None
+    with store.write() as connection:
+        row = connection.execute(
+            sa.update(jobs)
+            .where(jobs.c.id == job_id, _LEASABLE)
+            .values(attempt=jobs.c.attempt + 1, due=NOW + seconds)
+            .returning(jobs.c.attempt, jobs.c.walked, jobs.c.request)
+        ).first()
+    return None if row is None else JobLease(job_id, row.attempt, row.walked, parse_request(row.request))
+
+
+def held_by(held: JobLease) -> sa.ColumnElement[bool]:
+    return sa.and_(jobs.c.id == held.id, jobs.c.attempt == held.attempt)
+
+
+def renew(store: Store, leases: Collection[JobLease], seconds: float) -> None:
+    for held in leases:
+        with store.write() as connection:
+            connection.execute(sa.update(jobs).where(held_by(held)).values(due=NOW + seconds))
+
+
+def release(store: Store, held: JobLease, *, delay: float = 0, error: str | None = None) -> None:
+    """Give the lease up, to be taken again after `delay` seconds."""
+    with store.write() as connection:
+        connection.execute(
+            sa.update(jobs)
+            .where(held_by(held))
+            .values(attempt=held.attempt + 1, due=NOW + delay, error=error)
+        )
+
+
+def note(store: Store, held: JobLease, error: str) -> None:
+    """Say what the holder is waiting for."""
+    with store.write() as connection:
+        connection.execute(sa.update(jobs).where(held_by(held)).values(error=error))
+
+
+def end_walk(store: Store, held: JobLease) -> None:
+    with store.write() as connection:
+        connection.execute(
+            sa.update(jobs)
+            .where(held_by(held))
+            .values(walked=True, attempt=held.attempt + 1, due=0, error=None)
+        )
+
+
+def finish(store: Store, held: JobLease) -> None:
+    """Make the job final and forget its password."""
+    state = sa.case(
+        (jobs.c.documents_failed == 0, "done"), (jobs.c.pages_done > 0, "partial"), else_="failed"
+    )
+    with store.write(durable=True) as connection:
+        connection.execute(
+            sa.update(jobs)
+            .where(held_by(held), ACTIVE, jobs.c.documents_open == 0)
+            .values(state=state, finished_at=NOW, password=None, error=None, attempt=held.attempt + 1, due=0)
+        )

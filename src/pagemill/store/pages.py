@@ -1,0 +1,192 @@
+"""A page in a worker's hands: claim, renew, and commit or give back."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from pagemill.request import ExistingText
+from pagemill.results import EngineInfo
+from pagemill.store.columns import NOW
+from pagemill.store.database import Store
+from pagemill.store.jobs import ACTIVE, parse_request
+from pagemill.store.records import Effort, Fingerprint, PackedPage
+from pagemill.store.results import drop_unused, result_key
+from pagemill.store.settle import Ending, settle
+from pagemill.store.tables import attempts, documents, jobs, pages, results
+
+MAX_FAULTS = 3
+
+
+@dataclass(frozen=True)
+class PageLease:
+    """The right to read a page, and all that reading it takes."""
+
+    id: int
+    attempt: int
+    job_id: str
+    document_id: int
+    number: int
+    profile: str
+    location: str
+    fingerprint: Fingerprint
+    existing_text: ExistingText
+    roots: tuple[str, ...] | None
+    blocked_seconds: float
+    password: str | None = field(repr=False)
+
+
+_CLAIM = (
+    sa.update(pages)
+    .where(
+        pages.c.id == sa.bindparam("page"),
+        pages.c.state == "dispatched",
+        pages.c.profile == sa.bindparam("wanted"),
+        sa.exists().where(jobs.c.id == pages.c.job_id, ACTIVE),
+    )
+    .values(state="running", attempt=pages.c.attempt + 1, due=NOW + sa.bindparam("seconds"))
+    .returning(pages.c.attempt, pages.c.document_id, pages.c.number, NOW - pages.c.blocked_since)
+)
+_SOURCE = (
+    sa.select(
+        *documents.c["job_id", "location", "sha256", "size", "modified_ns"], *jobs.c["request", "password"]
+    )
+    .select_from(documents.join(jobs))
+    .where(documents.c.id == sa.bindparam("document"))
+)
+_IS_HELD = sa.and_(
+    pages.c.id == sa.bindparam("page"), pages.c.attempt == sa.bindparam("held"), pages.c.state == "running"
+)
+_LOCK = sa.select(pages).where(_IS_HELD).with_for_update(key_share=True)
+_RENEW = sa.update(pages).where(_IS_HELD).values(due=NOW + sa.bindparam("seconds"))
+_ADD_RESULT = sa.insert(results).returning(results.c.id)
+
+
+def claim(store: Store, page_id: int, profile: str, worker_id: str, seconds: float) -> PageLease | None:
+    """None when the message was stale or a duplicate, or the job is paused or cancelled."""
+    with store.write() as connection:
+        values = {"page": page_id, "wanted": profile, "worker_id": worker_id, "seconds": seconds}
+        page = connection.execute(_CLAIM, values).first()
+        if page is None:
+            return None
+        attempt, document_id, number, blocked_seconds = page
+        source = connection.execute(_SOURCE, {"document": document_id}).one()
+    return PageLease(
+        id=page_id,
+        attempt=attempt,
+        job_id=source.job_id,
+        document_id=document_id,
+        number=number,
+        profile=profile,
+        location=source.location,
+        fingerprint=Fingerprint(source.sha256, source.size, source.modified_ns),
+        existing_text=parse_request(source.request).existing_text,
+        roots=parse_request(source.request).roots,
+        blocked_seconds=blocked_seconds or 0,
+        password=source.password,
+    )
+
+
+def _keys(held: PageLease) -> dict[str, Any]:
+    return {"page": held.id, "held": held.attempt}
+
+
+def renew(store: Store, leases: Collection[PageLease], seconds: float) -> None:
+    if leases:
+        with store.write() as connection:
+            ordered = sorted(leases, key=lambda held: held.id)
+            connection.execute(_RENEW, [_keys(held) | {"seconds": seconds} for held in ordered])
+
+
+def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, effort: Effort) -> bool:
+    """Store the result and end the page in one transaction. False when the lease was lost."""
+    result = {
+        "key": result_key(held.fingerprint.sha256, held.number, held.profile, held.existing_text),
+        "status": page.status,
+        "flags": " ".join(page.flags),
+        "provider": engine.provider,
+        "device": engine.device,
+        "profile": engine.profile,
+        "cpu_seconds": effort.cpu_seconds,
+        "body": page.body,
+    }
+    with store.write() as connection:
+        before = connection.execute(_LOCK, _keys(held)).first()
+        if before is None:
+            return False
+        result_id = connection.execute(_ADD_RESULT, result).scalar_one()
+        settle(
+            connection, held.job_id, [Ending(held.id, held.document_id, result_id, bool(page.flags))], effort
+        )
+        if before.result_id is not None:
+            drop_unused(connection, {before.result_id})
+    return True
+
+
+@dataclass(frozen=True)
+class Setback:
+    """An attempt that ended without a result."""
+
+    kind: str
+    message: str
+    # Whether it uses up one of the page's attempts, and whether there is no point in another.
+    charged: bool = False
+    final: bool = False
+    # Whether the page's source could not be reached.
+    blocked: bool = False
+    delay: float = 0
+
+
+def give_back(store: Store, held: PageLease, setback: Setback, effort: Effort) -> bool:
+    """Queue the page again or set it aside. False when the lease was lost."""
+    with store.write() as connection:
+        page = connection.execute(_LOCK, _keys(held)).first()
+        if page is None:
+            return False
+        if record_setback(connection, page, setback, effort):
+            since = sa.func.coalesce(pages.c.blocked_since, NOW) if setback.blocked else None
+            values = {"state": "deferred", "due": NOW + setback.delay, "blocked_since": since}
+            connection.execute(sa.update(pages).where(pages.c.id == held.id).values(values))
+    return True
+
+
+def record_setback(connection: sa.Connection, page: sa.Row[Any], setback: Setback, effort: Effort) -> bool:
+    """Note the error on a locked page. True if it may run again; otherwise it is now final."""
+    connection.execute(
+        sa.insert(attempts).values(
+            page_id=page.id,
+            attempt=page.attempt,
+            worker_id=page.worker_id,
+            kind=setback.kind,
+            message=setback.message,
+            charged=setback.charged,
+            ended_at=NOW,
+        )
+    )
+    faults = page.faults + setback.charged
+    error = f"{setback.kind}: {setback.message}"
+    connection.execute(sa.update(pages).where(pages.c.id == page.id).values(faults=faults, error=error))
+    if not setback.final and faults < MAX_FAULTS:
+        return True
+    if not setback.final:
+        last = sa.select(attempts.c.kind, attempts.c.message).where(attempts.c.page_id == page.id)
+        last = last.where(attempts.c.charged).order_by(attempts.c.attempt.desc()).limit(faults)
+        errors = dict.fromkeys(f"{kind}: {message}" for kind, message in connection.execute(last).all()[::-1])
+        error = f"set aside after {faults} attempts: {'; '.join(errors)}"
+    # A flagged page that could not be read a second time keeps the text that it had.
+    ending = Ending(page.id, page.document_id, page.result_id, page.flagged, error=error)
+    settle(connection, page.job_id, [ending], effort)
+    return False
+
+
+def pardon(store: Store, leases: Collection[PageLease]) -> None:
+    """Take back the blame for attempts that turn out to have been the device's fault."""
+    with store.write() as connection:
+        for held in sorted(leases, key=lambda held: held.id):
+            charge = sa.update(attempts).where(
+                attempts.c.page_id == held.id, attempts.c.attempt == held.attempt
+            )
+            if connection.execute(charge.where(attempts.c.charged).values(charged=False)).rowcount:
+                unfinished = sa.update(pages).where(pages.c.id == held.id, pages.c.state != "failed")
+                connection.execute(unfinished.where(pages.c.faults > 0).values(faults=pages.c.faults - 1))

@@ -1,0 +1,42 @@
+"""The records that lanes fill in for the store. Importing them loads no SQL library."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from pagemill.results import Flag, Page, PageStatus
+from pagemill.store import codec
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """A file's content, and the cheap signs that it has not changed."""
+
+    sha256: str
+    size: int
+    modified_ns: int
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a page cost. `batch_rows` is its share of the recogniser's rows, padding included."""
+
+    device_id: str = ""
+    cpu_seconds: float = 0
+    busy_seconds: float = 0
+    lines: int = 0
+    batch_rows: float = 0
+    stage_seconds: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PackedPage:
+    """A page as a lane hands it over, ready to be stored."""
+
+    status: PageStatus
+    flags: tuple[Flag, ...]
+    body: bytes
+
+    @classmethod
+    def of(cls, page: Page) -> Self:
+        return cls(page.status, page.flags, codec.pack(page))

@@ -1,0 +1,81 @@
+"""Stored results: what they are keyed by, and reading them back."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from pagemill.profiles import PIPELINE_VERSION, PROFILES
+from pagemill.results import EngineInfo, Page
+from pagemill.store import codec
+from pagemill.store.database import Store
+from pagemill.store.tables import pages, results
+
+_PAGES_PER_QUERY = 64
+
+
+def result_key(sha256: str, number: int, profile: str, existing_text: str) -> bytes:
+    """Equal keys mean equal text. The provider is left out: every one must read alike."""
+    models = [file.sha256 for model in PROFILES[profile].models for file in model.files]
+    parts = [sha256, str(number), profile, *models, str(PIPELINE_VERSION), existing_text]
+    return hashlib.sha256(" ".join(parts).encode()).digest()
+
+
+_FINISHED = (
+    sa.select(
+        *pages.c["number", "state", "error"],
+        *results.c["status", "flags", "provider", "device", "profile", "cpu_seconds", "body"],
+    )
+    .select_from(pages.outerjoin(results))
+    .where(
+        pages.c.document_id == sa.bindparam("document"),
+        pages.c.number > sa.bindparam("after"),
+        sa.or_(pages.c.state == "failed", pages.c.result_id.is_not(None)),
+    )
+    .order_by(pages.c.number)
+    .limit(_PAGES_PER_QUERY)
+)
+
+
+def finished_pages(store: Store, document_id: int, after: int = 0) -> Iterator[Page]:
+    """A document's finished pages in order, fetched a few at a time."""
+    while True:
+        with store.read() as connection:
+            rows = connection.execute(_FINISHED, {"document": document_id, "after": after}).all()
+        yield from map(_page, rows)
+        if len(rows) < _PAGES_PER_QUERY:
+            return
+        after = rows[-1].number
+
+
+def _page(row: sa.Row[Any]) -> Page:
+    if row.state == "failed":
+        return Page(row.number, "failed", error=row.error)
+    return codec.unpack(
+        row.body,
+        number=row.number,
+        status=row.status,
+        flags=tuple(row.flags.split()),
+        engine=EngineInfo(row.provider, row.device, row.profile),
+        cpu_seconds=row.cpu_seconds,
+    )
+
+
+def failures(store: Store, document_id: int) -> tuple[int, str | None]:
+    """How many of a document's pages failed, and the first one's error."""
+    failed = sa.and_(pages.c.document_id == document_id, pages.c.state == "failed")
+    query = sa.select(sa.func.count().over(), pages.c.number, pages.c.error).where(failed)
+    with store.read() as connection:
+        row = connection.execute(query.order_by(pages.c.number).limit(1)).first()
+    return (0, None) if row is None else (row[0], f"page {row.number}: {row.error}")
+
+
+def drop_unused(connection: sa.Connection, ids: set[int]) -> None:
+    """Remove those of the results that no page of any job refers to."""
+    # Locked first, so that the second statement sees every page that was reusing one at the time.
+    chosen = results.c.id.in_(ids)
+    connection.execute(sa.select(results.c.id).where(chosen).order_by(results.c.id).with_for_update()).all()
+    connection.execute(
+        sa.delete(results).where(chosen, ~sa.exists().where(pages.c.result_id == results.c.id))
+    )

@@ -1,0 +1,149 @@
+"""Leased work on documents: inspecting new ones and exporting read ones."""
+
+import errno
+import logging
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pagemill.errors import DocumentError
+from pagemill.export.writer import Fate
+from pagemill.jobs import sources
+from pagemill.processes.sandbox import CasualtyError, Sandbox, SandboxClosedError
+from pagemill.settings import Settings
+from pagemill.store import documents, results
+from pagemill.store.database import Store
+from pagemill.store.documents import DocumentLease, Inspection
+from pagemill.store.pages import MAX_FAULTS
+from pagemill.workers.clerk import Export, Inspect
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# Small files share a transaction, but a batch ends after a moment so that urgent jobs get their turn.
+_BATCH = 32
+_BATCH_SECONDS = 0.25
+# What no amount of waiting mends. A full or absent disk is waited for without limit.
+_LASTING = (
+    errno.ENAMETOOLONG,
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.EEXIST,
+    errno.EINVAL,
+    errno.EILSEQ,
+    errno.EXDEV,
+)
+
+
+class DocumentChores:
+    """One thread's worth: a child process, and the leases that the coordinator renews for it."""
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.held: Sequence[DocumentLease] = ()
+        self.clerk = Sandbox("pagemill.workers.clerk:serve", settings)
+        self._settings = settings
+        self._store = store
+
+    def inspect_some(self) -> bool:
+        """False when there was nothing to do."""
+        return self._batch("new", self._inspect, lambda done: documents.record_inspections(self._store, done))
+
+    def export_some(self) -> bool:
+        def record(done: list[tuple[DocumentLease, Fate]]) -> None:
+            documents.record_exports(self._store, [(held, fate.state, fate.error) for held, fate in done])
+
+        return self._batch("read", self._export, record)
+
+    def _batch(
+        self,
+        state: Literal["new", "read"],
+        work: Callable[[DocumentLease], T | None],
+        record: Callable[[list[tuple[DocumentLease, T]]], None],
+    ) -> bool:
+        left = documents.lease(self._store, state, _BATCH, self._settings.lease_seconds)
+        if not left:
+            return False
+        self.held = tuple(left)
+        done: list[tuple[DocumentLease, T]] = []
+        deadline = time.monotonic() + _BATCH_SECONDS
+        try:
+            try:
+                while left and time.monotonic() < deadline:
+                    if (outcome := work(left[0])) is not None:
+                        done.append((left[0], outcome))
+                    del left[0]
+            except SandboxClosedError:
+                pass
+            record(done)
+            documents.put_back(self._store, left)
+        finally:
+            self.held = ()
+        return True
+
+    def _inspect(self, held: DocumentLease) -> Inspection | None:
+        path = Path(held.document.location)
+        try:
+            inspection: Inspection = self.clerk.call(Inspect(held))
+        except CasualtyError as error:
+            message = self._charge(held, error)
+            return Inspection(None, error=message) if message else None
+        except OSError as error:
+            message = f"source_unreadable: cannot read {path}: {error.strerror or error}"
+            if held.blocked_seconds >= sources.patience(path, error, self._settings):
+                return Inspection(None, error=message)
+            self._wait(held, message)
+            return None
+        return inspection
+
+    def _export(self, held: DocumentLease) -> Fate | None:
+        fate = fate_of(self._store, held.document)
+        if held.request.output is None:
+            return fate
+        try:
+            self.clerk.call(Export(held, fate))
+            return fate
+        except DocumentError as error:
+            message = f"{error.code}: {error.message}"
+        except CasualtyError as error:
+            if not (message := self._charge(held, error)):
+                return None
+        except OSError as error:
+            message = f"output_unwritable: cannot write to {held.request.output}: {error.strerror or error}"
+            if error.errno not in _LASTING:
+                self._wait(held, message)
+                return None
+        # The outputs cannot be made, but the manifest must still account for the input.
+        failure = Fate("failed", message)
+        try:
+            self.clerk.call(Export(held, failure))
+        except (CasualtyError, OSError) as error:
+            log.warning("Cannot note %s in the manifest: %s", held.document.path, error)
+        return failure
+
+    def _charge(self, held: DocumentLease, error: CasualtyError) -> str:
+        """The document's final error, or "" if it gets another attempt."""
+        if held.faults + 1 >= MAX_FAULTS:
+            return f"set aside after {MAX_FAULTS} attempts: {error.kind}: {error.message}"
+        documents.release(self._store, held, delay=1, fault=True)
+        return ""
+
+    def _wait(self, held: DocumentLease, message: str) -> None:
+        if not held.blocked_seconds:
+            log.info("Will try again: %s", message, extra={"job": held.document.job_id})
+        documents.release(
+            self._store, held, delay=sources.retry_delay(held.blocked_seconds), blocked_by=message
+        )
+
+
+def fate_of(store: Store, document: documents.Document) -> Fate:
+    """How a document ended, once none of its pages is open."""
+    if document.skip_reason:
+        return Fate("skipped", None)
+    if not document.pages_total:
+        return Fate("failed", document.error)
+    failed, first_error = results.failures(store, document.id)
+    if not failed:
+        return Fate("done", None)
+    error = first_error if failed == 1 else f"{failed} pages failed; {first_error}"
+    return Fate("failed" if failed == document.pages_total else "partial", error)

@@ -1,0 +1,116 @@
+"""Leased work on jobs: walking their sources, and finishing them."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from pagemill.errors import StoreUnavailableError
+from pagemill.export.manifest import Manifest
+from pagemill.jobs import sources
+from pagemill.jobs.walk import WalkRules, walk
+from pagemill.processes.sandbox import CasualtyError, SandboxClosedError
+from pagemill.settings import Settings
+from pagemill.store import documents, jobs
+from pagemill.store.database import Store, patiently
+from pagemill.store.jobs import JobLease
+from pagemill.workers.clerk import FinishFolder
+
+log = logging.getLogger(__name__)
+
+_MAX_THREADS = 32
+_BATCH = 500
+_BATCH_SECONDS = 0.2
+_RETRY_SECONDS = 2
+
+
+class _InterruptedError(Exception):
+    """The job was paused or cancelled, or the coordinator is stopping."""
+
+
+class JobChores:
+    """Each job gets a thread, so that a walk of millions of files holds up no other."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        stop: threading.Event,
+        finish_folder: Callable[[FinishFolder], None],
+        on_found: Callable[[], None],
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._stop = stop
+        self._finish_folder = finish_folder
+        self._on_found = on_found
+        self._threads: dict[JobLease, threading.Thread] = {}
+
+    @property
+    def held(self) -> list[JobLease]:
+        return list(self._threads)
+
+    def start_one(self) -> bool:
+        if len(self._threads) >= _MAX_THREADS:
+            return False
+        held = jobs.lease(self._store, self._settings.lease_seconds)
+        if held is not None:
+            thread = threading.Thread(target=self._run, args=(held,), daemon=True)
+            self._threads[held] = thread
+            thread.start()
+        return held is not None
+
+    def join(self, deadline: float) -> None:
+        for thread in list(self._threads.values()):
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _run(self, held: JobLease) -> None:
+        # Should the store be away, the lease runs out and the chore is taken again.
+        with suppress(StoreUnavailableError), ExitStack() as stack:
+            stack.callback(self._threads.pop, held)
+            try:
+                self._finish(held) if held.walked else self._walk(held)
+            except (_InterruptedError, SandboxClosedError):
+                jobs.release(self._store, held)
+            except (OSError, CasualtyError) as error:
+                step = f"finish the manifest in {held.request.output}" if held.walked else "list the sources"
+                jobs.release(self._store, held, delay=_RETRY_SECONDS, error=f"cannot {step}: {error}")
+
+    def _finish(self, held: JobLease) -> None:
+        if held.request.output is not None:
+            self._finish_folder(FinishFolder(held.request.output, held.id))
+        jobs.finish(self._store, held)
+
+    def _walk(self, held: JobLease) -> None:
+        batch: list[documents.Found] = []
+
+        def flush() -> None:
+            if self._stop.is_set() or not patiently(
+                lambda: documents.add(self._store, held, batch), self._stop
+            ):
+                raise _InterruptedError
+            batch.clear()
+            self._on_found()
+
+        def wait(path: Path, error: OSError, seconds: float) -> bool:
+            if seconds >= sources.patience(path, error, self._settings):
+                return False
+            flush()
+            jobs.note(self._store, held, f"source_unreadable: cannot open {path}: {error.strerror}")
+            self._stop.wait(sources.retry_delay(seconds))
+            return True
+
+        with ExitStack() as stack:
+            output = held.request.output
+            manifest = stack.enter_context(closing(Manifest(Path(output)))) if output else None
+            rules = WalkRules(manifest.is_ours if manifest else lambda path: False, wait)
+            flushed_at = time.monotonic()
+            for file in walk(held.request.sources, rules):
+                batch.append(file)
+                if len(batch) >= _BATCH or time.monotonic() - flushed_at > _BATCH_SECONDS:
+                    flush()
+                    flushed_at = time.monotonic()
+        flush()
+        jobs.end_walk(self._store, held)

@@ -1,0 +1,201 @@
+"""The life of a page in a worker, and who is to blame when it fails."""
+
+import logging
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pagemill.engine.types import DeviceFault
+from pagemill.errors import DocumentError, StoreUnavailableError
+from pagemill.jobs import sources
+from pagemill.processes.sandbox import CasualtyError, Sandbox, SandboxClosedError
+from pagemill.results import EngineInfo
+from pagemill.settings import Settings
+from pagemill.store import pages
+from pagemill.store.database import Store, patiently
+from pagemill.store.pages import PageLease, Setback
+from pagemill.store.records import Effort
+from pagemill.workers.cpu_meter import CpuMeter
+from pagemill.workers.device_lock import device_id
+from pagemill.workers.engine_process import EngineProcess
+from pagemill.workers.keeper import DeviceUnavailableError, Keeper, Turn
+from pagemill.workers.messages import DeviceGoneError, PageRead, ReadPage
+
+log = logging.getLogger(__name__)
+
+# When so many different pages in a row break a fresh engine, it is the device that is in doubt.
+MAX_BLAMED_IN_A_ROW = 5
+
+
+class _EngineFailedError(Exception):
+    def __init__(self, turn: Turn, fault: DeviceFault) -> None:
+        self.turn = turn
+        self.fault = fault
+
+
+class Reader:
+    """`process` runs in Celery's threads, one for each lane."""
+
+    def __init__(
+        self, settings: Settings, store: Store, keeper: Keeper, lanes: list[Sandbox], name: str
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._keeper = keeper
+        self._worker_id = name
+        self._device_id = device_id(keeper.device)
+        # The lane used last is used next: it may still have the document open.
+        self._lanes: queue.LifoQueue[Sandbox] = queue.LifoQueue()
+        for lane in lanes:
+            self._lanes.put(lane)
+        self._give_up = threading.Event()
+        self._changed = threading.Condition()
+        self._held: set[PageLease] = set()
+        self._meter = CpuMeter()
+        self._blamed: list[PageLease] = []
+        self._last_good: ReadPage | None = None
+
+    def process(self, page_id: int) -> dict[str, Any]:
+        """Claim, read, commit. The summary is what Flower shows as the task's result."""
+        store, profile, seconds = self._store, self._keeper.profile, self._settings.lease_seconds
+        held = patiently(
+            lambda: pages.claim(store, page_id, profile, self._worker_id, seconds), self._give_up
+        )
+        if held is None:
+            return {"page": page_id, "outcome": "not_claimed"}
+        with self._holding(held):
+            outcome = self._attempt(held)
+            effort = outcome.effort if isinstance(outcome, PageRead) else Effort()
+            cpu_seconds = round(effort.cpu_seconds + self._meter.take(), 4)
+            effort = replace(effort, device_id=self._device_id, cpu_seconds=cpu_seconds)
+            if isinstance(outcome, PageRead):
+                engine = EngineInfo(self._keeper.device.provider, self._keeper.device.name, profile)
+                kept = patiently(
+                    lambda: pages.commit(store, held, outcome.page, engine, effort), self._give_up
+                )
+            else:
+                kept = patiently(lambda: pages.give_back(store, held, outcome, effort), self._give_up)
+        return self._summary(held, outcome, kept, effort)
+
+    def renew_leases(self) -> None:
+        with self._changed:
+            held = list(self._held)
+        pages.renew(self._store, held, self._settings.lease_seconds)
+
+    def wait_until_idle(self, seconds: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._held, seconds)
+
+    def give_up(self) -> None:
+        """Stop waiting for a store that is away. The leases will run out."""
+        self._give_up.set()
+
+    @contextmanager
+    def _holding(self, held: PageLease) -> Iterator[None]:
+        with self._changed:
+            if not self._held:
+                # What the worker spent while idle is no page's cost.
+                self._meter.take()
+            self._held.add(held)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._held.remove(held)
+                self._changed.notify_all()
+
+    def _attempt(self, held: PageLease) -> PageRead | Setback:
+        try:
+            try:
+                return self._read(_request(held))
+            except _EngineFailedError as failure:
+                with self._keeper.suspect():
+                    return self._try_alone(held, failure.turn.engine)
+        except DocumentError as error:
+            return Setback(error.code, error.message, final=True)
+        except CasualtyError as error:
+            return Setback(error.kind, error.message, charged=True, delay=1)
+        except OSError as error:
+            final = held.blocked_seconds >= sources.patience(Path(held.location), error, self._settings)
+            message = f"cannot read {held.location}: {error.strerror or error}"
+            delay = sources.retry_delay(held.blocked_seconds)
+            return Setback("source_unreadable", message, final=final, blocked=True, delay=delay)
+        except (DeviceUnavailableError, SandboxClosedError):
+            return Setback("interrupted", f"the worker on {self._device_id} gave the page back")
+
+    def _read(self, request: ReadPage, *, alone: bool = False) -> PageRead:
+        with self._keeper.turn(request.profile, alone=alone) as turn:
+            lane = self._lanes.get()
+            try:
+                read: PageRead = lane.call((request, turn.engine.ready.address))
+            except DeviceGoneError:
+                raise _EngineFailedError(turn, self._keeper.fault_of(turn.engine)) from None
+            finally:
+                self._lanes.put(lane)
+        if read.effort.lines:
+            self._blamed = []
+            if request.password is None:
+                self._last_good = request
+        return read
+
+    def _read_alone(self, request: ReadPage) -> PageRead | DeviceFault:
+        """A fault counts only if the page had a fresh, checked engine to itself."""
+        while True:
+            try:
+                return self._read(request, alone=True)
+            except _EngineFailedError as failure:
+                if failure.turn.fresh:
+                    return failure.fault
+
+    def _try_alone(self, held: PageLease, broken: EngineProcess) -> PageRead | Setback:
+        outcome = self._read_alone(_request(held))
+        if isinstance(outcome, PageRead):
+            return outcome
+        blamed = self._blamed = [*self._blamed, held]
+        if len({page.id for page in blamed}) >= MAX_BLAMED_IN_A_ROW and not self._reads_what_it_read_before():
+            self._blamed = []
+            self._keeper.condemn(
+                f"{MAX_BLAMED_IN_A_ROW} different pages in a row failed, the last with {outcome}"
+            )
+            with suppress(StoreUnavailableError):
+                patiently(lambda: pages.pardon(self._store, blamed), self._give_up)
+            raise DeviceUnavailableError
+        self._keeper.clear(broken, f"page {held.id} of job {held.job_id} fails alone on a checked engine")
+        return Setback(f"engine_{outcome.kind}", outcome.message, charged=True, delay=1)
+
+    def _reads_what_it_read_before(self) -> bool:
+        """Tells a run of bad pages, as in one bad document, from a device that has gone bad."""
+        with suppress(DocumentError, CasualtyError, OSError, DeviceUnavailableError):
+            return self._last_good is not None and isinstance(self._read_alone(self._last_good), PageRead)
+        return False
+
+    def _summary(
+        self, held: PageLease, outcome: PageRead | Setback, kept: bool, effort: Effort
+    ) -> dict[str, Any]:
+        ending = (
+            "lease_lost"
+            if not kept
+            else outcome.page.status
+            if isinstance(outcome, PageRead)
+            else outcome.kind
+        )
+        ids = {"job": held.job_id, "document": held.document_id, "page": held.id, "device": self._device_id}
+        level = logging.DEBUG if kept and isinstance(outcome, PageRead) else logging.INFO
+        log.log(level, "Page %d of %s: %s", held.number, held.location, ending, extra=ids)
+        return ids | {"number": held.number, "outcome": ending, "cpu_seconds": effort.cpu_seconds}
+
+
+def _request(held: PageLease) -> ReadPage:
+    return ReadPage(
+        held.location,
+        held.fingerprint,
+        held.number,
+        held.profile,
+        held.existing_text,
+        held.roots,
+        held.password,
+    )
