@@ -19,7 +19,7 @@ def checked(request: JobRequest) -> AcceptedRequest:
     """The request with absolute paths, after the checks that need no more than a glance at the disk."""
     sources = tuple(dict.fromkeys(map(_check_source, request.sources)))
     output = None if request.output is None else check_output(request.output)
-    return AcceptedRequest(**dict(request) | {"sources": sources, "output": output})
+    return AcceptedRequest.model_validate(dict(request) | {"sources": sources, "output": output})
 
 
 def _absolute(location: str) -> Path:
