@@ -1,6 +1,7 @@
-"""The output formats by name, and the two plain ones."""
+"""The output formats by name, and the plain ones."""
 
 import json
+import pkgutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +17,7 @@ class Subject:
 
     `pages` streams the stored pages anew on each call. `source` gives the original as a local file, checked
     against its hash. `warn` puts a sentence into the manifest. A writer that cannot make its format raises
-    DocumentError, and the other formats are still written.
+    DocumentError, and the other formats are still written. `progress` renews the exporter's deadline.
     """
 
     document: Document
@@ -25,10 +26,29 @@ class Subject:
     warn: Callable[[str], None]
     rotate_pages: bool = False
     password: str | None = field(default=None, repr=False)
+    progress: Callable[[], None] = lambda: None
 
 
 # Opens the output with this suffix, such as ".txt". The caller closes it and moves it into place.
 Create = Callable[[str], BinaryIO]
+Writer = Callable[[Subject, Create], None]
+
+SUFFIXES = {
+    "txt": ".txt",
+    "json": ".json",
+    "jsonl": ".jsonl",
+    "pdf": ".pdf",
+    "pdfa": ".pdfa.pdf",
+    "hocr": ".hocr",
+    "alto": ".alto.xml",
+    "page": ".page.xml",
+    "overlay": ".overlay.png",
+}
+PER_PAGE = ("page", "overlay")
+
+
+def page_suffix(kind: str, number: int) -> str:
+    return f".{number:04d}{SUFFIXES[kind]}"
 
 
 def json_bytes(value: Any) -> bytes:
@@ -43,13 +63,45 @@ def write_txt(subject: Subject, create: Create) -> None:
 
 
 def write_json(subject: Subject, create: Create) -> None:
-    document = subject.document
-    source = {"path": document.path, "sha256": document.fingerprint and document.fingerprint.sha256}
     file = create(".json")
-    file.write(b'{"schema": 1, "source": ' + json_bytes(source) + b', "pages": [')
+    file.write(b'{"schema": 1, "source": ' + json_bytes(_source(subject.document)) + b', "pages": [')
     for index, page in enumerate(subject.pages()):
         file.write((b",\n" if index else b"\n") + json_bytes(page.to_json()))
     file.write(b"\n]}\n")
 
 
-WRITERS: dict[str, Callable[[Subject, Create], None]] = {"txt": write_txt, "json": write_json}
+def write_jsonl(subject: Subject, create: Create) -> None:
+    file = create(".jsonl")
+    head = {"schema": 1, "source": _source(subject.document)}
+    for page in subject.pages():
+        line = json_bytes(head | page.to_json())
+        # JSON allows these raw, but many readers of lines break at them.
+        for separator in "\x85\u2028\u2029":
+            line = line.replace(separator.encode(), b"\\u%04x" % ord(separator))
+        file.write(line + b"\n")
+
+
+def _source(document: Document) -> dict[str, str | None]:
+    return {"path": document.path, "sha256": document.fingerprint.sha256 if document.fingerprint else None}
+
+
+def _lazy(name: str) -> Writer:
+    """Imported on first use, as most runs need neither the decoders nor the PDF and XML libraries."""
+
+    def write(subject: Subject, create: Create) -> None:
+        pkgutil.resolve_name(f"pagemill.export.{name}")(subject, create)
+
+    return write
+
+
+WRITERS: dict[str, Writer] = {
+    "txt": write_txt,
+    "json": write_json,
+    "jsonl": write_jsonl,
+    "pdf": _lazy("pdf.assemble:write_pdf"),
+    "pdfa": _lazy("pdf.assemble:write_pdfa"),
+    "hocr": _lazy("hocr:write_hocr"),
+    "alto": _lazy("alto:write_alto"),
+    "page": _lazy("page_xml:write_page_xml"),
+    "overlay": _lazy("overlay:write_overlays"),
+}

@@ -1,0 +1,102 @@
+"""Make one output, or one page's picture, when somebody asks for it.
+
+The work is done in child processes, so the caller loads no decoder and survives whatever a file does to one.
+"""
+
+import queue
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pagemill.errors import DocumentError, UsageError
+from pagemill.export.formats import PER_PAGE, SUFFIXES
+from pagemill.processes.sandbox import CasualtyError, Sandbox, SandboxClosedError
+from pagemill.settings import Settings
+
+__all__ = ["MEDIA_TYPES", "PER_PAGE", "SUFFIXES", "Renderer"]
+
+MEDIA_TYPES = {
+    "txt": "text/plain; charset=utf-8",
+    "json": "application/json",
+    "jsonl": "application/x-ndjson",
+    "pdf": "application/pdf",
+    "pdfa": "application/pdf",
+    "hocr": "application/xhtml+xml",
+    "alto": "application/xml",
+    "page": "application/xml",
+    "overlay": "image/png",
+}
+
+_CHILDREN = 3
+
+
+@dataclass(frozen=True)
+class Render:
+    document_id: int
+    format: str
+    page: int | None
+    target: Path
+
+
+@dataclass(frozen=True)
+class Picture:
+    document_id: int
+    number: int
+    max_side: int
+
+
+class Renderer:
+    """Safe to share among threads; callers beyond the few children wait their turn.
+
+    Calls raise NotFoundError for an unknown document, UsageError for a wrong argument, and DocumentError
+    when the output cannot be made. Its code is `not_ready` while the pages are still being read.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._children = [Sandbox("pagemill.export.render_process:serve", settings) for _ in range(_CHILDREN)]
+        # Last in, first out: a second child starts only when two calls overlap.
+        self._idle: queue.LifoQueue[Sandbox] = queue.LifoQueue()
+        for child in self._children:
+            self._idle.put(child)
+
+    @contextmanager
+    def render(self, document_id: int, format: str, page: int | None = None) -> Iterator[Path]:
+        """A temporary file with the whole document or, given `page`, that page's result alone."""
+        if format not in SUFFIXES:
+            raise UsageError(f"There is no format {format!r}. Choose from {', '.join(SUFFIXES)}.")
+        if page is None and format in PER_PAGE:
+            raise UsageError(f"The format {format} has one file for each page. Say which page.")
+        with tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True) as folder:
+            target = Path(folder) / f"result{SUFFIXES[format]}"
+            self._call(Render(document_id, format, page, target))
+            yield target
+
+    def page_image(self, document_id: int, number: int, max_side: int) -> bytes:
+        """A JPEG of the page as a viewer shows it, never enlarged."""
+        if max_side < 1:
+            raise UsageError("A picture's longer side must be at least 1 pixel.")
+        jpeg: bytes = self._call(Picture(document_id, number, max_side))
+        return jpeg
+
+    def close(self) -> None:
+        for child in self._children:
+            child.close()
+
+    def _call(self, request: Render | Picture) -> Any:
+        child = self._idle.get()
+        try:
+            return child.call(request)
+        except CasualtyError as error:
+            raise DocumentError(error.kind, f"The output could not be made: {error.message}.") from None
+        except SandboxClosedError:
+            raise DocumentError("stopping", "The server is stopping. Ask again later.") from None
+        except OSError as error:
+            reason = error.strerror or error
+            raise DocumentError(
+                "source_unreadable", f"The original cannot be read, or the output not written: {reason}."
+            ) from None
+        finally:
+            self._idle.put(child)
