@@ -16,7 +16,6 @@ from pagemill.processes.child import Parent
 from pagemill.processes.sandbox import Progress, answer_calls
 from pagemill.results import Page
 from pagemill.settings import Settings
-from pagemill.storage import local_source
 from pagemill.store import exports, results
 from pagemill.store.database import Store
 from pagemill.store.exports import Stored
@@ -99,6 +98,8 @@ class _Process:
         return jpeg.getvalue()
 
     def _source(self, stored: Stored) -> Path:
+        from pagemill.storage import local_source
+
         document = stored.document
         assert document.fingerprint is not None
         return local_source(
