@@ -18,11 +18,15 @@ _STEEP_MAJORITY = 3
 
 @dataclass(frozen=True)
 class Orientation:
-    """The clockwise turn that sets a page upright. `sample` is what was read of it as it lies."""
+    """The clockwise turn that sets a page upright. `sample` is what was read of it as it lies.
+
+    `legible` is false if the sample read poorly both ways.
+    """
 
     rotation: int
     certain: bool
     sample: Sequence[Reading]
+    legible: bool = True
 
 
 def orient(pixels: Pixels, strips: Sequence[Strip], squeeze: float, inference: Inference) -> Orientation:
@@ -74,7 +78,8 @@ def _judge(pixels: Pixels, sample: Sequence[Reading], squeeze: float, inference:
             best, rotation = flipped, (rotation + 180) % 360
         elif not _beats(sample, flipped):
             if not (steep and _is_sure(sample) and _evidence(sample) > 20):
-                return Orientation(0, not steep and _evidence(flipped) <= _evidence(sample) + 1, sample)
+                certain = not steep and _evidence(flipped) <= _evidence(sample) + 1
+                return Orientation(0, certain, sample, _is_sure(sample) or _is_sure(flipped))
             certain = False
     if _is_vertical_writing(pixels, best, inference):
         rotation = (rotation + 90) % 360

@@ -1,6 +1,6 @@
 """The life of a page, from pixels to lines in reading order."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,12 +9,12 @@ from pagemill.documents.page import LoadedPage
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.detection import find_strips
 from pagemill.ocr.doubt import doubts
-from pagemill.ocr.geometry import turn_back
-from pagemill.ocr.ink import survey
+from pagemill.ocr.geometry import Strip, turn_back
+from pagemill.ocr.ink import Ink, survey
 from pagemill.ocr.layout import arrange, rotation_of
 from pagemill.ocr.lines import read_lines
 from pagemill.ocr.noise import clean_phrases
-from pagemill.ocr.orientation import orient, read_sample
+from pagemill.ocr.orientation import Orientation, orient, read_sample
 from pagemill.ocr.squeeze import SQUEEZES, Squeeze
 from pagemill.profiles import Profile
 from pagemill.results import Page
@@ -31,17 +31,44 @@ def read_page(page: LoadedPage, inference: Inference, profile: Profile) -> Page:
     return replace(blank, status="native", rotation=rotation_of(lines), lines=lines) if lines else blank
 
 
-def _read_pixels(blank: Page, pixels: Pixels, inference: Inference, squeeze: Squeeze) -> Page:
-    ink = survey(pixels, blank.dpi)
-    strips = find_strips(pixels, ink, inference)
-    orientation = orient(pixels, strips, squeeze.usual, inference)
-    rotation, known = orientation.rotation, orientation.sample
+@dataclass(frozen=True)
+class _View:
+    """A page turned clockwise by `rotation`, and what is found on it that way up."""
+
+    rotation: int
+    pixels: Pixels
+    ink: Ink
+    strips: list[Strip]
+
+
+def _look(pixels: Pixels, dpi: float | None, rotation: int, inference: Inference) -> _View:
     if rotation:
-        # Starting afresh gives a turned page the very text that it would have had upright.
         pixels = np.asarray(cv2.rotate(pixels, _TURNS[rotation]), np.uint8)
-        ink = survey(pixels, blank.dpi)
-        strips = find_strips(pixels, ink, inference)
-        known = read_sample(pixels, strips, squeeze.usual, inference)
+    ink = survey(pixels, dpi)
+    return _View(rotation, pixels, ink, find_strips(pixels, ink, inference))
+
+
+def _set_upright(
+    pixels: Pixels, dpi: float | None, squeeze: float, inference: Inference
+) -> tuple[_View, Orientation]:
+    view = _look(pixels, dpi, 0, inference)
+    orientation = orient(pixels, view.strips, squeeze, inference)
+    if not orientation.legible:
+        # The detector is weaker on steep lines, and may have run them together.
+        sideways = _look(pixels, dpi, 90, inference)
+        second = orient(sideways.pixels, sideways.strips, squeeze, inference)
+        if second.legible and second.certain and second.rotation in (0, 180) and len(second.sample) >= 3:
+            view, orientation = sideways, second
+    if orientation.rotation:
+        # Starting afresh gives a turned page the very text that it would have had upright.
+        view = _look(pixels, dpi, view.rotation + orientation.rotation, inference)
+        orientation = replace(orientation, sample=read_sample(view.pixels, view.strips, squeeze, inference))
+    return view, orientation
+
+
+def _read_pixels(blank: Page, given: Pixels, inference: Inference, squeeze: Squeeze) -> Page:
+    view, orientation = _set_upright(given, blank.dpi, squeeze.usual, inference)
+    pixels, ink, strips, known = view.pixels, view.ink, view.strips, orientation.sample
     readings = read_lines(pixels, strips, known, squeeze.suiting(known), inference)
     phrases = clean_phrases(pixels, readings, inference)
     flags = doubts(phrases, len(ink.missed_by(strips)), ink, orientation.certain)
@@ -49,5 +76,5 @@ def _read_pixels(blank: Page, pixels: Pixels, inference: Inference, squeeze: Squ
         return replace(blank, status="read", flags=flags) if "ink_without_text" in flags else blank
     height, width = pixels.shape
     lines = arrange([phrase.to_line(width, height) for phrase in phrases if phrase.words], width, height)
-    lines = tuple(turn_back(line, rotation, blank.width, blank.height) for line in lines)
-    return replace(blank, status="read", rotation=rotation, flags=flags, lines=lines)
+    lines = tuple(turn_back(line, view.rotation, blank.width, blank.height) for line in lines)
+    return replace(blank, status="read", rotation=view.rotation, flags=flags, lines=lines)
