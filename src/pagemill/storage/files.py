@@ -1,0 +1,102 @@
+"""Reading, writing and removing files at either kind of location."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+
+from pagemill.settings import Settings
+from pagemill.storage import s3
+from pagemill.storage.locations import DRAFT_PREFIX, Stamp, is_url
+
+CHUNK = 4 << 20
+
+
+class Sink(Protocol):
+    def write(self, data: bytes, /) -> int: ...
+
+
+def stamp(location: str, settings: Settings) -> Stamp:
+    if is_url(location):
+        return s3.connect(settings).head(location).stamp
+    status = os.stat(location)
+    return Stamp(status.st_size, status.st_mtime_ns)
+
+
+def exists(location: str, settings: Settings) -> bool:
+    """Whether a file has this name. A broken link counts."""
+    return s3.connect(settings).find(location) is not None if is_url(location) else os.path.lexists(location)
+
+
+def read_head(location: str, count: int, settings: Settings) -> bytes:
+    if is_url(location):
+        return s3.connect(settings).read_head(location, count)
+    with open(location, "rb", buffering=0) as file:
+        return file.read(count)
+
+
+def read_chunks(location: str, settings: Settings) -> Iterator[bytes]:
+    if is_url(location):
+        yield from s3.connect(settings).read(location)
+        return
+    with open(location, "rb", buffering=0) as file:
+        while chunk := file.read(CHUNK):
+            yield chunk
+
+
+def sha256_of(location: str, settings: Settings) -> str:
+    digest = hashlib.sha256()
+    for chunk in read_chunks(location, settings):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def open_write(location: str, settings: Settings) -> AbstractContextManager[Sink]:
+    """The file appears, whole and durable, when the block ends without an exception. Memory stays flat."""
+    return s3.connect(settings).open_write(location) if is_url(location) else _open_write(Path(location))
+
+
+@contextmanager
+def _open_write(path: Path) -> Iterator[Sink]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name outlast a power cut, where the system offers that."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def remove(location: str, settings: Settings) -> None:
+    if is_url(location):
+        s3.connect(settings).remove([location])
+    else:
+        Path(location).unlink(missing_ok=True)
+
+
+def remove_tree(location: str, settings: Settings) -> None:
+    """A folder that is not there is no error."""
+    with suppress(FileNotFoundError):
+        if is_url(location):
+            client = s3.connect(settings)
+            client.remove(found.url for found in client.descendants(location))
+        else:
+            shutil.rmtree(location)
