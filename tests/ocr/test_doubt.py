@@ -15,6 +15,13 @@ def test_a_script_that_the_model_lacks_is_flagged(read, text, profile):
     assert "unsupported_script" in page.flags
 
 
+@pytest.mark.parametrize("profile", ["fast", "standard"])
+@pytest.mark.parametrize("text", [RUSSIAN, RUSSIAN.upper()], ids=["Cyrillic", "capitals"])
+def test_a_faded_foreign_page_is_not_taken_for_show_through(read, text, profile):
+    page = read(Sheet(760, 220).write(30, 30, wrap(text, 32, 4), face=SANS, ink=180).page(), profile)
+    assert page.status == "read" and "unsupported_script" in page.flags
+
+
 def test_one_foreign_line_among_english_ones_does_not_pass_in_silence(read):
     page = read(Sheet(760, 320).write(30, 30, [*wrap(ENGLISH, 36, 6), wrap(RUSSIAN, 36)[0]]).page())
     assert "ink_without_text" in page.flags

@@ -25,9 +25,8 @@ def read_lines(
     readings.update(zip(unread, read(pixels, unread, squeeze, inference), strict=True))
     best = [max((readings[way] for way in choices), key=_merit) for choices in ways]
     columns = [i for i, reading in enumerate(best) if reading.strip.is_steep and mostly_cjk(reading.text)]
-    for index, stacked in zip(
-        columns, read_stacked(pixels, [best[i] for i in columns], inference), strict=True
-    ):
+    stood_up = read_stacked(pixels, [best[i] for i in columns], inference)
+    for index, stacked in zip(columns, stood_up, strict=True):
         if stacked.evidence > 0.85 * best[index].evidence:
             best[index] = stacked
     best = _reconsidered(pixels, best, squeeze, inference)
@@ -65,12 +64,10 @@ def _reconsidered(
     poor = [i for i, reading in enumerate(readings) if _is_poor(reading) and i not in cramped]
     strips = [readings[i].strip for i in cramped] + [readings[i].strip.turned(2) for i in poor]
     result = list(readings)
-    for index, again in zip(
-        cramped + poor, read(pixels, strips, min(1.3 * squeeze, 1), inference), strict=True
-    ):
-        if index in cramped or again.evidence > max(
-            2 * result[index].evidence + 2, 0.8 * again.printed.sum()
-        ):
+    second = read(pixels, strips, min(1.3 * squeeze, 1), inference)
+    for index, again in zip(cramped + poor, second, strict=True):
+        convincing = again.evidence > max(2 * result[index].evidence + 2, 0.8 * again.printed.sum())
+        if index in cramped or convincing:
             result[index] = again
     return result
 

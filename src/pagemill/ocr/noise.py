@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import cv2
 import numpy as np
 
 from pagemill.engine.inference import Inference, Pixels
-from pagemill.ocr.crops import cut, padded
+from pagemill.ocr.crops import Crop, cut, padded
 from pagemill.ocr.geometry import Strip
 from pagemill.ocr.recognition import Reading, read_crops
 from pagemill.ocr.words import Phrase, find_words
@@ -49,10 +50,7 @@ def _without_ghosts(readings: Sequence[Reading], inference: Inference) -> list[P
     """Read doubtful lines again without the show-through that lies between their own letters."""
     phrases = [find_words(reading) for reading in readings]
     haunted = [i for i, phrase in enumerate(phrases) if _is_haunted(phrase, readings[i])]
-    crops = [
-        [replace(c, tensor=padded(_bleached(c.image)), image=_bleached(c.image)) for c in readings[i].crops]
-        for i in haunted
-    ]
+    crops = [[_bleached(crop) for crop in readings[i].crops] for i in haunted]
     again = read_crops([readings[i].strip for i in haunted], crops, inference)
     for index, reading in zip(haunted, again, strict=True):
         phrase = find_words(reading)
@@ -81,10 +79,11 @@ def _levels(image: Pixels) -> tuple[float, float]:
     return dark, paper
 
 
-def _bleached(image: Pixels) -> Pixels:
-    dark, paper = _levels(image)
+def _bleached(crop: Crop) -> Crop:
+    dark, paper = _levels(crop.image)
     curve = np.interp(np.arange(256), (dark, dark + 0.65 * (paper - dark) + 1), (dark, paper))
-    return np.asarray(curve.astype(np.uint8)[image])
+    image = curve.astype(np.uint8)[crop.image]
+    return replace(crop, tensor=padded(image), image=image)
 
 
 def _without_show_through(pixels: Pixels, phrases: Sequence[Phrase], inference: Inference) -> list[Phrase]:
@@ -105,15 +104,21 @@ def _without_show_through(pixels: Pixels, phrases: Sequence[Phrase], inference: 
     mirrored = read_crops(strips, crops, inference)
     parts = [phrases[index].part(start, end) for index, start, end, _ in suspects]
     gains = [reading.evidence - 1.2 * part.evidence for reading, part in zip(mirrored, parts, strict=True)]
+    # Doing better in the mirror is not enough, for faded Cyrillic does that too: it must read well there.
+    proven = [gain > 1 and _reads_well(reading) for gain, reading in zip(gains, mirrored, strict=True)]
     # Scraps that read neither way count as show-through only on a page that is known to have some.
-    shows_through = sum(gain for gain in gains if gain > 1) > 4
+    shows_through = sum(compress(gains, proven)) > 4
     kept: list[Phrase | None] = list(phrases)
-    for (index, start, end, _), part, gain in zip(suspects, parts, gains, strict=True):
+    for (index, start, end, _), part, gain, is_proven in zip(suspects, parts, gains, proven, strict=True):
         phrase = kept[index]
-        if phrase and (gain > 1 or (shows_through and (gain > -1 or part.confidence < 0.75))):
+        if phrase and (is_proven or (shows_through and (gain > -1 or part.confidence < 0.75))):
             rest = phrase.part(0, start) if start else phrase.part(end, len(phrase.words))
             kept[index] = replace(rest, unread=0.0) if rest.words else None
     return [phrase for phrase in kept if phrase]
+
+
+def _reads_well(reading: Reading) -> bool:
+    return bool(reading.evidence > 0.7 * max(reading.printed.sum(), reading.strip.aspect))
 
 
 def _faint_ends(phrase: Phrase, faint: float) -> list[tuple[int, int]]:
