@@ -16,11 +16,12 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _no_outside_settings():
+def _no_outside_settings(tmp_path_factory):
     """Keep the developer's own store and broker out of reach."""
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("PAGEMILL_")]:
             patch.delenv(name)
+        patch.setenv("PAGEMILL_HOME", str(tmp_path_factory.mktemp("home")))
         yield
 
 

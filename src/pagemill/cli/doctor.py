@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from pagemill.cli import options as opt
 from pagemill.cli.models import model_state
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.providers import runtime
@@ -26,10 +27,16 @@ def doctor(
     profile: Annotated[str | None, typer.Option(help="The profile to load.")] = None,
     models: Annotated[Path | None, typer.Option(help="The model folder.")] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Download no models.")] = False,
+    home: opt.Home = None,
 ) -> None:
-    """Show versions, devices, models and the cache, then open an engine as a worker would."""
+    """Show versions, devices, models, store and broker, then open an engine as a worker would."""
     settings = load_settings(
-        provider=provider, device=device, profile=profile, model_dir=models, offline=offline or None
+        provider=provider,
+        device=device,
+        profile=profile,
+        model_dir=models,
+        offline=offline or None,
+        home=home,
     )
     failed = []
     for title, section in _SECTIONS.items():
@@ -88,6 +95,28 @@ def _cache(settings: Settings) -> Iterator[str]:
     yield f"{cache.folder}: {len(entries)} entries, {megabytes:.0f} MB"
 
 
+def _store(settings: Settings) -> Iterator[str]:
+    from pagemill.store import fleet
+    from pagemill.store.database import Store
+
+    with Store.open(settings) as store:
+        yield store.name
+        for role in fleet.alive(store, settings.lease_seconds):
+            yield f"{role.kind} {role.device_id or role.host}, process {role.pid}: {role.state}"
+
+
+def _broker(settings: Settings) -> Iterator[str]:
+    from pagemill.jobs.broker import check_broker
+    from pagemill.workers.home_broker import open_broker
+
+    with open_broker(settings) as broker:
+        check_broker(broker)
+        kind = (
+            "" if settings.broker_url else " (a folder: no redis-server)" if broker.folder else " (private)"
+        )
+        yield f"{broker}{kind}"
+
+
 def _selection(settings: Settings) -> Iterator[str]:
     from pagemill.engine.selection import open_engine
 
@@ -110,5 +139,7 @@ _SECTIONS: dict[str, Callable[[Settings], Iterator[str]]] = {
     "Devices": _devices,
     "Models": _models,
     "Cache": _cache,
+    "Store": _store,
+    "Broker": _broker,
     "Selection": _selection,
 }
