@@ -1,5 +1,6 @@
 """The job request: one shape and one validation for every route."""
 
+import json
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
@@ -9,6 +10,7 @@ from pagemill.errors import UsageError, describe_invalid
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 
 MANIFEST_NAME = "manifest.jsonl"
+MAX_REQUEST_BYTES = 4 << 20
 
 Format = Literal["txt", "json", "pdf", "pdfa", "hocr", "alto", "page", "jsonl", "overlay"]
 Priority = Literal["high", "normal", "low"]
@@ -21,7 +23,16 @@ def _check_location(text: str) -> str:
     return text
 
 
+def _check_password(password: SecretStr) -> SecretStr:
+    if "\0" in password.get_secret_value():
+        raise ValueError("must not hold a NUL character")
+    return password
+
+
 Location = Annotated[str, AfterValidator(_check_location)]
+Password = Annotated[SecretStr, AfterValidator(_check_password)]
+IdempotencyKey = Annotated[str, Field(min_length=1, max_length=255)]
+Labels = dict[Annotated[str, Field(min_length=1, max_length=100)], Annotated[str, Field(max_length=1000)]]
 
 
 class JobRequest(BaseModel):
@@ -35,10 +46,13 @@ class JobRequest(BaseModel):
     pages: str | None = None
     profile: ProfileName = DEFAULT_PROFILE
     priority: Priority = "normal"
-    password: SecretStr | None = Field(default=None, exclude=True)
+    password: Password | None = Field(default=None, exclude=True)
     existing_text: ExistingText = "keep"
     force: bool = False
     rotate_pages: bool = False
+    idempotency_key: IdempotencyKey | None = None
+    webhook: str | None = Field(default=None, max_length=2000)
+    labels: Labels = Field(default_factory=dict, max_length=50)
 
     @field_validator("pages")
     @classmethod
@@ -59,6 +73,19 @@ class JobRequest(BaseModel):
             return cls.model_validate({name: value for name, value in fields.items() if value is not None})
         except ValidationError as error:
             raise UsageError(f"Bad job request: {describe_invalid(error)}") from None
+
+
+def parse_object(text: str | bytes, what: str = "job request") -> dict[str, Any]:
+    """A JSON object from a producer. The error never quotes the text, which may hold a password."""
+    try:
+        fields = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"Bad {what}: not JSON ({error.msg}, character {error.pos + 1}).") from None
+    except (ValueError, RecursionError):
+        raise UsageError(f"Bad {what}: not JSON in UTF-8, or nested too deeply.") from None
+    if not isinstance(fields, dict):
+        raise UsageError(f"Bad {what}: it must be a JSON object.")
+    return fields
 
 
 class AcceptedRequest(JobRequest):

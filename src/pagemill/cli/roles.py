@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from pagemill.cli import api
 from pagemill.cli import options as opt
 from pagemill.cli.operators import DASHBOARD_PORT
 from pagemill.errors import UsageError
@@ -13,6 +14,8 @@ from pagemill.workers.lifeline import Lifeline
 
 
 def up(
+    api_host: api.Host = None,
+    api_port: api.Port = None,
     dashboard_port: Annotated[int, typer.Option(min=0, max=65535)] = DASHBOARD_PORT,
     provider: opt.Provider = None,
     device: opt.Device = None,
@@ -31,6 +34,8 @@ def up(
 
     settings = load_settings(
         home=home,
+        api_host=api_host,
+        api_port=api_port,
         model_dir=models,
         offline=offline,
         provider=provider,
@@ -44,6 +49,7 @@ def up(
         specs = [
             coordinator_spec(settings, broker),
             *worker_specs(settings, broker),
+            RoleSpec("api", "pagemill.cli.api:serve_api", (settings,)),
             RoleSpec(
                 "dashboard", "pagemill.cli.operators:serve_dashboard", (settings, broker, dashboard_port)
             ),

@@ -1,36 +1,19 @@
 """What `status` reports, and why nothing is moving."""
 
-from dataclasses import asdict
-from datetime import UTC, datetime
 from typing import Any
 
+from pagemill.reports import JobStatus
 from pagemill.store import documents, fleet, queue
 from pagemill.store.database import Store
 from pagemill.store.jobs import Job
 
 
 def job_json(job: Job, problems: list[str]) -> dict[str, Any]:
-    request = job.request
-    return {
-        "id": job.id,
-        "state": job.state,
-        "pages": asdict(job.pages),
-        "documents": asdict(job.documents),
-        "walked": job.walked,
-        "cpu_seconds": round(job.cpu_seconds, 3),
-        "sources": list(request.sources),
-        "output": request.output,
-        "formats": list(request.formats),
-        "profile": request.profile,
-        "priority": request.priority,
-        "created_at": timestamp(job.created_at),
-        "finished_at": job.finished_at and timestamp(job.finished_at),
-        "problems": problems,
-    }
+    return job.status(problems).model_dump()
 
 
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def job_status(store: Store, lease_seconds: float, job: Job) -> JobStatus:
+    return job.status(problems(store, lease_seconds, job))
 
 
 def problems(store: Store, lease_seconds: float, job: Job | None = None) -> list[str]:

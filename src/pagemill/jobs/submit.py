@@ -1,66 +1,131 @@
-"""Accept a job. It is durable once `submit` returns; a coordinator then walks its sources."""
+"""Accept a job, by whatever route. It is durable once this returns; a coordinator then walks its sources."""
 
+import hashlib
 import json
-import os
-import stat
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Any
 
-from pagemill.errors import UsageError
-from pagemill.request import MANIFEST_NAME, AcceptedRequest, JobRequest
-from pagemill.store import jobs
+from pagemill import storage
+from pagemill.errors import ConflictError, NotFoundError, PagemillError, UsageError
+from pagemill.jobs import webhook_rules
+from pagemill.reports import Event
+from pagemill.request import AcceptedRequest, JobRequest
+from pagemill.settings import Settings, load_settings
+from pagemill.store import jobs, submissions
 from pagemill.store.database import Store
+from pagemill.store.submissions import Accepted, Entry
+from pagemill.store.uploads import Upload
 
 
-def submit(store: Store, request: JobRequest) -> str:
-    return jobs.create(store, checked(request))
+class TooLargeError(UsageError):
+    """A request is over one of the operator's limits."""
 
 
-def checked(request: JobRequest) -> AcceptedRequest:
-    """The request with absolute paths, after the checks that need no more than a glance at the disk."""
-    sources = tuple(dict.fromkeys(map(_check_source, request.sources)))
-    output = None if request.output is None else check_output(request.output)
+class BacklogFullError(PagemillError):
+    """The same request may be sent again later."""
+
+
+_CODES = {
+    storage.NotAllowedError: "not_allowed",
+    NotFoundError: "not_found",
+    ConflictError: "conflict",
+    TooLargeError: "too_large",
+    BacklogFullError: "backlog_full",
+    UsageError: "invalid_request",
+}
+
+
+def error_code(error: Exception) -> str:
+    """What a producer's program can tell a refusal by."""
+    return next((code for kind, code in _CODES.items() if isinstance(error, kind)), "unavailable")
+
+
+@dataclass(frozen=True)
+class Received:
+    """Files that came with a request: the sources that they make, and a hash of their names and bytes."""
+
+    upload: Upload
+    sources: tuple[str, ...]
+    digest: str
+
+
+def submit(store: Store, request: JobRequest, settings: Settings | None = None) -> str:
+    """An operator's job, which may name any location."""
+    digest, key = _digest(request, None), request.idempotency_key
+    if key is not None and (job_id := submissions.holder(store, key, digest)):
+        return job_id
+    return submissions.create(store, checked(request, settings), digest, None, None).job_id
+
+
+def submit_remote(
+    store: Store,
+    settings: Settings,
+    fields: dict[str, Any],
+    *,
+    received: Received | None = None,
+    entry: Entry | None = None,
+) -> Accepted:
+    """A producer's job, confined to the allowed roots. An `entry` is answered in the same transaction."""
+    named = fields.get("sources") or []
+    if isinstance(named, list):
+        check_source_count(len(named) + len(received.sources if received else ()), settings)
+        fields = fields | {"sources": [*named, *received.sources]} if received else fields
+    request = JobRequest.parse(fields)
+    digest, key = _digest(request, received), request.idempotency_key
+    # Before the other checks: a repeat gets its job even if the sources have gone or the backlog is full.
+    if key is not None and (job_id := submissions.holder(store, key, digest)):
+        if entry is not None:
+            event = Event.about("job.accepted", jobs.get(store, job_id).status(), entry.name)
+            submissions.answer(store, entry, event)
+        return Accepted(job_id, is_new=False)
+    accepted = _confined(request, settings, received)
+    check_backlog(store, settings)
+    return submissions.create(store, accepted, digest, received.upload if received else None, entry)
+
+
+def checked(request: JobRequest, settings: Settings | None = None) -> AcceptedRequest:
+    """The request with absolute locations, after the checks that need no more than a glance at them."""
+    settings = settings or load_settings()
+    if request.webhook is not None:
+        webhook_rules.check(request.webhook, settings)
+    sources = tuple(storage.check_source(source, settings) for source in request.sources)
+    output = None if request.output is None else storage.check_output(request.output, settings)
     return AcceptedRequest.model_validate(dict(request) | {"sources": sources, "output": output})
 
 
-def _absolute(location: str) -> Path:
-    # The last part stays as it is, since a link's own name is what its outputs are called.
-    path = Path(location).absolute()
-    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+def _confined(request: JobRequest, settings: Settings, received: Received | None) -> AcceptedRequest:
+    roots = settings.allowed_roots
+    # Before anything is looked at, so that an error tells nothing of what lies outside.
+    for location in _named(request, received) + ([] if request.output is None else [request.output]):
+        storage.confine(location, roots, settings)
+    own = (received.upload.folder,) if received else ()
+    return checked(request, settings).model_copy(update={"roots": (*roots, *own)})
 
 
-def _check_source(source: str) -> str:
-    try:
-        mode = os.stat(source).st_mode
-    except OSError as error:
-        raise UsageError(f"Cannot read the source {source}: {error.strerror}.") from None
-    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
-        raise UsageError(f"The source {source} is neither a file nor a folder. Save it to a file first.")
-    return str(_absolute(source))
+def _named(request: JobRequest, received: Received | None) -> list[str]:
+    uploaded = set(received.sources if received else ())
+    return [source for source in request.sources if source not in uploaded]
 
 
-def check_output(output: str) -> str:
-    """The absolute path of a folder that exists or can be created, and that pagemill may write to."""
-    try:
-        folder = Path(output).resolve()
-        nearest = next(path for path in (folder, *folder.parents) if path.exists())
-        if not nearest.is_dir():
-            raise UsageError(f"The output must be a folder, but {nearest} is a file.")
-        if not os.access(nearest, os.W_OK | os.X_OK):
-            raise UsageError(f"Cannot write to the output folder {nearest}: permission denied.")
-        if _is_foreign(folder / MANIFEST_NAME):
-            raise UsageError(f"{folder / MANIFEST_NAME} was not written by pagemill. Choose another folder.")
-    except (OSError, RuntimeError) as error:
-        raise UsageError(f"Cannot use the output folder {output}: {error}") from None
-    return str(folder)
+def _digest(request: JobRequest, received: Received | None) -> bytes:
+    """The password is left out, as its hash would outlive the job's need for it."""
+    fields = request.model_dump(exclude_defaults=True)
+    fields |= {"sources": _named(request, received), "files": received and received.digest}
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).digest()
 
 
-def _is_foreign(manifest: Path) -> bool:
-    if not manifest.exists():
-        return False
-    with manifest.open("rb") as file:
-        line = file.readline()
-    try:
-        return not {"schema", "location", "outputs"} <= json.loads(line).keys()
-    except (ValueError, AttributeError):
-        # Ours if empty, or cut short by a crash.
-        return not (line.startswith(b'{"schema"') or b'{"schema"'.startswith(line))
+def check_source_count(count: int, settings: Settings) -> None:
+    if count > settings.max_sources:
+        raise TooLargeError(
+            f"A request may have {settings.max_sources:,} sources or files (PAGEMILL_MAX_SOURCES). "
+            "Split it, or name their folder."
+        )
+
+
+def check_backlog(store: Store, settings: Settings) -> None:
+    open_jobs, open_pages = submissions.backlog(store)
+    if open_jobs >= settings.max_open_jobs or open_pages >= settings.max_open_pages:
+        raise BacklogFullError(
+            f"The backlog is full, with {open_jobs:,} jobs and {open_pages:,} pages "
+            "(PAGEMILL_MAX_OPEN_JOBS, PAGEMILL_MAX_OPEN_PAGES). Send the request again later."
+        )

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pagemill.errors import ConflictError
 from pagemill.store.columns import NOW, among
 from pagemill.store.database import Store
-from pagemill.store.jobs import FINAL_STATES, find
+from pagemill.store.jobs import FINAL_STATES, announce_end, find
 from pagemill.store.results import drop_unused
 from pagemill.store.tables import documents, jobs, pages
 
@@ -21,6 +21,8 @@ def _change(store: Store, job_id: str, verb: str, allowed: tuple[str, ...], **va
         state = find(connection, job_id, lock=True).state
         if state in allowed:
             connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))
+            if values["state"] in FINAL_STATES:
+                announce_end(connection, job_id)
         elif state != values["state"]:
             raise ConflictError(f"Cannot {verb} job {job_id}: it has already ended as {state}.")
 

@@ -11,7 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from pagemill.errors import NotFoundError
+from pagemill.reports import DocumentCounts, Event, JobState, JobStatus, PageCounts, timestamp
 from pagemill.request import AcceptedRequest
+from pagemill.store import outbox
 from pagemill.store.columns import NOW, among
 from pagemill.store.database import Store
 from pagemill.store.tables import PRIORITIES, documents, jobs, pages, results
@@ -22,33 +24,9 @@ _VISIBLE = jobs.c.state != "deleting"
 
 
 @dataclass(frozen=True)
-class PageCounts:
-    """`done`, `failed`, `running`, `waiting` and `cancelled` add up to `total`."""
-
-    total: int
-    done: int
-    failed: int
-    running: int
-    waiting: int
-    cancelled: int
-    reused: int
-    flagged: int
-
-
-@dataclass(frozen=True)
-class DocumentCounts:
-    """`failed` counts documents with any failure; `open` those not yet read and written."""
-
-    total: int
-    open: int
-    failed: int
-    skipped: int
-
-
-@dataclass(frozen=True)
 class Job:
     id: str
-    state: str
+    state: JobState
     request: AcceptedRequest
     walked: bool
     pages: PageCounts
@@ -61,6 +39,27 @@ class Job:
     @property
     def is_final(self) -> bool:
         return self.state in FINAL_STATES
+
+    def status(self, problems: Sequence[str] = ()) -> JobStatus:
+        request = self.request
+        return JobStatus(
+            id=self.id,
+            state=self.state,
+            pages=self.pages,
+            documents=self.documents,
+            walked=self.walked,
+            cpu_seconds=round(self.cpu_seconds, 3),
+            sources=list(request.sources),
+            output=request.output,
+            formats=list(request.formats),
+            profile=request.profile,
+            priority=request.priority,
+            idempotency_key=request.idempotency_key,
+            labels=request.labels,
+            created_at=timestamp(self.created_at),
+            finished_at=None if self.finished_at is None else timestamp(self.finished_at),
+            problems=list(problems),
+        )
 
 
 @dataclass(frozen=True)
@@ -80,24 +79,32 @@ def parse_request(text: str) -> AcceptedRequest:
 
 
 def create(store: Store, request: AcceptedRequest) -> str:
-    job_id = secrets.token_hex(6)
     with store.write(durable=True) as connection:
-        connection.execute(
-            sa.insert(jobs).values(
-                id=job_id,
-                state="active",
-                request=json.dumps(request.model_dump()),
-                password=request.password and request.password.get_secret_value(),
-                priority=PRIORITIES.index(request.priority),
-                created_at=NOW,
-            )
+        return insert(connection, request)
+
+
+def insert(connection: sa.Connection, request: AcceptedRequest) -> str:
+    job_id = secrets.token_hex(6)
+    connection.execute(
+        sa.insert(jobs).values(
+            id=job_id,
+            state="active",
+            request=json.dumps(request.model_dump()),
+            password=request.password and request.password.get_secret_value(),
+            priority=PRIORITIES.index(request.priority),
+            created_at=NOW,
         )
+    )
     return job_id
 
 
 def get(store: Store, job_id: str) -> Job:
     with store.read() as connection:
-        return _snapshots(connection, [find(connection, job_id)])[0]
+        return snapshot(connection, job_id)
+
+
+def snapshot(connection: sa.Connection, job_id: str) -> Job:
+    return _snapshots(connection, [find(connection, job_id)])[0]
 
 
 def find(connection: sa.Connection, job_id: str, *, lock: bool = False) -> sa.Row[Any]:
@@ -110,10 +117,15 @@ def find(connection: sa.Connection, job_id: str, *, lock: bool = False) -> sa.Ro
     return row
 
 
-def recent(store: Store, limit: int, *, open_only: bool = False) -> list[Job]:
-    """The newest jobs first."""
+def recent(
+    store: Store, limit: int, *, open_only: bool = False, before: tuple[float, str] | None = None
+) -> list[Job]:
+    """The newest jobs first. `before` is the creation time and id of the last one already seen."""
     wanted = among(jobs.c.state, "active", "paused") if open_only else _VISIBLE
-    query = sa.select(jobs).where(wanted).order_by(jobs.c.created_at.desc()).limit(limit)
+    query = sa.select(jobs).where(wanted).order_by(jobs.c.created_at.desc(), jobs.c.id.desc()).limit(limit)
+    if before is not None:
+        at, job_id = before
+        query = query.where(jobs.c.created_at <= at, sa.or_(jobs.c.created_at < at, jobs.c.id < job_id))
     with store.read() as connection:
         return _snapshots(connection, connection.execute(query).all())
 
@@ -244,8 +256,16 @@ def finish(store: Store, held: JobLease) -> None:
         (jobs.c.documents_failed == 0, "done"), (jobs.c.pages_done > 0, "partial"), else_="failed"
     )
     with store.write(durable=True) as connection:
-        connection.execute(
+        ended = connection.execute(
             sa.update(jobs)
             .where(held_by(held), ACTIVE, jobs.c.documents_open == 0)
             .values(state=state, finished_at=NOW, password=None, error=None, attempt=held.attempt + 1, due=0)
         )
+        if ended.rowcount:
+            announce_end(connection, held.id)
+
+
+def announce_end(connection: sa.Connection, job_id: str) -> None:
+    """Call in the transaction that makes the job final: then no ending is untold, and none told in vain."""
+    job = snapshot(connection, job_id)
+    outbox.add(connection, Event.about("job.finished", job.status()), job.request.webhook)

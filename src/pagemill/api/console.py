@@ -1,0 +1,7 @@
+"""The browser console."""
+
+from fastapi import FastAPI
+
+
+def install(app: FastAPI) -> None:
+    pass

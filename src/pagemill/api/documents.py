@@ -1,0 +1,109 @@
+"""A job's documents, their pages, and results in any format."""
+
+import posixpath
+from contextlib import ExitStack
+from typing import Annotated
+
+import anyio
+from fastapi import APIRouter, Path, Query, Response
+from fastapi.responses import FileResponse
+from starlette.types import Receive, Scope, Send
+
+from pagemill.api.desk import READ, AtDesk, Desk, reply
+from pagemill.api.jobs import Limit
+from pagemill.api.problems import documented
+from pagemill.errors import ConflictError, UsageError
+from pagemill.export.on_demand import MEDIA_TYPES, SUFFIXES
+from pagemill.reports import DocumentList, DocumentStatus, PageList
+from pagemill.request import Format
+from pagemill.store import documents, jobs, listings
+
+router = APIRouter(prefix="/v1", tags=["results"], dependencies=[READ], responses=documented(404))
+
+# Requests that wait for a rendering must leave the common threads to the quick ones.
+_RENDERING = anyio.CapacityLimiter(8)
+
+DocumentId = Annotated[int, Path(ge=1, lt=10**15)]
+
+
+@router.get("/jobs/{job_id}/documents", response_model=DocumentList)
+def list_documents(
+    desk: AtDesk,
+    job_id: str,
+    limit: Limit = 100,
+    cursor: Annotated[str, Query(pattern="^[0-9]{1,15}$")] = "0",
+    failed: Annotated[bool, Query(description="Only documents with a failure.")] = False,
+) -> Response:
+    """In the order in which they were found. Pass an answer's `next` as `cursor` for the following ones."""
+    cancelled = jobs.get(desk.store, job_id).state == "cancelled"
+    found = documents.listing(desk.store, job_id, after=int(cursor), limit=limit + 1, failed_only=failed)
+    items = [listings.document_status(document, cancelled) for document in found[:limit]]
+    return reply(DocumentList(items=items, next=str(items[-1].id) if len(found) > limit else None))
+
+
+@router.get("/documents/{document_id}", response_model=DocumentStatus)
+def get_document(desk: AtDesk, document_id: DocumentId) -> Response:
+    return reply(listings.document_status(*listings.document(desk.store, document_id)))
+
+
+@router.get("/documents/{document_id}/pages", response_model=PageList)
+def list_pages(
+    desk: AtDesk,
+    document_id: DocumentId,
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+    cursor: Annotated[str, Query(pattern="^[0-9]{1,9}$")] = "0",
+) -> Response:
+    """Every page with its state, and the result of each that has one, also while the job runs."""
+    found = listings.page_statuses(desk.store, document_id, int(cursor), limit + 1)
+    return reply(PageList(items=found[:limit], next=str(found[-2].number) if len(found) > limit else None))
+
+
+@router.get(
+    "/documents/{document_id}/result",
+    response_class=FileResponse,
+    responses={200: {"content": {kind.partition(";")[0]: {} for kind in MEDIA_TYPES.values()}}}
+    | documented(409),
+)
+async def get_result(
+    desk: AtDesk,
+    document_id: DocumentId,
+    format: Format = "json",
+    page: Annotated[int | None, Query(ge=1, lt=10**9, description="For `page` and `overlay`.")] = None,
+) -> Response:
+    """Made from the stored results, in any format, whichever ones the job asked for."""
+    return await anyio.to_thread.run_sync(_render, desk, document_id, format, page, limiter=_RENDERING)
+
+
+def _render(desk: Desk, document_id: int, format: Format, page: int | None) -> Response:
+    document, cancelled = listings.document(desk.store, document_id)
+    if document.state in ("new", "reading") and not cancelled:
+        raise ConflictError(f"{document.path} is still being read. Wait for job {document.job_id}.")
+    if not document.pages_total:
+        reason = document.error or document.skip_reason or "the job was cancelled"
+        raise ConflictError(f"{document.path} has no result: {reason}")
+    if format not in ("page", "overlay"):
+        if page is not None:
+            raise UsageError(f"The format {format} holds the whole document. Leave `page` out.")
+    elif page is None:
+        if document.pages_total > 1:
+            raise UsageError(f"The format {format} has a file for each page. Add `page=NUMBER`.")
+        page = listings.page_statuses(desk.store, document_id, 0, 1)[0].number
+    name = posixpath.basename(document.output_name).encode(errors="replace").decode()
+    name += ("" if page is None else f".{page:04}") + SUFFIXES[format]
+    with ExitStack() as stack:
+        path = stack.enter_context(desk.renderer.render(document_id, format, page))
+        # hOCR is HTML. A browser is not to run it as a page of this site.
+        headers = {"Content-Security-Policy": "sandbox"}
+        response = _TemporaryFile(path, headers=headers, media_type=MEDIA_TYPES[format], filename=name)
+        response.cleanup = stack.pop_all()
+    return response
+
+
+class _TemporaryFile(FileResponse):
+    """Cleans up even if the client goes away, which a background task does not."""
+
+    cleanup: ExitStack
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self.cleanup:
+            await super().__call__(scope, receive, send)
