@@ -56,7 +56,9 @@ async def _authenticate(desk: AtDesk, given: _Given) -> bool:
         return True
     if sum(_is(key, read_key) for read_key in settings.api_read_keys):
         return False
-    raise HTTPException(401, "Send a valid key as `Authorization: Bearer KEY`.", {"WWW-Authenticate": "Bearer"})
+    raise HTTPException(
+        401, "Send a valid key as `Authorization: Bearer KEY`.", {"WWW-Authenticate": "Bearer"}
+    )
 
 
 async def _authorise(may_write: Annotated[bool, Depends(_authenticate)]) -> None:

@@ -12,8 +12,7 @@ from starlette.types import Receive, Scope, Send
 from pagemill.api.desk import READ, AtDesk, Desk, reply
 from pagemill.api.jobs import Limit
 from pagemill.api.problems import documented
-from pagemill.errors import ConflictError, UsageError
-from pagemill.export.on_demand import MEDIA_TYPES, SUFFIXES
+from pagemill.export.on_demand import MEDIA_TYPES, PER_PAGE, SUFFIXES
 from pagemill.reports import DocumentList, DocumentStatus, PageList
 from pagemill.request import Format
 from pagemill.store import documents, jobs, listings
@@ -68,25 +67,15 @@ async def get_result(
     desk: AtDesk,
     document_id: DocumentId,
     format: Format = "json",
-    page: Annotated[int | None, Query(ge=1, lt=10**9, description="For `page` and `overlay`.")] = None,
+    page: Annotated[int | None, Query(ge=1, lt=10**9, description="That page alone.")] = None,
 ) -> Response:
     """Made from the stored results, in any format, whichever ones the job asked for."""
     return await anyio.to_thread.run_sync(_render, desk, document_id, format, page, limiter=_RENDERING)
 
 
 def _render(desk: Desk, document_id: int, format: Format, page: int | None) -> Response:
-    document, cancelled = listings.document(desk.store, document_id)
-    if document.state in ("new", "reading") and not cancelled:
-        raise ConflictError(f"{document.path} is still being read. Wait for job {document.job_id}.")
-    if not document.pages_total:
-        reason = document.error or document.skip_reason or "the job was cancelled"
-        raise ConflictError(f"{document.path} has no result: {reason}")
-    if format not in ("page", "overlay"):
-        if page is not None:
-            raise UsageError(f"The format {format} holds the whole document. Leave `page` out.")
-    elif page is None:
-        if document.pages_total > 1:
-            raise UsageError(f"The format {format} has a file for each page. Add `page=NUMBER`.")
+    document, _ = listings.document(desk.store, document_id)
+    if page is None and format in PER_PAGE and document.pages_total == 1:
         page = listings.page_statuses(desk.store, document_id, 0, 1)[0].number
     name = posixpath.basename(document.output_name).encode(errors="replace").decode()
     name += ("" if page is None else f".{page:04}") + SUFFIXES[format]

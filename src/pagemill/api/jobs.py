@@ -49,7 +49,9 @@ async def awaited_status(request: Request, desk: Desk, job_id: str, seconds: flo
     """Waiting holds no thread and no connection to the store."""
     deadline = time.monotonic() + seconds
     while (left := deadline - time.monotonic()) > 0 and not desk.stop.is_set():
-        if (await run_in_threadpool(jobs.get, desk.store, job_id)).is_final or await request.is_disconnected():
+        if (
+            await run_in_threadpool(jobs.get, desk.store, job_id)
+        ).is_final or await request.is_disconnected():
             break
         await anyio.sleep(min(left, _POLL_SECONDS))
     return await run_in_threadpool(_status, desk, job_id)
@@ -64,7 +66,9 @@ def list_jobs(
 ) -> Response:
     """The newest first. Pass an answer's `next` as `cursor` for the following ones."""
     at, _, job_id = (cursor or "").partition("-")
-    found = jobs.recent(desk.store, limit + 1, open_only=open_only, before=(float(at), job_id) if at else None)
+    found = jobs.recent(
+        desk.store, limit + 1, open_only=open_only, before=(float(at), job_id) if at else None
+    )
     following = f"{found[-2].created_at!r}-{found[-2].id}" if len(found) > limit else None
     return reply(JobList(items=[job.status() for job in found[:limit]], next=following))
 

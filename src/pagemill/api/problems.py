@@ -62,7 +62,9 @@ def _answer(request: Request, error: Exception) -> Response:
         case ClientDisconnect():
             return problem(400, "The connection closed before the request had ended.")
         case DocumentError():
-            return problem(409, error.message, error.code)
+            return problem(
+                {"no_such_page": 404, "stopping": 503}.get(error.code, 409), error.message, error.code
+            )
         case PagemillError():
             code = error_code(error)
             if code == "unavailable":

@@ -19,7 +19,11 @@ from pagemill.store.database import Store
 
 def serve(settings: Settings, stop: threading.Event, started: Callable[[str, int], None]) -> None:
     """`started` gets the URL and the port."""
-    with _listen(settings) as listener, Store.open(settings) as store, closing(Renderer(settings)) as renderer:
+    with (
+        _listen(settings) as listener,
+        Store.open(settings) as store,
+        closing(Renderer(settings)) as renderer,
+    ):
         config = uvicorn.Config(
             create_app(Desk(settings, store, renderer, stop)),
             log_config=None,
@@ -50,7 +54,9 @@ def serve(settings: Settings, stop: threading.Event, started: Callable[[str, int
 def _listen(settings: Settings) -> socket.socket:
     host, port = settings.api_host.strip("[]"), settings.api_port
     if not is_loopback(host) and not has_keys(settings):
-        raise UsageError(f"The API listens on {host or 'every address'} only with a key. Set PAGEMILL_API_KEY.")
+        raise UsageError(
+            f"The API listens on {host or 'every address'} only with a key. Set PAGEMILL_API_KEY."
+        )
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)

@@ -105,7 +105,9 @@ class Form:
             elif name == "labels":
                 fields[name] = parse_object(text, "labels")
             elif name in ("sources", "formats"):
-                lists.setdefault(name, []).extend(text.replace(",", " ").split() if name == "formats" else [text])
+                lists.setdefault(name, []).extend(
+                    text.replace(",", " ").split() if name == "formats" else [text]
+                )
             else:
                 fields[name] = text
         received = self._upload and Received(self._upload, tuple(self._sources), self._digest.hexdigest())

@@ -9,7 +9,8 @@ from pagemill.settings import Settings, load_settings
 from pagemill.workers.lifeline import Lifeline
 
 Host = Annotated[
-    str | None, typer.Option(help="The API's address; any but loopback needs a key.", show_default="127.0.0.1")
+    str | None,
+    typer.Option(help="The API's address; any but loopback needs a key.", show_default="127.0.0.1"),
 ]
 Port = Annotated[int | None, typer.Option(min=0, max=65535, help="The API's port.", show_default="8000")]
 

@@ -42,10 +42,14 @@ def page_statuses(store: Store, document_id: int, after: int, limit: int) -> lis
     _, cancelled = document(store, document_id)
     query = sa.select(pages.c.number, pages.c.state).where(pages.c.document_id == document_id)
     with store.read() as connection:
-        rows = connection.execute(query.where(pages.c.number > after).order_by(pages.c.number).limit(limit)).all()
+        rows = connection.execute(
+            query.where(pages.c.number > after).order_by(pages.c.number).limit(limit)
+        ).all()
     if not rows:
         return []
-    stored = takewhile(lambda page: page.number <= rows[-1].number, results.finished_pages(store, document_id, after))
+    stored = takewhile(
+        lambda page: page.number <= rows[-1].number, results.finished_pages(store, document_id, after)
+    )
     finished = {page.number: page for page in stored}
     listed = []
     for number, state in rows:

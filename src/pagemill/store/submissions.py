@@ -39,7 +39,9 @@ def _hash(key: str) -> bytes:
 
 
 def _holder(connection: sa.Connection, key: str, digest: bytes | None) -> str | None:
-    query = sa.select(keys).join(tables.jobs).where(keys.c.key == _hash(key), tables.jobs.c.state != "deleting")
+    query = (
+        sa.select(keys).join(tables.jobs).where(keys.c.key == _hash(key), tables.jobs.c.state != "deleting")
+    )
     row = connection.execute(query).first()
     if row is not None and digest is not None and bytes(row.request) != digest:
         raise ConflictError(
