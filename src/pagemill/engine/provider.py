@@ -68,6 +68,9 @@ class Session(ABC):
 class Provider(ABC):
     """Both methods refuse by raising `EngineError` with a reason that a check established."""
 
+    # The operator types that its runtime is known to leave on the processor. `qualify` allows no others.
+    operators_on_cpu: frozenset[str] = frozenset()
+
     @abstractmethod
     def devices(self) -> list[Device]:
         """The usable devices, the best first."""

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from importlib import metadata
 from typing import Any
 
+from pagemill.engine.providers import placement
 from pagemill.engine.types import EngineError
 
 # They all unpack into the one folder `onnxruntime`, so only one may be installed.
@@ -79,6 +80,8 @@ def create(graph: bytes, options: Any, name: str, settings: dict[str, str] | Non
     Without `settings`, the provider must have been added to `options`.
     """
     providers = None if settings is None else [(name, settings)]
+    if recorder := placement.active.get():
+        recorder.prepare(options)
     # Left alone, the runtime moves to the CPU with only a printed line, both here and inside run().
     session = onnxruntime().InferenceSession(graph, options, providers=providers, enable_fallback=0)
     session.disable_fallback()
@@ -87,6 +90,8 @@ def create(graph: bytes, options: Any, name: str, settings: dict[str, str] | Non
             "unrecoverable_load_failed",
             f"ONNX Runtime did not load {name}; its messages above say why. Run `pagemill doctor`.",
         )
+    if recorder:
+        recorder.sessions.append(session)
     return session
 
 

@@ -1,0 +1,1 @@
+"""Measurements that users take of their own machines: `bench` and `qualify`."""
