@@ -9,9 +9,6 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-SUBMIT_STREAM = "pagemill:submit"
-EVENT_STREAM = "pagemill:events"
-
 JobState = Literal["queued", "running", "paused", "done", "partial", "failed", "cancelled"]
 EventType = Literal["job.accepted", "job.rejected", "job.status", "job.finished"]
 

@@ -9,6 +9,7 @@ import typer
 
 from pagemill.cli import options as opt
 from pagemill.cli.printing import plural, say, show
+from pagemill.errors import UsageError
 from pagemill.request import JobRequest
 from pagemill.settings import Settings, load_settings
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from pagemill.store.database import Store
 
 _JOBS_SHOWN = 20
+
+Url = Annotated[str | None, typer.Option(envvar="PAGEMILL_URL", help="The API's URL, or a redis:// one.")]
 
 
 def submit(
@@ -29,33 +32,62 @@ def submit(
     existing_text: opt.Existing = "keep",
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
+    idempotency_key: Annotated[str | None, typer.Option(help="Sent again, it gives the same job.")] = None,
+    webhook: Annotated[str | None, typer.Option(help="URL to notify when the job ends.")] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Kept with the job.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Show progress until the job ends.")] = False,
+    url: Url = None,
+    upload: Annotated[
+        bool | None,
+        typer.Option(
+            "--upload/--no-upload",
+            help="With --url: send the files, or name them for the server to open.",
+            show_default="send those that are on this machine",
+        ),
+    ] = None,
     home: opt.Home = None,
 ) -> None:
     """Queue a job for the running workers, and print its id."""
-    from pagemill.cli.progress import follow, summarise
-    from pagemill.jobs.submit import submit as submit_job
-    from pagemill.store.database import Store
-
     settings = load_settings(home=home, profile=profile)
-    fields: dict[str, object] = {
+    fields = {
         "sources": sources,
         "output": output,
         "formats": opt.split(formats),
         "pages": pages,
-    }
-    fields |= {
         "profile": settings.profile,
         "priority": priority,
         "password": password,
+        "existing_text": existing_text,
+        "force": force,
         "rotate_pages": rotate_pages,
+        "idempotency_key": idempotency_key,
+        "webhook": webhook,
+        "labels": _labels(label or []),
     }
-    request = JobRequest.parse(fields | {"existing_text": existing_text, "force": force})
+    if url:
+        from pagemill.cli import remote
+
+        raise typer.Exit(remote.submit(url, settings, fields, upload, wait))
+    if upload:
+        raise UsageError("--upload needs --url.")
+
+    from pagemill.cli.progress import follow, summarise
+    from pagemill.jobs.submit import submit as submit_job
+    from pagemill.store.database import Store
+
+    request = JobRequest.parse(fields)
     with Store.open(settings) as store:
-        job_id = submit_job(store, request)
+        job_id = submit_job(store, request, settings)
         show(job_id)
         if wait:
             raise typer.Exit(summarise(store, follow(store, settings, job_id, threading.Event()), say))
+
+
+def _labels(pairs: list[str]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise UsageError(f"Write a label as NAME=VALUE, not {pair!r}.")
+    return dict(pair.split("=", 1) for pair in pairs)
 
 
 def status(
@@ -64,25 +96,32 @@ def status(
     ] = None,
     as_json: opt.Json = False,
     watch: Annotated[bool, typer.Option("--watch", help="Keep the essentials on the screen.")] = False,
+    url: Url = None,
     home: opt.Home = None,
 ) -> None:
     """Show progress, and why nothing is moving if nothing is."""
-    from pagemill.jobs.status import job_json, problems
-    from pagemill.store import jobs
-    from pagemill.store.database import Store
-
     settings = load_settings(home=home)
-    with Store.open(settings) as store:
-        if watch:
-            from pagemill.cli.monitor import monitor
+    if url:
+        from pagemill.cli import remote
 
-            monitor(store, settings, job)
-            return
-        if job is None:
-            report = _overview(store, settings)
-        else:
-            found = jobs.get(store, job)
-            report = job_json(found, problems(store, settings.lease_seconds, found))
+        if watch and job is None:
+            raise UsageError("With --url, --watch needs a job's id.")
+        report = remote.status(url, settings, job, watch, _JOBS_SHOWN)
+    else:
+        from pagemill.jobs.status import job_status
+        from pagemill.store import jobs
+        from pagemill.store.database import Store
+
+        with Store.open(settings) as store:
+            if watch:
+                from pagemill.cli.monitor import monitor
+
+                monitor(store, settings, job)
+                return
+            if job is None:
+                report = _overview(store, settings)
+            else:
+                report = job_status(store, settings.lease_seconds, jobs.get(store, job)).model_dump()
     if as_json:
         print(json.dumps(report))
         return
@@ -109,11 +148,11 @@ def _overview(store: "Store", settings: Settings) -> dict[str, Any]:
 
 
 def _overview_lines(report: dict[str, Any]) -> list[str]:
-    lines = [f"Coordinator on {role['host']}: {role['state']}" for role in report["coordinators"]]
+    lines = [f"Coordinator on {role['host']}: {role['state']}" for role in report.get("coordinators", ())]
     lines += [
         f"Worker {role['device_id']}: {role['state']}, {role['provider']} on {role['device']}, "
         f"{role['profile']}, {plural(role['lanes'], 'lane')}"
-        for role in report["workers"]
+        for role in report.get("workers", ())
     ]
     return lines + ([_job_lines(job)[0] for job in report["jobs"]] or ["There are no jobs."])
 

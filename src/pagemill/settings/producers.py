@@ -34,7 +34,7 @@ class ProducerSettings(BaseModel):
     max_sources: int = Field(default=1000, ge=1)
     max_open_jobs: int = Field(default=10_000, ge=1)
     max_open_pages: int = Field(default=10_000_000, ge=1)
-    max_events: int = Field(default=100_000, ge=100)
+    max_events: int = Field(default=20_000, ge=100)
 
     webhook_hosts: Texts = ()
     webhook_secret: SecretStr | None = None

@@ -1,0 +1,207 @@
+"""The Python client: over HTTP, or through the Redis streams. It loads no OCR library."""
+
+import json
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypedDict, Unpack
+
+from pagemill.client.errors import RefusedError, UnavailableError
+from pagemill.client.over_http import HttpRoute, job_path
+from pagemill.errors import UsageError
+from pagemill.profiles import ProfileName
+from pagemill.reports import DocumentList, DocumentStatus, JobList, JobStatus, PageList
+from pagemill.request import ExistingText, Format, JobRequest, Priority
+from pagemill.results import Page
+
+if TYPE_CHECKING:
+    from pagemill.client.over_redis import RedisRoute
+
+__all__ = ["Client", "DocumentResult", "DocumentStatus", "JobStatus", "RefusedError", "UnavailableError"]
+
+_Location = str | os.PathLike[str]
+
+
+class JobOptions(TypedDict, total=False):
+    """The job request's fields but for `sources`. None means not given."""
+
+    output: _Location | None
+    formats: Sequence[Format] | None
+    pages: str | None
+    profile: ProfileName | None
+    priority: Priority | None
+    password: str | None
+    existing_text: ExistingText | None
+    force: bool | None
+    rotate_pages: bool | None
+    idempotency_key: str | None
+    webhook: str | None
+    labels: Mapping[str, str] | None
+
+
+@dataclass(frozen=True)
+class DocumentResult:
+    """A file and its finished pages. One that was refused or skipped has none; `document` says why."""
+
+    document: DocumentStatus
+    pages: tuple[Page, ...]
+
+    @property
+    def text(self) -> str:
+        """As in the `txt` format."""
+        return "\f".join("".join(f"{line.text}\n" for line in page.lines) for page in self.pages)
+
+
+class Client:
+    """`url` is the API's, or a redis:// URL, through which only `submit`, `status` and `wait` work.
+
+    The key defaults to PAGEMILL_API_KEY. A server that is restarting or busy is asked again for `patience`
+    seconds, and then UnavailableError is raised. Threads may share a client.
+    """
+
+    def __init__(
+        self, url: str = "http://127.0.0.1:8000", api_key: str | None = None, *, patience: float = 60
+    ) -> None:
+        self._route: HttpRoute | RedisRoute
+        url = url if "://" in url else f"http://{url}"
+        if url.lower().startswith(("http://", "https://")):
+            self._route = HttpRoute(url, api_key or os.environ.get("PAGEMILL_API_KEY"), patience)
+        elif url.startswith(("redis", "valkey")):
+            from pagemill.client import over_redis
+
+            url = url.replace("valkey", "redis", 1) if url.startswith("valkey") else url
+            self._route = over_redis.RedisRoute(url, patience)
+        else:
+            raise UsageError("The URL must begin with http://, https://, redis:// or rediss://.")
+
+    def close(self) -> None:
+        self._route.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def submit(
+        self,
+        sources: _Location | Iterable[_Location],
+        *,
+        upload: bool | None = None,
+        **options: Unpack[JobOptions],
+    ) -> JobStatus:
+        """Hand over a job; it is durable when this returns.
+
+        Over HTTP, files and folders that exist on this machine are uploaded, and other sources are named
+        for the server to open. `upload` decides it for all of them.
+        """
+        given = [sources] if isinstance(sources, str | os.PathLike) else sources
+        locations = list(dict.fromkeys(map(os.fspath, given)))
+        output = options.get("output")
+        request = JobRequest.parse({**options, "sources": locations, "output": output and os.fspath(output)})
+        may_upload = upload is None and isinstance(self._route, HttpRoute)
+        files = [name for name in locations if upload or (may_upload and _is_here(name))]
+        job = request.model_dump(exclude_unset=True) | {
+            "sources": [_absolute(name) for name in locations if name not in files],
+            "output": request.output and _absolute(request.output),
+            "password": options.get("password"),
+            # With a key, a request whose answer was lost can be sent again.
+            "idempotency_key": request.idempotency_key or secrets.token_hex(16),
+        }
+        return self._route.submit(job, [Path(name) for name in files])
+
+    def status(self, job: JobStatus | str) -> JobStatus:
+        return self._route.status(_id(job))
+
+    def wait(
+        self,
+        job: JobStatus | str,
+        timeout: float | None = None,
+        on_progress: Callable[[JobStatus], object] | None = None,
+    ) -> JobStatus:
+        """The job once it has ended, in whichever state. After `timeout` seconds: TimeoutError."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            left = max(0, deadline - time.monotonic())
+            status = self._route.status(_id(job), min(left, 5) if on_progress else left)
+            if status.is_final:
+                return status
+            if time.monotonic() >= deadline:
+                raise TimeoutError(" ".join([f"Job {status.id} is still {status.state}.", *status.problems]))
+            if on_progress:
+                on_progress(status)
+
+    def jobs(self, *, open_only: bool = False) -> Iterator[JobStatus]:
+        """The newest first."""
+        return self._http.items(JobList, "v1/jobs", open=open_only)
+
+    def documents(self, job: JobStatus | str, *, failed_only: bool = False) -> Iterator[DocumentStatus]:
+        return self._http.items(DocumentList, f"{job_path(_id(job))}/documents", failed=failed_only)
+
+    def results(self, job: JobStatus | str) -> Iterator[DocumentResult]:
+        """Wait for the job to end, then fetch its documents one at a time."""
+        http = self._http
+        for document in self.documents(self.wait(job)):
+            listed = http.items(PageList, f"v1/documents/{document.id}/pages") if document.pages else ()
+            yield DocumentResult(document, tuple(Page.from_json(p.result) for p in listed if p.result))
+
+    def download(
+        self, document: DocumentStatus | int, format: Format, target: _Location, *, page: int | None = None
+    ) -> None:
+        """Save a document's result, in any format, as the file `target`."""
+        number = document if isinstance(document, int) else document.id
+        params = {"format": format} | ({} if page is None else {"page": page})
+        self._http.download(f"v1/documents/{number}/result", params, Path(target))
+
+    def cancel(self, job: JobStatus | str) -> JobStatus:
+        return self._control(job, "cancel")
+
+    def pause(self, job: JobStatus | str) -> JobStatus:
+        return self._control(job, "pause")
+
+    def resume(self, job: JobStatus | str) -> JobStatus:
+        return self._control(job, "resume")
+
+    def retry(
+        self,
+        job: JobStatus | str,
+        *,
+        flagged: bool = False,
+        profile: ProfileName | None = None,
+        password: str | None = None,
+    ) -> JobStatus:
+        return self._control(job, "retry", {"flagged": flagged, "profile": profile, "password": password})
+
+    def delete(self, job: JobStatus | str) -> None:
+        self._http.send("DELETE", job_path(_id(job)))
+
+    def _control(self, job: JobStatus | str, verb: str, body: object = None) -> JobStatus:
+        content = json.dumps(body) if body else None
+        return self._http.call(JobStatus, "POST", f"{job_path(_id(job))}/{verb}", content=content)
+
+    @property
+    def _http(self) -> HttpRoute:
+        if not isinstance(self._route, HttpRoute):
+            raise UsageError("Through Redis a client can only submit, ask and wait. Give it the API's URL.")
+        return self._route
+
+
+def _id(job: JobStatus | str) -> str:
+    return job if isinstance(job, str) else job.id
+
+
+def _is_elsewhere(location: str) -> bool:
+    """A URL, or an absolute path of either kind of system."""
+    return "://" in location or location.startswith(("/", "\\\\")) or location[1:3] in (":\\", ":/")
+
+
+def _is_here(location: str) -> bool:
+    # A relative path means nothing to a server, so one that is missing is reported as missing.
+    return os.path.exists(location) or not _is_elsewhere(location)
+
+
+def _absolute(location: str) -> str:
+    return location if _is_elsewhere(location) else os.path.abspath(location)

@@ -1,0 +1,77 @@
+"""Read one file in the caller's own process: no store, no broker, and no shelter from a decoder's crash."""
+
+import os
+import threading
+from contextlib import closing
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from pagemill import page_ranges
+from pagemill.documents.reader import PageLoader, count_pages
+from pagemill.engine.core import Engine
+from pagemill.engine.selection import open_engine
+from pagemill.engine.types import DeviceFault
+from pagemill.errors import DocumentError, UsageError
+from pagemill.ocr.pipeline import read_page
+from pagemill.profiles import PROFILES, ProfileName
+from pagemill.request import ExistingText, JobRequest
+from pagemill.results import EngineInfo, Page
+from pagemill.settings import load_settings
+
+# pdfium must never be called from two threads of one process.
+_one_reader = threading.Lock()
+_engine = lru_cache(maxsize=1)(open_engine)
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    pages: str | None = None,
+    profile: ProfileName | None = None,
+    provider: str | None = None,
+    password: str | None = None,
+    existing_text: ExistingText = "keep",
+) -> list[Page]:
+    """The pages of a PDF or image, or those that `pages` selects, such as "1-3,7".
+
+    A file that cannot be read raises DocumentError or OSError. A single page that cannot comes back with
+    the status "failed". The engine is kept for the next call, and calls from several threads take turns.
+    """
+    file = Path(path)
+    JobRequest.parse({"sources": [str(file)], "pages": pages, "existing_text": existing_text})
+    if file.is_dir():
+        raise UsageError(f"{file} is a folder. Read its files one by one, or use `pagemill run`.")
+    settings = load_settings(profile=profile, provider=provider)
+    with _one_reader, closing(PageLoader()) as loader:
+        try:
+            count = count_pages(file, password)
+        except DocumentError as error:
+            raise DocumentError(error.code, f"{file}: {error.message}") from None
+        if not (numbers := page_ranges.select(pages, count)):
+            raise UsageError(f"{file} has none of the pages {pages}: its last is {count}.")
+        engine = _engine(
+            PROFILES[settings.profile],
+            provider=settings.provider,
+            device=settings.device,
+            model_dir=settings.model_dir,
+            cache_dir=settings.cache_dir,
+            offline=settings.offline,
+            vram_mb=settings.vram_mb,
+        )
+        try:
+            return [_read_one(loader, engine, file, number, password, existing_text) for number in numbers]
+        except DeviceFault:
+            _engine.cache_clear()
+            raise
+
+
+def _read_one(
+    loader: PageLoader, engine: Engine, file: Path, number: int, password: str | None, existing: ExistingText
+) -> Page:
+    try:
+        loaded = loader.load(file, number, password=password, existing_text=existing)
+    except DocumentError as error:
+        return Page(number, "failed", error=f"{error.code}: {error.message}")
+    used = EngineInfo(engine.device.provider, engine.device.name, engine.profile.name)
+    return replace(read_page(loaded, engine, engine.profile), engine=used)
