@@ -20,12 +20,12 @@ def connect(url: str) -> redis.Redis:
 
 
 def event_fields(event: Event) -> dict[Any, Any]:
-    """The whole event as JSON, after the essentials as plain fields for those who would rather not parse it."""
+    """The whole event as JSON, after its essentials as plain fields."""
     fields = {
         "type": event.type,
         "id": event.id,
-        "job": event.data and event.data.id,
-        "state": event.data and event.data.state,
+        "job": event.data.id if event.data else None,
+        "state": event.data.state if event.data else None,
         "idempotency_key": event.idempotency_key,
         "entry": event.entry,
         "code": event.code,

@@ -110,13 +110,15 @@ class Form:
                 )
             else:
                 fields[name] = text
-        received = self._upload and Received(self._upload, tuple(self._sources), self._digest.hexdigest())
-        return fields | lists, received
+        if self._upload is None:
+            return fields | lists, None
+        return fields | lists, Received(self._upload, tuple(self._sources), self._digest.hexdigest())
 
     def close(self, *, keep: bool) -> None:
         """What cannot be removed now is swept up by a coordinator."""
         with suppress(OSError, PagemillError):
-            self._open.close()
+            # As after an error, so that a file that was cut short is dropped rather than completed.
+            self._open.__exit__(EOFError, EOFError(), None)
         if self._upload and not keep:
             with suppress(PagemillError):
                 uploads.release(self._store, self._upload)

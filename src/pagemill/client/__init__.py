@@ -99,7 +99,7 @@ class Client:
         for the server to open. `upload` decides it for all of them.
         """
         given = [sources] if isinstance(sources, str | os.PathLike) else sources
-        locations = list(dict.fromkeys(map(os.fspath, given)))
+        locations = list(dict.fromkeys(os.fspath(source) for source in given))
         output = options.get("output")
         request = JobRequest.parse({**options, "sources": locations, "output": output and os.fspath(output)})
         may_upload = upload is None and isinstance(self._route, HttpRoute)

@@ -67,7 +67,7 @@ class RedisRoute:
                     return event.data, start
             if time.monotonic() >= deadline:
                 raise UnavailableError(
-                    f"No answer came through Redis in {self._patience:g} s: Redis or the coordinator is away, "
+                    f"No answer in {self._patience:g} s: Redis or the coordinator is away "
                     "or the backlog is full. A request that is still in the stream will be taken later."
                 )
 

@@ -68,7 +68,9 @@ def create(
         if key is not None:
             # The update changes nothing, but locks the row: submissions with one key take turns.
             claim = upsert(connection, keys).values(key=_hash(key), request=digest)
-            connection.execute(claim.on_conflict_do_update(["key"], set_={"request": keys.c.request}))
+            connection.execute(
+                claim.on_conflict_do_update(index_elements=["key"], set_={"request": keys.c.request})
+            )
             job_id = _holder(connection, key, digest)
         accepted = Accepted(job_id or jobs.insert(connection, request), is_new=job_id is None)
         if accepted.is_new and key is not None:

@@ -75,7 +75,8 @@ def _request(message: Any, task: object) -> dict[str, Any]:
     try:
         encoded = message["properties"].get("body_encoding") == "base64"
         args, kwargs, canvas = json.loads(base64.b64decode(message["body"]) if encoded else message["body"])
-        (job,) = [*args, *([kwargs["job"]] if kwargs.keys() == {"job"} else [kwargs] if kwargs else [])]
+        named = kwargs["job"] if kwargs.keys() == {"job"} else kwargs
+        (job,) = [*args, named] if named else args
         has_more = message["headers"].get("eta") or message["headers"].get("expires") or any(canvas.values())
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise usage from None
