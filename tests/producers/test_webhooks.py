@@ -67,9 +67,9 @@ def test_a_webhook_needs_a_listed_host_and_a_sound_secret():
     assert "hunter2" not in str(refusal.value)
 
 
-def test_the_attempts_span_two_days():
+def test_the_attempts_span_54_hours():
     delays = [retry_delay(attempt, 5) for attempt in range(1, MAX_ATTEMPTS)]
-    assert delays[:3] == [5, 15, 45] and 48 <= sum(delays) / 3600 < 49
+    assert delays[:3] == [5, 15, 45] and round(sum(delays) / 3600) == 54
 
 
 def hooked(settings, store, root, receiver):

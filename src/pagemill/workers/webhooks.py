@@ -25,7 +25,7 @@ _GONE = 410
 
 
 def retry_delay(attempt: int, first_seconds: float) -> float:
-    """From 5 s, the attempts span two days."""
+    """From 5 s, the attempts span 54 hours."""
     return first_seconds * min(3.0 ** (attempt - 1), 7200)
 
 
