@@ -54,6 +54,10 @@ class JobRequest(BaseModel):
     webhook: str | None = Field(default=None, max_length=2000)
     labels: Labels = Field(default_factory=dict, max_length=50)
 
+    def __hash__(self) -> int:
+        """Leases hold a request and serve as keys, and `labels` cannot be hashed."""
+        return hash((self.sources, self.output))
+
     @field_validator("pages")
     @classmethod
     def _check_pages(cls, text: str | None) -> str | None:
