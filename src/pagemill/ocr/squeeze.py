@@ -34,7 +34,7 @@ class Squeeze:
 
 _UNHURRIED = Squeeze(usual=0.8, least=0.7, most=1.0, pitch=17)
 SQUEEZES: dict[ProfileName, Squeeze] = {
-    "fast": Squeeze(usual=0.7, least=0.55, most=0.85, pitch=12.5),
+    "fast": Squeeze(usual=0.7, least=0.55, most=0.85, pitch=13.5),
     "standard": Squeeze(usual=0.7, least=0.55, most=0.85, pitch=13),
     "accurate": _UNHURRIED,
     "medium": _UNHURRIED,
