@@ -1,6 +1,7 @@
 """PDF: open the file, then give each page's own text or its pixels."""
 
 from contextlib import closing
+from dataclasses import dataclass
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -9,17 +10,25 @@ from PIL import Image
 from pagemill.documents.grey import to_array
 from pagemill.documents.limits import check_pages
 from pagemill.documents.page import ExistingText, LoadedPage
-from pagemill.documents.pdf_content import Content, has_written_annotations, survey, text_objects_in
+from pagemill.documents.pdf_content import Content, address, has_written_annotations, survey, text_objects_in
 from pagemill.documents.pdf_keys import KeyReader
 from pagemill.documents.pdf_pixels import Frame, choose_frame, page_image
 from pagemill.documents.pdf_text import Glyph, read_glyphs, to_lines
-from pagemill.documents.pdf_trust import trusted_glyphs
+from pagemill.documents.pdf_trust import hidden_objects, trusted_glyphs
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError
 
 # pdfium keeps every stream and font that it has parsed until the document is closed.
 _REOPEN_AFTER_PAGES = 200
 _REOPEN_AFTER_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class DigitalText:
+    """The characters that can be seen, and whether more are painted only to be covered by a scan."""
+
+    glyphs: list[Glyph]
+    has_buried_text: bool
 
 
 class PdfDocument:
@@ -46,6 +55,15 @@ class PdfDocument:
     def load_colour(self, number: int) -> Image.Image:
         with closing(self._page(number)) as page:
             return page_image(page, *self._measure(page, number), colour=True)
+
+    def digital_text(self, number: int) -> DigitalText:
+        with closing(self._page(number)) as page:
+            content, frame = self._measure(page, number)
+            hidden = hidden_objects(page, content, frame)
+            return DigitalText(
+                [glyph for glyph in read_glyphs(page, frame.matrix) if glyph.owner not in hidden],
+                any(text.is_painted and address(text.handle) in hidden for text in content.texts),
+            )
 
     def close(self) -> None:
         self._keys.close()

@@ -43,7 +43,7 @@ def trusted_glyphs(
     """The page's text with that of its annotations, or nothing if it must be read from pixels."""
     if not (glyphs or notes):
         return []
-    hidden = _hidden_objects(page, content, frame)
+    hidden = hidden_objects(page, content, frame)
     shown = [glyph for glyph in glyphs if glyph.owner not in hidden] + notes
     has_layer = len(shown) < len(glyphs) + len(notes) and bool(content.pictures or content.outline_segments)
     keeps_layer = has_layer and existing_text == "keep"
@@ -91,7 +91,7 @@ def is_garbled(glyphs: list[Glyph]) -> bool:
     return len(words) >= 6 and sum(not re.search("[aeiouy]", w, re.I) for w in words) > 0.3 * len(words)
 
 
-def _hidden_objects(page: pdfium.PdfPage, content: Content, frame: Frame) -> set[int]:
+def hidden_objects(page: pdfium.PdfPage, content: Content, frame: Frame) -> set[int]:
     """OCR programs either leave their text unpainted or paint the scan over it."""
     hidden = [text for text in content.texts if not text.is_painted]
     under = [text for text in content.texts if text.is_painted and text.precedes_scan]

@@ -1,6 +1,7 @@
 """Image files: decode one picture and set it as a viewer shows it."""
 
 import io
+from dataclasses import replace
 from typing import IO
 
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -8,6 +9,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from pagemill.documents.grey import to_array, to_grey, to_rgb
 from pagemill.documents.limits import check_pixels
 from pagemill.documents.page import ExistingText, LoadedPage
+from pagemill.documents.scan import Scan, take
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError
 
@@ -47,20 +49,31 @@ class ImageDocument:
     def close(self) -> None:
         """Nothing but the source stays open between pages."""
 
+    def load_scan(self, number: int, *, archival: bool) -> Scan:
+        stored = self._stored(number)
+        scan = take(stored, self._source, archival=archival)
+        (width, height), dpi = square_size(stored.size, self._resolution(stored))
+        orientation = _orientation(stored)
+        shown = (height, width) if orientation > 4 else (width, height)
+        return replace(scan, orientation=orientation, shown=shown, dpi=dpi)
+
     def _decode(self, number: int, *, colour: bool) -> tuple[Image.Image, float | None]:
-        if self._kind == "jpeg":
-            stored = open_jpeg(self._source.read(0, self._source.size))
-        else:
-            stored = self._identify(self._source.stream())
+        stored = self._stored(number)
         stored.load()
         image = to_rgb(stored) if colour else to_grey(stored)
-        exif = _exif(stored)
+        image, dpi = square_pixels(image, self._resolution(stored))
+        turn = _TURNS.get(_orientation(stored))
+        return (image if turn is None else image.transpose(turn)), dpi
+
+    def _stored(self, number: int) -> Image.Image:
+        if self._kind == "jpeg":
+            return open_jpeg(self._source.read(0, self._source.size))
+        return self._identify(self._source.stream())
+
+    def _resolution(self, stored: Image.Image) -> tuple[float, float] | None:
         # Pillow makes up 72 dpi for a JPEG whose EXIF block states none.
         invented = self._kind == "jpeg" and not stored.info.get("jfif_unit")
-        stated = None if invented and ExifTags.Base.XResolution not in exif else stored.info.get("dpi")
-        image, dpi = square_pixels(image, stated)
-        turn = _TURNS.get(exif.get(ExifTags.Base.Orientation, 1))
-        return (image if turn is None else image.transpose(turn)), dpi
+        return None if invented and ExifTags.Base.XResolution not in _exif(stored) else stored.info.get("dpi")
 
     def _identify(self, stream: IO[bytes]) -> Image.Image:
         name = self._kind.upper()
@@ -80,19 +93,32 @@ def square_pixels(
     image: Image.Image, resolution: tuple[float, float] | None
 ) -> tuple[Image.Image, float | None]:
     """Stretch the coarser axis, as a fax needs. Returns the dpi too, if it can be believed."""
+    size, dpi = square_size(image.size, resolution)
+    if size != image.size:
+        check_pixels(*size)
+        image = image.resize(size, Image.Resampling.BILINEAR)
+    return image, dpi
+
+
+def square_size(
+    size: tuple[int, int], resolution: tuple[float, float] | None
+) -> tuple[tuple[int, int], float | None]:
     try:
         across, down = map(float, resolution or ())
     except (TypeError, ValueError):
-        return image, None
+        return size, None
     if not (across > 0 and down > 0 and 0.2 < across / down < 5):
-        return image, None
+        return size, None
     finer = max(across, down)
     if finer / min(across, down) > 1.01:
-        size = (round(image.width * finer / across), round(image.height * finer / down))
-        check_pixels(*size)
-        image = image.resize(size, Image.Resampling.BILINEAR)
+        size = (round(size[0] * finer / across), round(size[1] * finer / down))
     # PNG and BMP count pixels per metre, which makes 300 dpi 299.9994.
-    return image, (round(finer, 1) if 20 <= finer <= 20_000 else None)
+    return size, (round(finer, 1) if 20 <= finer <= 20_000 else None)
+
+
+def _orientation(image: Image.Image) -> int:
+    stated = _exif(image).get(ExifTags.Base.Orientation)
+    return stated if stated in _TURNS else 1
 
 
 def _exif(image: Image.Image) -> Image.Exif:

@@ -14,8 +14,9 @@ from PIL import Image
 
 from pagemill.documents.limits import check_bytes
 from pagemill.documents.page import ExistingText, LoadedPage
-from pagemill.documents.pdf import PdfDocument
+from pagemill.documents.pdf import DigitalText, PdfDocument
 from pagemill.documents.raster import ImageDocument
+from pagemill.documents.scan import Scan
 from pagemill.documents.sniff import HEAD_BYTES, sniff
 from pagemill.documents.source import Source, damaged
 from pagemill.documents.tiff import TiffDocument
@@ -70,6 +71,18 @@ class PageLoader:
         # An orientation left in the metadata would be applied a second time.
         image.info.clear()
         return image.copy() if image.format else image
+
+    def load_scan(self, path: Path, number: int, *, archival: bool = False) -> Scan:
+        """A page of an image file, in a form that a PDF or, if `archival`, a PDF/A can hold."""
+        with self._document(path, number, None) as document:
+            assert isinstance(document, ImageDocument)
+            return document.load_scan(number, archival=archival)
+
+    def digital_text(self, path: Path, number: int, *, password: str | None = None) -> DigitalText:
+        """The text that a page of a PDF paints."""
+        with self._document(path, number, password) as document:
+            assert isinstance(document, PdfDocument)
+            return document.digital_text(number)
 
     def close(self) -> None:
         current, self._current = self._current, None

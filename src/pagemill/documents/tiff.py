@@ -5,14 +5,15 @@ short, takes thumbnails for pages, and lets one odd page block all the later one
 """
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PIL import Image, ImageChops
 from PIL import TiffImagePlugin as tags
 
 from pagemill.documents.grey import to_grey, to_rgb
 from pagemill.documents.limits import check_pages, check_pixels
-from pagemill.documents.raster import ImageDocument, square_pixels
+from pagemill.documents.raster import ImageDocument, square_pixels, square_size
+from pagemill.documents.scan import Scan, take
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError
 
@@ -51,6 +52,11 @@ class _Page(tags.TiffImageFile):
         if self.use_load_libtiff and self.size != (1, 1) and self.im.getbbox(False) == (0, 0, 1, 1):
             raise damaged("This page of the TIFF cannot be decoded")
         super().load_end()
+
+
+def _is_negative(stored: tags.TiffImageFile) -> bool:
+    """Whether zero is white, which Pillow heeds only up to 8 bits."""
+    return stored.mode.startswith("I;16") and stored.tag_v2.get(tags.PHOTOMETRIC_INTERPRETATION) == 0
 
 
 class TiffDocument(ImageDocument):
@@ -101,7 +107,32 @@ class TiffDocument(ImageDocument):
         width, height = values.get(tags.IMAGEWIDTH, 0), values.get(tags.IMAGELENGTH, 0)
         return _Directory(offset, width, height, reduced, bool(role & _MASK), next_offset)
 
+    def load_scan(self, number: int, *, archival: bool) -> Scan:
+        stored = self._stored(number)
+        orientation = stored.tag_v2.get(_ORIENTATION)
+        # Pillow states the size as turned, and applies the orientation only as it decodes.
+        shown, dpi = square_size(stored.size, self._resolution(stored))
+        scan = take(stored, self._source, archival=archival)
+        if stored.tile and orientation in range(2, 9):
+            scan = replace(scan, orientation=orientation)
+        if _is_negative(stored):
+            scan = replace(scan, is_inverted=True)
+        if scan.bits <= 8 < max(stored.tag_v2.get(tags.BITSPERSAMPLE, (1,))) and not scan.losses:
+            scan = replace(scan, losses=("Colour of more than 8 bits was reduced to 8 for the PDF.",))
+        return replace(scan, shown=shown, dpi=dpi if "dpi" in stored.info else None)
+
     def _decode(self, number: int, *, colour: bool) -> tuple[Image.Image, float | None]:
+        stored = self._stored(number)
+        resolution = self._resolution(stored)
+        # Pillow applies the orientation as it loads.
+        stored.load()
+        image = to_rgb(stored) if colour else to_grey(stored)
+        if _is_negative(stored):
+            image = ImageChops.invert(image)
+        image, dpi = square_pixels(image, resolution)
+        return image, (dpi if "dpi" in stored.info else None)
+
+    def _stored(self, number: int) -> tags.TiffImageFile:
         if number > len(self._pages):
             raise damaged(
                 f"The TIFF is damaged or cut short after page {len(self._pages)}; "
@@ -110,17 +141,12 @@ class TiffDocument(ImageDocument):
         stored = self._open(self._pages[number - 1])
         check_pixels(*stored.size)
         self._check_data(stored)
+        return stored
+
+    def _resolution(self, stored: Image.Image) -> tuple[float, float] | None:
         resolution = stored.info.get("dpi") or stored.info.get("resolution")
-        if resolution and stored.tag_v2.get(_ORIENTATION) in (5, 6, 7, 8):
-            resolution = resolution[::-1]
-        # Pillow applies the orientation as it loads.
-        stored.load()
-        image = to_rgb(stored) if colour else to_grey(stored)
-        if stored.mode.startswith("I;16") and stored.tag_v2.get(tags.PHOTOMETRIC_INTERPRETATION) == 0:
-            # Zero is white here, which Pillow heeds only up to 8 bits.
-            image = ImageChops.invert(image)
-        image, dpi = square_pixels(image, resolution)
-        return image, (dpi if "dpi" in stored.info else None)
+        is_sideways = stored.getexif()[_ORIENTATION] in (5, 6, 7, 8)
+        return resolution[::-1] if resolution and is_sideways else resolution
 
     def _open(self, page: _Directory) -> tags.TiffImageFile:
         """Show Pillow a file whose first page is this one."""
