@@ -1,7 +1,6 @@
 """A page of an image file in a form that a PDF can hold: its own compressed data, or else a lossless copy."""
 
 import io
-import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from PIL import Image
 from PIL import TiffImagePlugin as tags
 
 from pagemill.documents.grey import to_grey, to_rgb
+from pagemill.documents.jp2 import as_jp2, is_archival_jp2
 from pagemill.documents.source import Source
 
 _CHANNELS = {"1": 1, "L": 1, "P": 1, "I;16": 1, "RGB": 3, "CMYK": 4}
@@ -61,7 +61,10 @@ class Scan:
 def take(stored: Image.Image, source: Source, *, archival: bool) -> Scan:
     """From an image that is opened but not yet decoded. `archival` keeps to what PDF/A allows."""
     profile = stored.info.get("icc_profile")
-    scan = _with_profile(_lift(stored, source) or _encode(stored), profile)
+    lifted = _lift(stored, source)
+    if archival and lifted and lifted.codec == "jpeg2000" and not is_archival_jp2(lifted.pieces[0].data):
+        lifted = None
+    scan = _with_profile(lifted or _encode(stored), profile)
     if archival and scan.channels == 4 and not scan.profile:
         loss = "CMYK without a colour profile, which PDF/A forbids, was converted to RGB for that output."
         return replace(_encode(to_rgb(stored)), losses=(loss,))
@@ -82,7 +85,9 @@ def _lift(stored: Image.Image, source: Source) -> Scan | None:
         # Like Pillow, which reads the page, take CMYK to be inverted as Adobe's programs write it.
         return replace(_whole(stored, "jpeg", data), is_inverted=stored.mode == "CMYK")
     if stored.format == "JPEG2000" and stored.mode in ("L", "I;16", "RGB"):
-        return _whole(stored, "jpeg2000", _as_jp2(source.read(0, source.size), stored))
+        return _whole(
+            stored, "jpeg2000", as_jp2(source.read(0, source.size), stored.size, _CHANNELS[stored.mode])
+        )
     return _lift_png(stored, source.read(0, source.size)) if stored.format == "PNG" else None
 
 
@@ -140,21 +145,6 @@ def _is_pdf_jpeg(data: bytes) -> bool:
             return marker in _PDF_JPEG_FRAMES and data[at + 4] == 8
         at += 1 if marker == 0xFF else 2 + int.from_bytes(data[at + 2 : at + 4])
     return False
-
-
-def _as_jp2(data: bytes, image: Image.Image) -> bytes:
-    """PDF wants a bare codestream wrapped in the boxes of a JP2 file."""
-    if not data.startswith(b"\xff\x4f"):
-        return data
-
-    def box(name: bytes, content: bytes) -> bytes:
-        return (len(content) + 8).to_bytes(4) + name + content
-
-    channels, depth = _CHANNELS[image.mode], data[42]
-    header = box(b"ihdr", struct.pack(">IIHBBBB", image.height, image.width, channels, depth, 7, 0, 0))
-    colour = box(b"colr", struct.pack(">BBBI", 1, 0, 0, 16 if channels == 3 else 17))
-    kind = box(b"jP  ", b"\r\n\x87\n") + box(b"ftyp", b"jp2 \0\0\0\0jp2 ")
-    return kind + box(b"jp2h", header + colour) + box(b"jp2c", data)
 
 
 def _lift_png(image: Image.Image, data: bytes) -> Scan | None:

@@ -20,6 +20,8 @@ WIDEST = 200
 
 _LAST_CODE = 0xFFFF
 _NAME = "PagemillInkless"
+# Seconds since 1904. Fixed, so that the same text gives the same font.
+_BUILT = 3_800_000_000
 _CMAP_START = """/CIDInit /ProcSet findresource begin
 12 dict begin
 begincmap
@@ -128,7 +130,7 @@ def _program(widths: list[int]) -> bytes:
         pen.closePath()
         outlines[name] = pen.glyph()
     builder = FontBuilder(1000, isTTF=True)
-    builder.updateHead(created=0x7C259DC0, modified=0x7C259DC0)
+    builder.updateHead(created=_BUILT, modified=_BUILT)
     builder.setupGlyphOrder(list(advances))
     builder.setupCharacterMap({})
     builder.setupGlyf(outlines)

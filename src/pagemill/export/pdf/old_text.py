@@ -174,7 +174,7 @@ def without_repeats(lines: Sequence[Line], glyphs: Sequence[Glyph]) -> Iterator[
         is_inside = (left - 2 <= x) & (x <= right + 2) & (boxes[:, 1] < bottom) & (boxes[:, 3] > top)
         reach = (bottom - top) / 2 + (boxes[:, 3] - boxes[:, 1]) / 4
         is_inside &= np.abs(y - (top + bottom) / 2) < reach
-        return "".join(glyphs[index].text for index in np.flatnonzero(is_inside))
+        return "".join(glyphs[index].text for index in np.flatnonzero(is_inside).tolist())
 
     for line in lines:
         if not (digital := text_within(bounds([line]))):

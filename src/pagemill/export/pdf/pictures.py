@@ -34,7 +34,7 @@ _TURNS = {
     8: Matrix(0, 1, -1, 0, 1, 0),
 }
 # A page that was beyond the decoder when it was read would be so again, and might end this process.
-_UNDECODABLE = re.compile(r"\b(damaged|too_large|unsupported_format|crash|hang|out_of_memory)\b")
+_UNDECODABLE = re.compile(r"\b(damaged|too_large|unsupported_format|crash|hang|out_of_memory): ")
 
 
 def write_pictures(subject: Subject, source: Path, file: BinaryIO, *, archival: bool) -> None:
