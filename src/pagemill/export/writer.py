@@ -4,26 +4,34 @@ In that order a crash can only leave a listed file missing, which the next attem
 leaves a file that pagemill would have to take for somebody else's.
 """
 
+import errno
 import hashlib
-import itertools
-import os
-import secrets
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+import posixpath
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, BinaryIO
+from pathlib import Path, PurePath
+from typing import Any
 
+from pagemill import storage
+from pagemill.errors import DocumentError
+from pagemill.export.drafts import Draft, Drafts, sweep
 from pagemill.export.formats import WRITERS, Subject
-from pagemill.export.manifest import DRAFT_PREFIX, Entry, Manifest
-from pagemill.output_names import output_names
+from pagemill.export.manifest import Entry, Manifest
+from pagemill.export.manifest_bucket import BucketManifest
+from pagemill.export.manifest_folder import FolderManifest
+from pagemill.export.naming import choose_name, earlier_entry
 from pagemill.profiles import PIPELINE_VERSION, PROFILES
+from pagemill.request import MANIFEST_NAME, AcceptedRequest
 from pagemill.results import EngineInfo, Page
+from pagemill.settings import Settings
+from pagemill.storage.sources import admitted
+from pagemill.store import results
+from pagemill.store.database import Store
 from pagemill.store.documents import Document, FinalState
 
-_ABANDONED_SECONDS = 3600
+# Each refusal means that another writer got its line in, so this many take a crowd.
+_MAX_TURNS = 200
 
 
 @dataclass(frozen=True)
@@ -32,122 +40,164 @@ class Fate:
     error: str | None
 
 
-@dataclass(frozen=True)
-class _Draft:
-    format: str
-    suffix: str
-    path: Path
+class SourceAwayError(OSError):
+    """An output needs the original, which cannot be read just now."""
 
 
-@dataclass
-class _Drafts:
-    """The files of one export, of which only the newest is open."""
-
-    stem: Path
-    made: list[_Draft] = field(default_factory=list)
-    _open: BinaryIO | None = None
-
-    def create(self, kind: str, suffix: str) -> BinaryIO:
-        self.flush()
-        path = Path(f"{self.stem}-{len(self.made)}.tmp")
-        self.made.append(_Draft(kind, suffix, path))
-        self._open = path.open("w+b")
-        return self._open
-
-    def flush(self) -> None:
-        file, self._open = self._open, None
-        if file is not None:
-            with file:
-                file.flush()
-                os.fsync(file.fileno())
-
-    def discard(self) -> None:
-        with suppress(OSError):
-            self.flush()
-        for draft in self.made:
-            draft.path.unlink(missing_ok=True)
+def open_manifest(folder: str, settings: Settings) -> Manifest:
+    """`folder` is a resolved location. Nothing is read or created yet."""
+    return BucketManifest(folder, settings) if storage.is_url(folder) else FolderManifest(folder)
 
 
-def write_outputs(manifest: Manifest, subject: Subject, fate: Fate, formats: Iterable[str]) -> None:
-    """A document with nothing read gets a manifest line alone. Raises OSError."""
-    document = subject.document
-    manifest.folder.mkdir(parents=True, exist_ok=True)
-    drafts = _Drafts(manifest.folder / f"{DRAFT_PREFIX}{document.job_id}-{secrets.token_hex(4)}")
+def fate_of(store: Store, document: Document) -> Fate:
+    """How reading a document ended, once none of its pages is open."""
+    if document.skip_reason:
+        return Fate("skipped", None)
+    if not document.pages_total:
+        return Fate("failed", document.error)
+    failed, first_error = results.failures(store, document.id)
+    if not failed:
+        return Fate("done", None)
+    error = first_error if failed == 1 else f"{failed} pages failed; {first_error}"
+    return Fate("failed" if failed == document.pages_total else "partial", error)
+
+
+def export_document(
+    store: Store,
+    settings: Settings,
+    manifest: Manifest,
+    document: Document,
+    request: AcceptedRequest,
+    *,
+    password: str | None = None,
+    fate: Fate | None = None,
+    progress: Callable[[], None] = lambda: None,
+    wait_for_source: Callable[[OSError], bool] = lambda error: False,
+) -> Fate:
+    """Write the request's formats and the manifest line, and return the fate that the line states.
+
+    A format that cannot be made leaves the document `partial`; so does an original that cannot be read,
+    unless `wait_for_source` asks for SourceAwayError. A document with nothing read gets a line alone.
+    Raises OSError, or DocumentError if the outputs would lie outside the request's roots.
+    """
+
+    def pages() -> Iterator[Page]:
+        for count, page in enumerate(results.finished_pages(store, document.id), 1):
+            if count % 16 == 0:
+                progress()
+            yield page
+
+    def source() -> Path:
+        assert document.fingerprint is not None
+        try:
+            return storage.local_source(
+                document.location, document.fingerprint, request.roots, settings, progress
+            )
+        except OSError as error:
+            message = f"cannot read {document.location}: {error.strerror or error}"
+            if wait_for_source(error):
+                raise SourceAwayError(error.errno, message) from None
+            raise DocumentError("source_unreadable", message) from None
+
+    def admit(file: str) -> None:
+        # A key in S3 may hold anything, such as what Windows takes for a drive or a way up.
+        if PurePath(file).anchor or ".." in PurePath(file).parts:
+            raise DocumentError(
+                "not_allowed", f"{file} would lie outside the output folder. Rename the file."
+            )
+        admitted(manifest.location_of(file), request.roots, settings)
+
+    admit(MANIFEST_NAME)
+    manifest.on_progress = progress
+    manifest.drafts.mkdir(parents=True, exist_ok=True)
+    warnings: list[str] = []
+    subject = Subject(document, pages, source, warnings.append, request.rotate_pages, password, progress)
+    fate = fate or fate_of(store, document)
+    drafts = Drafts(manifest.drafts, document.job_id)
     try:
-        for kind in formats if fate.state in ("done", "partial") else ():
-            WRITERS[kind](subject, partial(drafts.create, kind))
-        drafts.flush()
-        entry = _describe(document, fate, subject.pages())
-        digests = [_sha256(draft.path) for draft in drafts.made]
-        with manifest.locked():
-            earlier = _earlier_entry(manifest, document)
-            name = earlier["name"] if earlier else None
-            outputs = {output["path"]: output for output in earlier["outputs"]} if earlier else {}
-            if drafts.made:
-                name = _choose_name(manifest, document, earlier, [draft.suffix for draft in drafts.made])
-                (manifest.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            for draft, digest in zip(drafts.made, digests, strict=True):
-                path = f"{name}{draft.suffix}"
-                outputs[path] = {
-                    "path": path,
-                    "format": draft.format,
-                    "sha256": digest,
-                    "job": document.job_id,
-                }
-            if earlier and earlier["location"] != document.location:
-                entry["moved_from"] = earlier["location"]
-            manifest.append(entry | {"name": name, "outputs": list(outputs.values())})
-            for draft in drafts.made:
-                draft.path.replace(manifest.folder / f"{name}{draft.suffix}")
+        failed = (
+            _draft(subject, request.formats, drafts, warnings) if fate.state in ("done", "partial") else {}
+        )
+        if failed:
+            reasons = [f"no {kind} output: {reason}" for kind, reason in failed.items()]
+            fate = Fate("partial", "; ".join(filter(None, [fate.error, *reasons])))
+        entry = _describe(document, fate, pages())
+        entry |= {"warnings": list(dict.fromkeys(warnings)), "failed_formats": failed}
+        if drafts.made:
+            admit(posixpath.dirname(document.output_name))
+        digests = {draft: _sha256(draft.path, progress) for draft in drafts.made}
+        _retrying(lambda: _commit(manifest, settings, document, entry, digests))
     finally:
         drafts.discard()
+    return fate
 
 
 def finish_folder(manifest: Manifest, job_id: str) -> None:
     """Leave one line per input, and no draft of an exporter that was killed."""
     manifest.compact()
-    for draft in manifest.folder.glob(f"{DRAFT_PREFIX}*.tmp"):
-        with suppress(FileNotFoundError):
-            ours = draft.name.startswith(f"{DRAFT_PREFIX}{job_id}-")
-            if ours or draft.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                draft.unlink()
+    sweep(manifest.drafts, job_id)
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def note_move(manifest: Manifest, old: str, new: str) -> None:
+    """An input has moved. It keeps its outputs, so the next file at the old location gets its own."""
+
+    def attempt() -> bool:
+        with manifest.locked():
+            entry = manifest.entry(old)
+            return entry is None or manifest.append(entry | {"location": new, "moved_from": old})
+
+    _retrying(attempt)
 
 
-def _earlier_entry(manifest: Manifest, document: Document) -> Entry | None:
-    """This input's line from an earlier job, also if its archive has moved since."""
-    if entry := manifest.entry(document.location):
-        return entry
-    owner = manifest.owner_of_name(document.output_name)
-    if owner and document.fingerprint and (entry := manifest.entry(owner)):
-        same = (entry["path"], entry.get("sha256")) == (document.path, document.fingerprint.sha256)
-        if same and not os.path.lexists(owner):
-            return entry
-    return None
+def _retrying(attempt: Callable[[], bool]) -> None:
+    if not any(attempt() for _ in range(_MAX_TURNS)):
+        raise OSError(errno.EBUSY, "other processes keep writing to the manifest")
 
 
-def _choose_name(manifest: Manifest, document: Document, earlier: Entry | None, suffixes: list[str]) -> str:
-    """The name that the input had before, or else the best one that is free."""
-    location = earlier["location"] if earlier else document.location
-    candidates = itertools.dropwhile(lambda name: name != document.output_name, output_names(document.path))
+def _draft(subject: Subject, formats: Iterable[str], drafts: Drafts, warnings: list[str]) -> dict[str, str]:
+    """Returns the reason for each format that could not be made."""
+    failed = {}
+    for kind in formats:
+        made, warned = len(drafts.made), len(warnings)
+        try:
+            WRITERS[kind](subject, partial(drafts.create, kind))
+            drafts.flush()
+        except DocumentError as error:
+            drafts.discard(keep=made)
+            del warnings[warned:]
+            failed[kind] = f"{error.code}: {error.message}"
+    return failed
 
-    def may_write(file: str) -> bool:
-        if manifest.owner_of_file(file) not in (None, location):
+
+def _commit(
+    manifest: Manifest, settings: Settings, document: Document, entry: Entry, digests: dict[Draft, str]
+) -> bool:
+    with manifest.locked():
+        earlier = earlier_entry(manifest, settings, document)
+        name = earlier["name"] if earlier else None
+        outputs = {output["path"]: output for output in earlier["outputs"]} if earlier else {}
+        if digests:
+            name = choose_name(manifest, document, earlier, [draft.suffix for draft in digests])
+            manifest.prepare(name)
+        for draft, digest in digests.items():
+            path = f"{name}{draft.suffix}"
+            outputs[path] = {"path": path, "format": draft.format, "sha256": digest, "job": document.job_id}
+        if earlier and earlier["location"] != document.location:
+            entry = entry | {"moved_from": earlier["location"]}
+        entry = entry | {"name": name, "outputs": list(outputs.values())}
+        if not manifest.append(entry):
             return False
-        return manifest.lists(file) or not os.path.lexists(manifest.folder / file)
+        for draft in digests:
+            manifest.place(draft.path, f"{name}{draft.suffix}")
+    return not (digests and manifest.overtaken(entry))
 
-    # The manifest may have been edited, so its name counts only in the folder where this input belongs.
-    before = (earlier and earlier["name"]) or ""
-    kept = [before] if before and Path(before).parent == Path(document.output_name).parent else []
-    return next(
-        name
-        for name in itertools.chain(kept, candidates)
-        if manifest.owner_of_name(name) in (None, location) and all(may_write(name + s) for s in suffixes)
-    )
+
+def _sha256(path: Path, progress: Callable[[], None]) -> str:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if file.tell() > 1 << 20:
+            progress()
+    return digest
 
 
 def _describe(document: Document, fate: Fate, pages: Iterator[Page]) -> Entry:
@@ -167,6 +217,7 @@ def _describe(document: Document, fate: Fate, pages: Iterator[Page]) -> Entry:
         "sha256": document.fingerprint and document.fingerprint.sha256,
         "bytes": document.fingerprint and document.fingerprint.size,
         "job": document.job_id,
+        "pages_total": document.pages_total,
         "pages": fates,
         "engines": [_describe_engine(engine) for engine in engines],
     }

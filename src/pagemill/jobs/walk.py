@@ -1,111 +1,89 @@
-"""List the files under a job's sources, one folder at a time and always in the same order."""
+"""List the files under a job's sources, tell documents from litter, and give each document its name."""
 
 import errno
 import os
 import stat
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TypeVar
+from dataclasses import replace
 
 from pagemill.documents.sniff import HEAD_BYTES, skip_reason
+from pagemill.jobs.tree import Tree, TreeFile, unreadable
 from pagemill.output_names import fold, output_names
+from pagemill.settings import Settings
+from pagemill.storage.files import read_head
+from pagemill.storage.listing import is_folder
+from pagemill.storage.locations import base_name, is_url
 from pagemill.store.documents import Found
 from pagemill.store.scratch import ScratchMap
 
-T = TypeVar("T")
+# Recognises pagemill's own files, as `Manifest.is_ours` does.
+IsOutput = Callable[[str, float], bool]
 
 
-@dataclass(frozen=True)
-class WalkRules:
-    """`is_output` recognises pagemill's own files. `wait` is asked before an unreadable folder is tried
-    again, with the error and the seconds spent so far, and says whether to do so."""
-
-    is_output: Callable[[Path], bool]
-    wait: Callable[[Path, OSError, float], bool]
+def walk(sources: Iterable[str], tree: Tree, is_output: IsOutput) -> Iterator[Found]:
+    """Yield every file, litter included."""
+    return named(file for source in sources for file in _walk_source(source, tree, is_output))
 
 
-def walk(sources: tuple[str, ...], rules: WalkRules) -> Iterator[Found]:
-    """Yield every file, litter included; of those that would share an output name, the first gets it."""
+def named(files: Iterable[Found]) -> Iterator[Found]:
+    """Each file once. Of those that would share an output name, the first gets it."""
     with closing(ScratchMap()) as seen:
-        for source in sources:
-            for file in _walk_source(Path(source), rules):
-                if seen.get(f"location:{file.location}") is not None:
-                    continue
-                seen[f"location:{file.location}"] = ""
-                if file.skip_reason is None:
-                    name = next(n for n in output_names(file.path) if seen.get(f"name:{fold(n)}") is None)
-                    seen[f"name:{fold(name)}"] = ""
-                    file = replace(file, output_name=name)
-                yield file
-
-
-def _walk_source(source: Path, rules: WalkRules) -> Iterator[Found]:
-    try:
-        is_folder = stat.S_ISDIR(_persist(source, os.stat, rules).st_mode)
-    except OSError as error:
-        yield _unreadable(source, source.name, error)
-        return
-    if not is_folder:
-        # A file that was named is meant to be read, whatever it looks like.
-        yield Found(str(source), source.name, "")
-        return
-    # An explicit stack, as a tree may be deeper than Python's recursion.
-    stack: list[tuple[Path, str, tuple[Path, ...]]] = [(source, "", (source.resolve(),))]
-    while stack:
-        folder, prefix, ancestors = stack.pop()
-        try:
-            names = sorted(_persist(folder, os.listdir, rules))
-        except OSError as error:
-            yield _unreadable(folder, prefix.rstrip("/") or folder.name, error)
-            continue
-        below = []
-        for name in names:
-            path = folder / name
-            if not os.path.isdir(path):
-                if not rules.is_output(ancestors[-1] / name):
-                    yield _examine(path, prefix + name)
+        for file in files:
+            if seen.get(f"location:{file.location}") is not None:
                 continue
-            real = path.resolve()
-            if any(ancestor.is_relative_to(real) for ancestor in ancestors):
-                yield Found(str(path), prefix + name, "", skip_reason="link to a folder above it")
-            else:
-                below.append((path, f"{prefix}{name}/", (*ancestors, real)))
-        stack += reversed(below)
+            seen[f"location:{file.location}"] = ""
+            if file.skip_reason is None:
+                name = next(n for n in output_names(file.path) if seen.get(f"name:{fold(n)}") is None)
+                seen[f"name:{fold(name)}"] = ""
+                file = replace(file, output_name=name)
+            yield file
 
 
-def _examine(path: Path, relative: str) -> Found:
-    reason: str | None
+def litter_reason(location: str, settings: Settings) -> str | None:
+    """Why a file met in a folder is no document. Raises OSError."""
+    name = base_name(location)
+    if not is_url(location):
+        if not stat.S_ISREG(os.stat(location).st_mode):
+            return "not a regular file"
+    elif skip_reason(name, b"") is None:
+        # Named like a scan, so it is to be read whatever it holds, and a request is saved.
+        return None
+    return skip_reason(name, read_head(location, HEAD_BYTES, settings))
+
+
+def _walk_source(source: str, tree: Tree, is_output: IsOutput) -> Iterator[Found]:
+    name = base_name(source)
+    if refused := tree.refusal(source, name):
+        yield refused
+        return
     try:
-        if stat.S_ISREG(os.stat(path).st_mode):
-            with path.open("rb", buffering=0) as file:
-                reason = skip_reason(path.name, file.read(HEAD_BYTES))
-        else:
-            reason = "not a regular file"
+        folder = tree.persist(source, is_folder)
+    except OSError as error:
+        yield unreadable(source, name, error)
+        return
+    if not folder:
+        # A file that was named is meant to be read, whatever it looks like.
+        yield Found(source, name, "")
+        return
+    for file in tree.files(source):
+        if isinstance(file, Found):
+            yield file
+        elif not is_output(file.real, file.seen_at):
+            yield _examine(file, tree.settings)
+
+
+def _examine(file: TreeFile, settings: Settings) -> Found:
+    try:
+        reason = litter_reason(file.location, settings)
     except OSError as error:
         if error.errno == errno.ELOOP:
             reason = "link that leads back to itself"
-        elif error.errno == errno.ENOENT and os.path.islink(path):
-            reason = skip_reason(path.name, b"") and "broken link"
+        elif error.errno == errno.ENOENT and os.path.islink(file.location):
+            reason = skip_reason(base_name(file.location), b"") and "broken link"
             if reason is None:
-                return _unreadable(path, relative, error)
+                return unreadable(file.location, file.path, error)
         else:
             # It may be a scan. Inspection waits for it, and says so if it stays unreadable.
             reason = None
-    return Found(str(path), relative, "", skip_reason=reason)
-
-
-def _persist(path: Path, action: Callable[[Path], T], rules: WalkRules) -> T:
-    began = time.monotonic()
-    while True:
-        try:
-            return action(path)
-        except OSError as error:
-            if not rules.wait(path, error, time.monotonic() - began):
-                raise
-
-
-def _unreadable(path: Path, relative: str, error: OSError) -> Found:
-    return Found(str(path), relative, "", error=f"source_unreadable: cannot open {path}: {error.strerror}")
+    return Found(file.location, file.path, "", skip_reason=reason)

@@ -57,11 +57,11 @@ def sha256_of(location: str, settings: Settings) -> str:
 
 def open_write(location: str, settings: Settings) -> AbstractContextManager[Sink]:
     """The file appears, whole and durable, when the block ends without an exception. Memory stays flat."""
-    return s3.connect(settings).open_write(location) if is_url(location) else _open_write(Path(location))
+    return s3.connect(settings).open_write(location) if is_url(location) else open_local(Path(location))
 
 
 @contextmanager
-def _open_write(path: Path) -> Iterator[Sink]:
+def open_local(path: Path) -> Iterator[Sink]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(8)}.tmp")
     try:

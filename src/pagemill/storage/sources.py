@@ -49,16 +49,24 @@ def admitted(location: str, roots: Roots, settings: Settings) -> str:
         raise DocumentError("not_allowed", str(error)) from None
 
 
-def snapshot(location: str, roots: Roots, settings: Settings, on_progress: OnProgress) -> Snapshot:
+def snapshot(
+    location: str,
+    roots: Roots,
+    settings: Settings,
+    on_progress: OnProgress,
+    check_size: Callable[[int], None] = lambda size: None,
+) -> Snapshot:
     real = admitted(location, roots, settings)
     if is_url(real):
         client = s3.connect(settings)
         found = client.head(real)
+        check_size(found.stamp.size)
         path = SourceCache(settings).add(client.read(real, IfMatch=found.etag), found.stamp.size, on_progress)
         return Snapshot(path, path.name, found.stamp)
     digest = hashlib.sha256()
     with open(real, "rb", buffering=0) as file:
         before = os.fstat(file.fileno())
+        check_size(before.st_size)
         while chunk := file.read(CHUNK):
             digest.update(chunk)
             if len(chunk) == CHUNK:

@@ -4,15 +4,14 @@ import errno
 import logging
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Literal, TypeVar
 
 from pagemill.errors import DocumentError
-from pagemill.export.writer import Fate
+from pagemill.export.writer import Fate, SourceAwayError, fate_of
 from pagemill.jobs import sources
 from pagemill.processes.sandbox import CasualtyError, Sandbox, SandboxClosedError
 from pagemill.settings import Settings
-from pagemill.store import documents, results
+from pagemill.store import documents
 from pagemill.store.database import Store
 from pagemill.store.documents import DocumentLease, Inspection
 from pagemill.store.pages import MAX_FAULTS
@@ -32,7 +31,6 @@ _LASTING = (
     errno.EEXIST,
     errno.EINVAL,
     errno.EILSEQ,
-    errno.EXDEV,
 )
 
 
@@ -82,7 +80,7 @@ class DocumentChores:
         return True
 
     def _inspect(self, held: DocumentLease) -> Inspection | None:
-        path = Path(held.document.location)
+        path = held.document.location
         try:
             inspection: Inspection = self.clerk.call(Inspect(held))
         except CasualtyError as error:
@@ -101,13 +99,16 @@ class DocumentChores:
         if held.request.output is None:
             return fate
         try:
-            self.clerk.call(Export(held, fate))
-            return fate
+            written: Fate = self.clerk.call(Export(held, fate))
+            return written
         except DocumentError as error:
             message = f"{error.code}: {error.message}"
         except CasualtyError as error:
             if not (message := self._charge(held, error)):
                 return None
+        except SourceAwayError as error:
+            self._wait(held, f"source_unreadable: {error.strerror}")
+            return None
         except OSError as error:
             message = f"output_unwritable: cannot write to {held.request.output}: {error.strerror or error}"
             if error.errno not in _LASTING:
@@ -117,7 +118,7 @@ class DocumentChores:
         failure = Fate("failed", message)
         try:
             self.clerk.call(Export(held, failure))
-        except (CasualtyError, OSError) as error:
+        except (CasualtyError, DocumentError, OSError) as error:
             log.warning("Cannot note %s in the manifest: %s", held.document.path, error)
         return failure
 
@@ -134,16 +135,3 @@ class DocumentChores:
         documents.release(
             self._store, held, delay=sources.retry_delay(held.blocked_seconds), blocked_by=message
         )
-
-
-def fate_of(store: Store, document: documents.Document) -> Fate:
-    """How a document ended, once none of its pages is open."""
-    if document.skip_reason:
-        return Fate("skipped", None)
-    if not document.pages_total:
-        return Fate("failed", document.error)
-    failed, first_error = results.failures(store, document.id)
-    if not failed:
-        return Fate("done", None)
-    error = first_error if failed == 1 else f"{failed} pages failed; {first_error}"
-    return Fate("failed" if failed == document.pages_total else "partial", error)

@@ -4,13 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
-from pathlib import Path
+from contextlib import ExitStack, suppress
 
 from pagemill.errors import StoreUnavailableError
-from pagemill.export.manifest import Manifest
+from pagemill.export.writer import open_manifest
 from pagemill.jobs import sources
-from pagemill.jobs.walk import WalkRules, walk
+from pagemill.jobs.tree import Tree
+from pagemill.jobs.walk import walk
 from pagemill.processes.sandbox import CasualtyError, SandboxClosedError
 from pagemill.settings import Settings
 from pagemill.store import documents, jobs
@@ -80,7 +80,7 @@ class JobChores:
 
     def _finish(self, held: JobLease) -> None:
         if held.request.output is not None:
-            self._finish_folder(FinishFolder(held.request.output, held.id))
+            self._finish_folder(FinishFolder(held.request.output, held.id, held.request.roots))
         jobs.finish(self._store, held)
 
     def _walk(self, held: JobLease) -> None:
@@ -94,7 +94,7 @@ class JobChores:
             batch.clear()
             self._on_found()
 
-        def wait(path: Path, error: OSError, seconds: float) -> bool:
+        def wait(path: str, error: OSError, seconds: float) -> bool:
             if seconds >= sources.patience(path, error, self._settings):
                 return False
             flush()
@@ -104,10 +104,10 @@ class JobChores:
 
         with ExitStack() as stack:
             output = held.request.output
-            manifest = stack.enter_context(closing(Manifest(Path(output)))) if output else None
-            rules = WalkRules(manifest.is_ours if manifest else lambda path: False, wait)
+            manifest = stack.enter_context(open_manifest(output, self._settings)) if output else None
+            is_output = manifest.is_ours if manifest else lambda location, seen_at: False
             flushed_at = time.monotonic()
-            for file in walk(held.request.sources, rules):
+            for file in walk(held.request.sources, Tree(self._settings, held.request.roots, wait), is_output):
                 batch.append(file)
                 if len(batch) >= _BATCH or time.monotonic() - flushed_at > _BATCH_SECONDS:
                     flush()

@@ -13,12 +13,12 @@ from typing import Any, NoReturn
 from pagemill.documents.reader import PageLoader
 from pagemill.engine.inference import ModelConfig, Pixels, Steps
 from pagemill.errors import DocumentError
-from pagemill.jobs.sources import SourceGuard
 from pagemill.ocr.pipeline import read_page
 from pagemill.processes.child import Parent
 from pagemill.processes.sandbox import Progress, answer_calls
 from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
+from pagemill.storage import local_source
 from pagemill.store.records import Effort, PackedPage
 from pagemill.workers.batcher import Answer
 from pagemill.workers.messages import DeviceAddress, DeviceGoneError, PageRead, ReadPage
@@ -39,7 +39,7 @@ class _Lane:
         self._parent = parent
         self._device_seconds = _DEVICE_DEADLINES * settings.device_timeout_seconds
         self._loader = PageLoader()
-        self._guard = SourceGuard()
+        self._settings = settings
         self._address: DeviceAddress | None = None
         self._device: Any = None
         self._stages: dict[str, float] = defaultdict(float)
@@ -50,8 +50,7 @@ class _Lane:
         began, cpu_began = time.perf_counter(), time.process_time()
         self._stages.clear()
         self._answers.clear()
-        path = Path(request.location)
-        with self._stage("decode"), self._unchanged(path, request):
+        with self._stage("decode"), self._source(request) as path:
             loaded = self._loader.load(
                 path, request.number, password=request.password, existing_text=request.existing_text
             )
@@ -78,14 +77,21 @@ class _Lane:
         return self._ask("recognise", list(lines)).outputs if lines else []
 
     @contextmanager
-    def _unchanged(self, path: Path, request: ReadPage) -> Iterator[None]:
-        """Checked afterwards, which also covers a change in the middle of decoding."""
+    def _source(self, request: ReadPage) -> Iterator[Path]:
+        """Checked afterwards too, which covers a change in the middle of decoding."""
+
+        def checked() -> Path:
+            return local_source(
+                request.location, request.fingerprint, request.roots, self._settings, self._progress
+            )
+
+        path = checked()
         try:
-            yield
+            yield path
         except DocumentError:
-            self._guard.check(path, request.fingerprint, self._progress)
+            checked()
             raise
-        self._guard.check(path, request.fingerprint, self._progress)
+        checked()
 
     def _progress(self) -> None:
         self._parent.send(Progress())
