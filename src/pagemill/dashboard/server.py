@@ -1,37 +1,100 @@
-"""Start Flower from code."""
+"""Start Flower from code, behind the gate and with pagemill's pages."""
 
 import asyncio
+import base64
+import logging
+import secrets
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
+import prometheus_client
 from flower.app import Flower
 from flower.options import default_options
 from flower.urls import settings as tornado_settings
+from tornado import httputil, web
 
+from pagemill.dashboard.gate import Gate
+from pagemill.dashboard.handlers import FOLDER, MetricsPage, OcrPage, Refused, Source, Templates
 from pagemill.errors import StartError
 from pagemill.jobs.broker import Broker, check_broker, make_app
 from pagemill.settings import Settings
+from pagemill.store.database import Store
+
+# Flower's default of 100,000 tasks takes about 470 MB.
+MAX_TASKS = 5000
+
+_OPTIONS = {
+    "max_tasks": MAX_TASKS,
+    "max_workers": 1000,
+    "purge_offline_workers": 3600,
+    # Growing a pool or revoking a task would go behind the store's back.
+    "read_only": True,
+    # Workers send events of their own accord.
+    "enable_events": False,
+    "tasks_columns": "uuid,state,result,received,runtime,worker",
+}
+
+
+class _NoFraming(web.OutputTransform):
+    def transform_first_chunk(
+        self, status_code: int, headers: httputil.HTTPHeaders, chunk: bytes, finishing: bool
+    ) -> tuple[int, httputil.HTTPHeaders, bytes]:
+        headers["X-Frame-Options"] = "DENY"
+        return status_code, headers, chunk
+
+
+class _Dashboard(Flower):  # type: ignore[misc]
+    def __init__(self, gate: Gate, broker: Broker, source: Source) -> None:
+        self._gate = gate
+        # Flower's own login leaves /metrics open and fails on passwords that are not ASCII. So it gets one
+        # that only the gate knows, with which it also checks requests' origins and allows no CORS.
+        login = f"gate:{secrets.token_hex()}"
+        self._authorization = f"Basic {base64.b64encode(login.encode()).decode()}"
+        for name, value in (_OPTIONS | {"basic_auth": [login]}).items():
+            setattr(default_options, name, value)
+        templates = Templates(tornado_settings["template_path"])
+        super().__init__(default_options, make_app(broker), template_loader=templates, **tornado_settings)
+        self.add_transform(_NoFraming)
+        self.add_handlers(
+            ".*",
+            [
+                ("/ocr/?", OcrPage, {"source": source}),
+                ("/ocr/static/(.*)", web.StaticFileHandler, {"path": str(FOLDER / "static")}),
+                ("/metrics", MetricsPage, {"source": source}),
+            ],
+        )
+
+    def find_handler(self, request: httputil.HTTPServerRequest, **options: Any) -> Any:
+        if refusal := self._gate.refusal(request):
+            return self.get_handler_delegate(request, Refused, {"refusal": refusal})
+        request.headers["Authorization"] = self._authorization
+        return super().find_handler(request, **options)
 
 
 def serve(
     settings: Settings, broker: Broker, port: int, stop: threading.Event, started: Callable[[str], None]
 ) -> None:
+    gate, host = Gate(settings), settings.dashboard_host
     check_broker(broker)
-    options = default_options
-    options.address, options.port = "127.0.0.1", port
-    # The default of 100,000 tasks takes about 470 MB.
-    options.max_tasks = 5000
+    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+    # It warns whenever no worker answers, which the OCR page says better.
+    logging.getLogger("flower.inspector").setLevel(logging.ERROR)
     asyncio.set_event_loop(asyncio.new_event_loop())
-    flower = Flower(capp=make_app(broker), options=options, **tornado_settings)
-    try:
-        port = flower.start_http_server()
-    except OSError as error:
-        raise StartError(f"The dashboard cannot listen on port {port}: {error.strerror}.") from None
+    with Store.open(settings) as store, ThreadPoolExecutor(2) as readers:
+        flower = _Dashboard(gate, broker, Source(store, settings.lease_seconds, readers))
+        flower.options.address, flower.options.port = host, port
+        try:
+            port = flower.start_http_server()
+        except OSError as error:
+            message = f"The dashboard cannot listen on {host}, port {port}: {error.strerror}. Choose another."
+            raise StartError(message) from None
 
-    def await_stop() -> None:
-        stop.wait()
-        flower.io_loop.add_callback(flower.stop)
+        def await_stop() -> None:
+            stop.wait()
+            flower.io_loop.add_callback(flower.stop)
 
-    threading.Thread(target=await_stop, daemon=True).start()
-    started(f"Dashboard at http://127.0.0.1:{port}/")
-    flower.start()
+        threading.Thread(target=await_stop, daemon=True).start()
+        started(f"Dashboard at http://{f'[{host}]' if ':' in host else host}:{port}/ocr")
+        flower.start()

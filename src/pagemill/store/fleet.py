@@ -54,15 +54,27 @@ def retire_predecessors(store: Store, worker: Role) -> None:
         )
 
 
-def alive(store: Store, within_seconds: float) -> list[Role]:
+@dataclass(frozen=True)
+class Sighting:
+    role: Role
+    started_at: float
+    seen_at: float
+
+
+def seen(store: Store, within_seconds: float) -> list[Sighting]:
+    """Every role with a heartbeat in that time, stopped ones too."""
     query = (
-        sa.select(*(roles.c[f.name] for f in fields(Role)))
-        .where(roles.c.seen_at > NOW - within_seconds, roles.c.state != "stopped")
-        .order_by(roles.c.kind, roles.c.device_id)
+        sa.select(*(roles.c[f.name] for f in fields(Role)), roles.c.started_at, roles.c.seen_at)
+        .where(roles.c.seen_at > NOW - within_seconds)
+        .order_by(roles.c.kind, roles.c.device_id, roles.c.seen_at)
     )
     with store.read() as connection:
         rows = connection.execute(query).all()
-    return [replace(Role(*row), profiles=tuple(row.profiles.split())) for row in rows]
+    return [Sighting(replace(Role(*r[:-2]), profiles=tuple(r.profiles.split())), *r[-2:]) for r in rows]
+
+
+def alive(store: Store, within_seconds: float) -> list[Role]:
+    return [sighting.role for sighting in seen(store, within_seconds) if sighting.role.state != "stopped"]
 
 
 @dataclass(frozen=True)
