@@ -1,0 +1,108 @@
+# docs/operating.md has a runbook entry for each. Test with: promtool test rules alerts.test.yml
+groups:
+  - name: pagemill
+    rules:
+      - alert: PagemillDashboardDown
+        expr: up{job="pagemill"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Prometheus cannot scrape the dashboard, so no other alert can fire.
+          runbook: docs/operating.md#pagemilldashboarddown
+
+      - alert: PagemillStoreDown
+        expr: pagemill_store_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The store does not answer.
+          runbook: docs/operating.md#pagemillstoredown
+
+      - alert: PagemillNoCoordinator
+        expr: sum without (state) (pagemill_coordinators) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No coordinator is running.
+          runbook: docs/operating.md#pagemillnocoordinator
+
+      - alert: PagemillBrokerDown
+        expr: pagemill_coordinators{state="broker_down"} > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: A coordinator cannot reach the broker.
+          runbook: docs/operating.md#pagemillbrokerdown
+
+      - alert: PagemillNoWorker
+        expr: pagemill_profile_wanted == 1 and pagemill_profile_workers == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Pages wait for the profile {{ $labels.profile }}, and no worker can take it.
+          runbook: docs/operating.md#pagemillnoworker
+
+      - alert: PagemillWorkerLost
+        expr: pagemill_worker_state{state="lost"} == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The worker on {{ $labels.device }} went silent without stopping.
+          runbook: docs/operating.md#pagemillworkerlost
+
+      - alert: PagemillWorkerStalled
+        expr: pagemill_worker_trouble{kind="stalled"} == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The worker on {{ $labels.device }} is alive, but finishes nothing.
+          runbook: docs/operating.md#pagemillworkerstalled
+
+      - alert: PagemillDeviceQuarantined
+        expr: max_over_time(pagemill_worker_state{state="quarantined"}[5m]) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: The device {{ $labels.device }} is quarantined, or just was.
+          runbook: docs/operating.md#pagemilldevicequarantined
+
+      - alert: PagemillDeviceFailing
+        expr: sum without (kind) (increase(pagemill_worker_failures_total[30m])) > 2.5
+        labels: { severity: warning }
+        annotations:
+          summary: The device {{ $labels.device }} has failed three times or more in half an hour.
+          runbook: docs/operating.md#pagemilldevicefailing
+
+      - alert: PagemillGpuStarved
+        expr: pagemill_worker_trouble{kind="starved"} == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The GPU {{ $labels.device }} is mostly idle while pages wait.
+          runbook: docs/operating.md#pagemillgpustarved
+
+      - alert: PagemillAutoChoseCpu
+        expr: pagemill_worker_trouble{kind="auto_chose_cpu"} == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The provider auto chose the CPU for {{ $labels.device }}.
+          runbook: docs/operating.md#pagemillautochosecpu
+
+      - alert: PagemillPagesFailing
+        expr: |
+          sum without (outcome) (increase(pagemill_pages_total{outcome="failed"}[15m])) > 10
+          and sum without (outcome) (increase(pagemill_pages_total{outcome="failed"}[15m]))
+            > 0.05 * sum without (outcome) (increase(pagemill_pages_total[15m]))
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: More than 5 % of pages fail.
+          runbook: docs/operating.md#pagemillpagesfailing
+
+      - alert: PagemillStorageBlocked
+        expr: pagemill_storage_blocked == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Work waits for a source or an output folder.
+          runbook: docs/operating.md#pagemillstorageblocked
