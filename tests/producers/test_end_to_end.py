@@ -197,6 +197,8 @@ def test_the_http_examples(system, client, tmp_path, needs, command):
     scan = write_scan(tmp_path / "Größe, 1.png", "Example")
     env = os.environ | {"PAGEMILL_URL": system.url, "PAGEMILL_API_KEY": KEY}
     env |= {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1", "UseSharedCompilation": "false"}
+    env |= {"DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1", "NuGetAudit": "false"}
+    env |= {"DOTNET_GENERATE_ASPNET_CERTIFICATE": "false"}
     done = subprocess.run([*command.split(), scan], cwd=EXAMPLES, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     (result,) = client.results(next(client.jobs()))

@@ -1,6 +1,7 @@
 """Requests to the HTTP API, repeated while the server is away or busy."""
 
 import json
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -45,8 +46,10 @@ class HttpRoute:
 
     def submit(self, job: dict[str, Any], files: Sequence[Path]) -> JobStatus:
         if files:
-            form = Form(job, files)
-            return self.call(JobStatus, "POST", "v1/jobs", content=form, headers=form.headers)
+            form, key = Form(job, files), job["idempotency_key"]
+            # As a header too where it can be one, by which a full server knows a repeat before reading it.
+            headers = form.headers | ({"Idempotency-Key": key} if re.fullmatch("[!-~]+", key) else {})
+            return self.call(JobStatus, "POST", "v1/jobs", content=form, headers=headers)
         headers = {"Content-Type": "application/json"}
         return self.call(JobStatus, "POST", "v1/jobs", content=json.dumps(job), headers=headers)
 

@@ -118,7 +118,7 @@ def check_source_count(count: int, settings: Settings) -> None:
     if count > settings.max_sources:
         raise TooLargeError(
             f"A request may have {settings.max_sources:,} sources or files (PAGEMILL_MAX_SOURCES). "
-            "Split it, or name their folder."
+            "Split it, or name their folder for the server to open (--no-upload)."
         )
 
 
