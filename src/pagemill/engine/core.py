@@ -34,9 +34,16 @@ class Engine:
         self.profile = profile
         self.config = config
         self.trace: tuple[TraceEntry, ...] = ()
+        self.graph_ids: tuple[str, ...] = ()
         self._session: Session | None = session
         self._batch_sizes = {width: session.batch_size(width) for width in LINE_WIDTHS}
         self._one_call = threading.Lock()
+
+    def sibling(self) -> "Engine | None":
+        """An engine for another of the processor's cores, if the provider has one to give."""
+        with self._calling() as session:
+            other = session.sibling()
+        return other and Engine(other, self.device, self.profile, self.config)
 
     def batch_size(self, width: int) -> int:
         """The rows of every recogniser call for this width. Fewer lines cost the same."""

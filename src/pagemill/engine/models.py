@@ -1,9 +1,11 @@
 """A profile's models, ready for a provider to load."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.inference import ModelConfig
@@ -12,7 +14,9 @@ from pagemill.engine.registry import read_verified
 from pagemill.profiles import Model, Profile
 
 # Raise it with any change under graphs/ that alters a derived graph.
-TRANSFORM_VERSION = 4
+TRANSFORM_VERSION = 5
+
+Variant = Literal["fp32", "cuda-fp32", "cuda-fp16"]
 
 
 class Models:
@@ -25,6 +29,8 @@ class Models:
         self.profile = profile
         self._folder = folder
         self._cache = cache
+        # The cache entries of the graphs that a provider has asked for.
+        self.graph_ids: list[str] = []
 
     def detector(self) -> bytes:
         """An ONNX graph with the outputs of `Detection`."""
@@ -35,24 +41,29 @@ class Models:
 
             return derive.detector(read_verified(self._folder, model, model.graph))
 
-        return self._cache.get(_graph_id(model), build)
+        return self._graph(_graph_id(model, "fp32"), build)
 
-    def recogniser(self) -> bytes:
+    def recogniser(self, variant: Variant = "fp32") -> bytes:
         """An ONNX graph with the outputs of `Recognition`."""
         model = self.profile.recogniser
 
         def build() -> bytes:
             from pagemill.engine.graphs import derive
 
-            return derive.recogniser(read_verified(self._folder, model, model.graph))
+            source = read_verified(self._folder, model, model.graph)
+            return derive.recogniser(source, for_cuda=variant != "fp32", half=variant == "cuda-fp16")
 
-        return self._cache.get(_graph_id(model), build)
+        return self._graph(_graph_id(model, variant), build)
 
     @cached_property
     def config(self) -> ModelConfig:
         hashes = "-".join(model.config.sha256[:16] for model in self.profile.models)
         fields = json.loads(self._cache.get(f"config-{hashes}-t{TRANSFORM_VERSION}", self._parse_config))
         return ModelConfig(**fields | {"alphabet": tuple(fields["alphabet"])})
+
+    def _graph(self, name: str, build: Callable[[], bytes]) -> bytes:
+        self.graph_ids.append(name)
+        return self._cache.get(name, build)
 
     def _parse_config(self) -> bytes:
         import yaml
@@ -67,6 +78,6 @@ class Models:
         return json.dumps(asdict(config)).encode()
 
 
-def _graph_id(model: Model) -> str:
+def _graph_id(model: Model, variant: Variant) -> str:
     runtime = onnxruntime().__version__
-    return f"{model.name}-{model.graph.sha256[:16]}-t{TRANSFORM_VERSION}-ort{runtime}-fp32"
+    return f"{model.name}-{model.graph.sha256[:16]}-t{TRANSFORM_VERSION}-ort{runtime}-{variant}"

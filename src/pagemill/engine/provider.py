@@ -58,6 +58,10 @@ class Session(ABC):
     def batch_size(self, width: int) -> int:
         return 1
 
+    def sibling(self) -> "Session | None":
+        """On the processor: a session that may be called at the same time as this one, for another core."""
+        return None
+
     def warm_up(self) -> None:  # noqa: B027
         """Pay now for the first use of every shape, where that costs anything."""
 

@@ -142,6 +142,7 @@ def _open(
     ):
         config = models.config
         engine = Engine(source.open(device, models, limits), device, models.profile, config)
+        engine.graph_ids = tuple(dict.fromkeys(models.graph_ids))
         undo.callback(engine.close)
         engine.check()
         undo.pop_all()

@@ -1,5 +1,6 @@
 """Decide whether a device may be trusted: run the trials, and hold each figure against its limit."""
 
+import hashlib
 import json
 import platform
 import time
@@ -8,8 +9,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.providers import placement, runtime
 from pagemill.engine.providers.cpu import usable_cores
+from pagemill.engine.registry import cache_folder
 from pagemill.engine.types import Device, DeviceFault
 from pagemill.errors import PagemillError
 from pagemill.evidence.pages import overlay
@@ -56,6 +59,7 @@ class Report:
     passed: bool
     device: Device
     profile: str
+    graph_sha256: dict[str, str]
     processor: str
     software: dict[str, str | None]
     plan: dict[str, int]
@@ -103,6 +107,7 @@ def qualify(settings: Settings, plan: Plan, target: Path, report: Callable[[str]
         passed=all(check.passed for check in checks),
         device=starts[0].device,
         profile=settings.profile,
+        graph_sha256=_hashes(starts[0].graph_ids, settings),
         processor=f"{reference.device.name}, {usable_cores()} cores",
         software={"system": platform.platform(), "onnxruntime": runtime.onnxruntime().__version__} | packages,
         plan=asdict(plan) | {"warm_ups": WARM_UPS},
@@ -133,6 +138,11 @@ def _trial(name: str, settings: Settings, count: int) -> Any:
             f"{settings.provider} is not qualified ({answer}). Update its driver, or avoid it."
         )
     return answer
+
+
+def _hashes(graph_ids: tuple[str, ...], settings: Settings) -> dict[str, str]:
+    cache = DerivedCache(cache_folder(settings.cache_dir))
+    return {name: hashlib.sha256(graph).hexdigest() for name in graph_ids if (graph := cache.read(name))}
 
 
 def _timing(name: str, starts: list[Start], reference: Start) -> Timing:

@@ -29,6 +29,7 @@ class Start:
     """One cold start. `readings` has each page's distinct results, and `seconds` its timed runs."""
 
     device: Device
+    graph_ids: tuple[str, ...]
     first_result_at: float
     readings: dict[str, list[tuple[Line, ...]]]
     seconds: dict[str, list[float]]
@@ -76,7 +77,7 @@ def _read_pages(engine: Engine, runs: int) -> Start:
             first = first or time.time()
         readings[name], seconds[name] = list(dict.fromkeys(results)), times[WARM_UPS:]
     assert first is not None
-    return Start(engine.device, first, readings, seconds)
+    return Start(engine.device, engine.graph_ids, first, readings, seconds)
 
 
 def _open(settings: Settings) -> Engine:

@@ -20,7 +20,7 @@ _MAX_WAIT_SECONDS = 0.5
 
 @dataclass
 class Answer:
-    """A request's outputs and its share of the calls that made them."""
+    """A request's outputs and its share of the calls that made them. `busy_seconds` are of the whole device."""
 
     outputs: list[Any]
     cpu_seconds: float = 0
@@ -46,7 +46,8 @@ class _Item:
 class Batcher:
     """Lanes' threads call `detect` and `recognise`; each engine has a thread in `drive`."""
 
-    def __init__(self, batch_size: Callable[[int], int]) -> None:
+    def __init__(self, batch_size: Callable[[int], int], engines: int = 1) -> None:
+        self._engines = engines
         self._sizes = {_PAGE: 1} | {width: batch_size(width) for width in LINE_WIDTHS}
         self._queues: dict[int, deque[_Item]] = {width: deque() for width in self._sizes}
         self._changed = threading.Condition()
@@ -73,7 +74,7 @@ class Batcher:
                 outputs = [engine.detect(items[0].pixels)]
             else:
                 outputs = engine.recognise_batch([item.pixels for item in items])
-            busy, cpu = time.perf_counter() - began, take_cpu_seconds()
+            busy, cpu = (time.perf_counter() - began) / self._engines, take_cpu_seconds()
             with self._changed:
                 self._in_flight.remove(call)
                 for item, output in zip(items, outputs, strict=True):

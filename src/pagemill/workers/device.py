@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Listener
 from typing import Any, NoReturn
@@ -25,7 +24,7 @@ from pagemill.workers.cpu_meter import CpuMeter
 from pagemill.workers.messages import ClaimDevice, DeviceAddress, EngineReady, Pulse
 
 PULSE_SECONDS = 0.5
-# Engines of one thread each waste the least CPU time, but each holds its own copy of the models.
+# Engines of one thread each waste the least CPU time, but each needs a lane and working memory.
 _MAX_CPU_ENGINES = 16
 
 
@@ -36,7 +35,7 @@ def report_devices(parent: Parent, provider: str) -> None:
 def serve(parent: Parent, settings: Settings, profile: str) -> NoReturn:
     engines, single_threaded = _open_engines(parent, settings, profile)
     first = engines[0]
-    batcher = Batcher(first.batch_size)
+    batcher = Batcher(first.batch_size, len(engines))
     # The thread that feeds the device is not to wait the default 5 ms for one that unpickles.
     sys.setswitchinterval(0.0005)
     process_meter = CpuMeter()
@@ -59,30 +58,30 @@ def _open_engines(parent: Parent, settings: Settings, profile: str) -> tuple[lis
     cores = usable_cores()
     count = min(cores, settings.lanes or cores, _MAX_CPU_ENGINES)
     threads = cores // count
-    opener = partial(
-        open_engine,
-        PROFILES[profile],
-        model_dir=settings.model_dir,
-        cache_dir=settings.cache_dir,
-        offline=settings.offline,
-        vram_mb=settings.vram_mb,
-        threads=threads,
-    )
 
     def claim(device: Device) -> None:
         parent.send(ClaimDevice(device, cores))
         parent.receive()
 
-    first = opener(provider=settings.provider, device=settings.device, claim=claim)
-    if first.device.provider == "cpu":
-        return [first, *(opener(provider="cpu") for _ in range(count - 1))], threads == 1
+    first = open_engine(
+        PROFILES[profile],
+        provider=settings.provider,
+        device=settings.device,
+        model_dir=settings.model_dir,
+        cache_dir=settings.cache_dir,
+        offline=settings.offline,
+        vram_mb=settings.vram_mb,
+        threads=threads,
+        claim=claim,
+    )
     try:
         first.warm_up()
+        siblings = [sibling for _ in range(count - 1) if (sibling := first.sibling())]
     except DeviceFault as fault:
         full = fault.kind == "out_of_memory"
         reason: Reason = "device_memory_insufficient" if full else "unrecoverable_load_failed"
         raise EngineError(reason, f"{first.device.name} failed to warm up: {fault}", first.trace) from None
-    return [first], False
+    return [first, *siblings], first.device.provider == "cpu" and threads == 1
 
 
 def _in_thread(function: Callable[..., object], *args: object) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 from onnx import TensorProto
 from onnx.helper import make_tensor_value_info as declare
 
+from pagemill.engine.graphs import tensor_cores
 from pagemill.engine.graphs.editor import Graph
 from pagemill.engine.graphs.fusions import fuse
 
@@ -32,12 +33,17 @@ def detector(source: bytes) -> bytes:
     )
 
 
-def recogniser(source: bytes) -> bytes:
+def recogniser(source: bytes, *, for_cuda: bool = False, half: bool = False) -> bytes:
     """Grey bytes in; each step's best class and its probability out."""
     graph = Graph(source)
     fuse(graph)
     _take_grey(graph, np.full(3, 0.5), np.full(3, 0.5))
-    _take_best(graph, _padded_softmax(graph))
+    softmax = _padded_softmax(graph)
+    if for_cuda:
+        tensor_cores.rewrite(graph)
+    if half:
+        tensor_cores.halve(graph)
+    _take_best(graph, softmax, by_pooling=for_cuda)
     return graph.serialise(
         _PIXELS,
         [
@@ -81,7 +87,7 @@ def _padded_softmax(graph: Graph) -> str:
     return graph.add("Softmax", graph.add("MatMul", steps, padded), axis=2)
 
 
-def _take_best(graph: Graph, softmax: str) -> None:
+def _take_best(graph: Graph, softmax: str, *, by_pooling: bool) -> None:
     """Find the best group of classes, then the best in it: ArgMax is several times slower than ReduceMax.
 
     The probability is gathered, because a maximum may drop a NaN.
@@ -91,10 +97,13 @@ def _take_best(graph: Graph, softmax: str) -> None:
         return graph.add("Cast", graph.add("ArgMax", tensor, axis=2), to=TensorProto.INT32)
 
     groups = graph.add("Reshape", softmax, np.array([0, 0, -1, _GROUP]))
-    peaks = graph.add("ReduceMax", groups, np.array([3]), keepdims=0)
+    if by_pooling:  # cuDNN's reduction is slow, and so is the processor's pooling.
+        peaks = graph.add("Squeeze", graph.add("MaxPool", groups, kernel_shape=[1, _GROUP]), np.array([3]))
+    else:
+        peaks = graph.add("ReduceMax", groups, np.array([3]), keepdims=0)
     first = graph.add("Mul", position_of_best(peaks), np.array(_GROUP, np.int32))
     members = graph.add("Add", first, np.arange(_GROUP, dtype=np.int32))
     best = graph.add("Add", first, position_of_best(graph.add("GatherElements", softmax, members, axis=2)))
-    probability = graph.add("GatherElements", softmax, best, axis=2)
+    probability = graph.add("Cast", graph.add("GatherElements", softmax, best, axis=2), to=TensorProto.FLOAT)
     graph.add("Squeeze", best, np.array([2]), to_tensor="classes")
     graph.add("Squeeze", probability, np.array([2]), to_tensor="probabilities")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import platform
+import threading
 from pathlib import Path
 
 from pagemill.engine.inference import Pixels
@@ -10,6 +11,9 @@ from pagemill.engine.models import Models
 from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
 from pagemill.engine.providers import runtime
 from pagemill.engine.types import Device
+
+# The runtime keeps the memory of as many detections as have ever run at once, about 150 MB each.
+_DETECTIONS_AT_ONCE = 4
 
 
 class CpuProvider(Provider):
@@ -26,9 +30,14 @@ class _CpuSession(Session):
             runtime.create(graph, runtime.session_options(threads), "CPUExecutionProvider", {})
             for graph in (models.detector(), models.recogniser())
         )
+        self._detections = threading.Semaphore(_DETECTIONS_AT_ONCE)
+
+    def sibling(self) -> Session:
+        return self
 
     def detect(self, tensor: Pixels) -> Detection:
-        return Detection(*self._detector.run(None, {"pixels": tensor}))
+        with self._detections:
+            return Detection(*self._detector.run(None, {"pixels": tensor}))
 
     def recognise(self, tensor: Pixels) -> Recognition:
         return Recognition(*self._recogniser.run(None, {"pixels": tensor}))

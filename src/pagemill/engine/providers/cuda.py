@@ -25,6 +25,10 @@ _OLDEST_CAPABILITY = {12: (6, 0), 13: (7, 5)}
 # TF32 changes the map. With channels last, the first use of a shape takes 4 s instead of 0.2.
 _DETECTOR_SETTINGS = {"use_tf32": "0", "prefer_nhwc": "0"}
 _RECOGNISER_SETTINGS = {"prefer_nhwc": "1"}
+# The recognisers whose text in half precision has been measured within 0.1 % of the processor's.
+_GOOD_IN_HALF = ("PP-OCRv6_small_rec_onnx",)
+# Some older cards have no tensor cores, and nothing to gain.
+_AMPERE = (8, 0)
 
 Shape = tuple[int, ...]
 
@@ -41,7 +45,8 @@ class CudaProvider(Provider):
         # Finds CUDA and cuDNN in NVIDIA's wheels. It prints its complaints, and stdout is for results.
         with contextlib.redirect_stdout(sys.stderr):
             runtime.onnxruntime().preload_dlls()
-        return _CudaSession(device.index, models, pixels)
+        half = models.profile.recogniser.name in _GOOD_IN_HALF and driver.capability(device.index) >= _AMPERE
+        return _CudaSession(device.index, models, pixels, half=half)
 
 
 def _check_versions(driver: Driver, device: Device) -> None:
@@ -128,12 +133,14 @@ class _Model:
 
 
 class _CudaSession(Session):
-    def __init__(self, index: int, models: Models, batch_pixels: int) -> None:
+    def __init__(self, index: int, models: Models, batch_pixels: int, *, half: bool) -> None:
         self._batch_pixels = batch_pixels
         pages: list[Shape] = [(1, 1, *shape) for shape in DETECTOR_SHAPES]
         batches: list[Shape] = [(self.batch_size(width), 1, LINE_HEIGHT, width) for width in LINE_WIDTHS]
         self._detector = _Model(models.detector(), index, pages, _DETECTOR_SETTINGS)
-        self._recogniser = _Model(models.recogniser(), index, batches, _RECOGNISER_SETTINGS)
+        self._recogniser = _Model(
+            models.recogniser("cuda-fp16" if half else "cuda-fp32"), index, batches, _RECOGNISER_SETTINGS
+        )
 
     def batch_size(self, width: int) -> int:
         return memory.rows_for(width, self._batch_pixels)

@@ -6,7 +6,7 @@ from pagemill.engine.provider import Limits
 from pagemill.engine.types import Device, EngineError
 
 _SMALLEST_SHARE = 1 / 8
-_MAX_ROWS = 48
+_MAX_ROWS = 24
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,10 @@ class _OpenVinoSession(Session):
             core.compile_model(core.read_model(graph), "CPU", settings)
             for graph in (models.detector(), models.recogniser())
         )
+        self._models, self._threads = models, threads
+
+    def sibling(self) -> Session:
+        return _OpenVinoSession(self._models, self._threads)
 
     def detect(self, tensor: Pixels) -> Detection:
         return Detection(*self._detector(tensor).to_tuple())
