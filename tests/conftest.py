@@ -17,10 +17,11 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_outside_settings(tmp_path_factory):
-    """Keep the developer's own store and broker out of reach."""
+    """Keep the developer's own store, broker and cloud account out of reach."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("PAGEMILL_")]:
+        for name in [name for name in os.environ if name.startswith(("PAGEMILL_", "AWS_"))]:
             patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("PAGEMILL_HOME", str(tmp_path_factory.mktemp("home")))
         yield
 

@@ -16,7 +16,7 @@ QUICK = {
     "device_timeout_seconds": 2,
     "quarantine_seconds": 1,
     "source_patience_seconds": 4,
-    "lane_memory_mb": 500,
+    "lane_memory_mb": 300,
 }
 
 

@@ -28,7 +28,7 @@ def reported(system, job, words):
 def fill(disk):
     with contextlib.suppress(OSError), (disk / "ballast").open("wb", buffering=0) as file:
         while True:
-            file.write(bytes(4096))
+            file.write(bytes(1 << 20))
     return disk / "ballast"
 
 
@@ -91,7 +91,7 @@ def test_strange_messages_harm_nothing(fleet):
     fleet.redis.client.lpush(queue, *strange, *duplicates)
     ends_unharmed(fleet, job)
     assert fleet.worker.poll() is None
-    assert fleet.redis.client.llen(queue) == 0
+    wait_for(lambda: fleet.redis.client.llen(queue) == 0, "the queue to empty")
     assert fleet.rows("SELECT id FROM pages WHERE attempt <> 1 AND job_id = :job", job=job) == []
 
 
@@ -141,9 +141,11 @@ def test_a_full_disk_under_the_store(fleet, small_disk, make_system):
         system = make_system(database_url=url, broker_url=fleet.redis.url, lease_seconds=4).serve()
         for n in range(30):
             write_scan(system.inbox / f"{n}.tif", *(f"File {n}, page {page}" for page in range(5)))
+        system.steer("delay", 1)
         job = system.submit()
         wait_for(lambda: system.job(job).pages.done, "the first page")
         ballast = fill(disk)
+        system.steer("delay", 0)
         logs = system.worker.log, system.coordinator.log
         wait_for(lambda: any("is not available" in log.read_text() for log in logs), "a complaint")
         ballast.unlink()

@@ -82,7 +82,8 @@ class Child(_Channel):
                 stdout=subprocess.PIPE,
                 env=_ONE_THREAD | dict(os.environ),
                 # Ctrl-C reaches the first process alone, which then stops the others in order.
-                start_new_session=True,
+                # Not a new session, to which Linux would give a share of the CPU whatever its priority.
+                process_group=0,
             )
         except Exception as error:
             started.set_exception(error)
@@ -157,6 +158,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # A service manager sends this to every process at once, but pages in flight are to finish.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if sys.platform != "win32":
+        # The terminal takes this process for a background job, which it might stop for writing a log line.
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     code = 1
     try:
         parent = Parent()

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,7 @@ from pagemill.settings import Settings
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.25
+_START_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class CasualtyError(Exception):
 
 
 class SandboxClosedError(Exception):
-    """The process was ended from outside, through no fault of the call."""
+    """The process was ended from outside or did not start, through no fault of the call."""
 
 
 class Sandbox:
@@ -52,6 +54,7 @@ class Sandbox:
         self._target = target
         self._settings = settings
         self._child: Child | None = None
+        self._ready: Child | None = None
         self._closed = False
         self._lock = threading.Lock()
 
@@ -72,6 +75,8 @@ class Sandbox:
     def call(self, request: object) -> Any:
         """The child's answer. Its DocumentError or OSError is raised here."""
         child = self.start()
+        if child is not self._ready:
+            self._await_start(child)
         child.send(request)
         try:
             answer = self._await(child)
@@ -83,6 +88,19 @@ class Sandbox:
             if self._closed:
                 raise SandboxClosedError from None
             raise
+
+    def _await_start(self, child: Child) -> None:
+        try:
+            is_ready = isinstance(child.receive(_START_SECONDS), Progress)
+        except (TimeoutError, ChildDiedError):
+            is_ready = False
+        if not is_ready:
+            child.kill()
+            if not self._closed:
+                log.warning("The process for %s did not start", self._target)
+                time.sleep(1)
+            raise SandboxClosedError
+        self._ready = child
 
     def _await(self, child: Child) -> Any:
         limit = left = self._settings.page_timeout_seconds
@@ -114,6 +132,7 @@ def answer_calls(parent: Parent, handle: Callable[[Any], object], *expected: typ
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     passed_on: tuple[type[Exception], ...] = (DocumentError, OSError, *expected)
+    parent.send(Progress())
     while True:
         request = parent.receive()
         try:

@@ -16,7 +16,7 @@ from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 from pagemill.settings.fields import Folder, Seconds
 from pagemill.settings.operators import OperatorSettings
 from pagemill.settings.producers import ProducerSettings
-from pagemill.settings.storage import StorageSettings
+from pagemill.settings.storage import StorageSettings, anchor_paths
 
 CONFIG_NAME = "pagemill.toml"
 
@@ -97,4 +97,5 @@ def _read_config(path: Path) -> dict[str, Any]:
     for name in _FOLDERS:
         if isinstance(values.get(name), str):
             values[name] = path.parent / Path(values[name]).expanduser()
+    anchor_paths(values, path.parent)
     return values

@@ -231,12 +231,14 @@ def redispatch(store: Store, profile: str, seconds: float) -> list[Dispatch]:
         sa.select(pages.c.id, sa.case((pages.c.lost_leases > 0, 0), else_=jobs.c.priority))
         .join_from(pages, jobs, jobs.c.id == pages.c.job_id)
         .where(_in("dispatched"), pages.c.profile == profile)
+        # Pages that have failed go last, or a bad device could use up their attempts before it meets others.
+        .order_by(pages.c.faults, pages.c.id)
         .with_for_update(of=pages, skip_locked=True, key_share=True)
     )
     with store.write() as connection:
         window = [Dispatch(page_id, profile, priority) for page_id, priority in connection.execute(query)]
         connection.execute(_MOVE, {"ids": [page.page_id for page in window], "seconds": seconds})
-    return sorted(window, key=lambda page: (page.priority, page.page_id))
+    return window
 
 
 def blockage(store: Store, job_id: str | None) -> str | None:

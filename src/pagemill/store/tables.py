@@ -190,6 +190,7 @@ device_events = sa.Table(
 
 # Finished pages by minute and device, written with the pages themselves and kept when jobs are deleted.
 # Pages that no device finished (reused, or set aside by the coordinator) have the device id "".
+# `history` merges old minutes in place, which keeps the sums.
 throughput = sa.Table(
     "throughput",
     metadata,

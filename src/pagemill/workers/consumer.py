@@ -80,6 +80,8 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
 
     def _loop(self, _self: Any, connection: Any, consumer: Any, *rest: Any) -> None:
         qos = consumer.channel.qos
+        # The coordinator publishes lost pages again. Kombu would try to, and dump them to a file if it cannot.
+        qos.restore_at_shutdown = False
         has_free_slot = qos.can_consume
         qos.can_consume = lambda: has_free_slot() and self.wanted_queue() is not None
         # The loop needs nothing of the connection but `drain_events`, so this object stands in for it.
@@ -94,9 +96,11 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
             timeout = 0.001
         try:
             self.connection.drain_events(timeout=timeout)
-        except (OSError, *self.connection_errors, *self.channel_errors):
-            raise
         except Exception as error:
+            # Kombu counts KeyError among the broker's errors, but here it means a message without a field.
+            broker_errors = (OSError, *self.connection_errors, *self.channel_errors)
+            if isinstance(error, broker_errors) and not isinstance(error, KeyError):
+                raise
             # Stopping closes the connection under this thread.
             if self.blueprint.state == RUN:
                 log.warning("Dropped an entry on the queue that is not a message (%s)", type(error).__name__)
@@ -123,8 +127,6 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
             try:
                 _check(message)
                 handle(message)
-            except (OSError, *self.connection_errors):
-                raise
             except Exception as error:
                 log.warning("Dropped a message that is not a page of ours (%s)", type(error).__name__)
                 with suppress(Exception):

@@ -156,22 +156,24 @@ class Reader:
         if isinstance(outcome, PageRead):
             return outcome
         blamed = self._blamed = [*self._blamed, held]
-        if len({page.id for page in blamed}) >= MAX_BLAMED_IN_A_ROW and not self._reads_what_it_read_before():
+        if self._device_is_to_blame(blamed):
             self._blamed = []
-            self._keeper.condemn(
-                f"{MAX_BLAMED_IN_A_ROW} different pages in a row failed, the last with {outcome}"
-            )
+            self._keeper.condemn(f"it passes its check but fails on every page, the last with {outcome}")
             with suppress(StoreUnavailableError):
                 patiently(lambda: pages.pardon(self._store, blamed), self._give_up)
             raise DeviceUnavailableError
         self._keeper.clear(broken, f"page {held.id} of job {held.job_id} fails alone on a checked engine")
         return Setback(f"engine_{outcome.kind}", outcome.message, charged=True, delay=1)
 
-    def _reads_what_it_read_before(self) -> bool:
-        """Tells a run of bad pages, as in one bad document, from a device that has gone bad."""
-        with suppress(DocumentError, CasualtyError, OSError, DeviceUnavailableError):
-            return self._last_good is not None and isinstance(self._read_alone(self._last_good), PageRead)
-        return False
+    def _device_is_to_blame(self, blamed: list[PageLease]) -> bool:
+        """A page that it has read before tells a run of bad pages from a device that has gone bad."""
+        different = len({page.id for page in blamed})
+        if different == len(blamed) < MAX_BLAMED_IN_A_ROW:
+            return False
+        with suppress(DocumentError, CasualtyError, OSError):
+            if self._last_good is not None:
+                return isinstance(self._read_alone(self._last_good), DeviceFault)
+        return different >= MAX_BLAMED_IN_A_ROW
 
     def _summary(
         self, held: PageLease, outcome: PageRead | Setback, kept: bool, effort: Effort

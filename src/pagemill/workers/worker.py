@@ -27,6 +27,7 @@ from pagemill.workers.reader import Reader
 
 log = logging.getLogger(__name__)
 
+LANE = "pagemill.workers.lane:serve"
 _MAX_LANES = 32
 # While its own profile has work, a worker keeps it this long before it serves another of equal priority.
 _DWELL_SECONDS = 300
@@ -79,7 +80,7 @@ class _Seat:
         # A GPU's lanes spend part of their time waiting for it, so there are more of them than cores.
         per_core = 1.5 * self._plan.host_share if claim.device.hardware_gpu else 1
         count = self._settings.lanes or min(max(2, int(per_core * claim.cores)), _MAX_LANES)
-        self.lanes = [Sandbox("pagemill.workers.lane:serve", self._settings) for _ in range(count)]
+        self.lanes = [Sandbox(LANE, self._settings) for _ in range(count)]
         for lane in self.lanes:
             lane.start()
 

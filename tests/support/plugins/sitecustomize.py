@@ -18,7 +18,7 @@ if os.environ.get("SABOTAGE") and "pagemill.workers.lane:serve" in sys.orig_argv
         if number == 2 and path.stem == "crash":
             os.abort()
         if number == 2 and path.stem in ("hang", "out_of_memory"):
-            hoard = b"x" * (600 << 20) if path.stem == "out_of_memory" else b""
+            hoard = b"x" * (300 << 20) if path.stem == "out_of_memory" else b""
             time.sleep(3600 + len(hoard))
         return _load(self, path, number, **options)
 
