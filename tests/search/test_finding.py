@@ -110,7 +110,7 @@ def test_neighbours_come_first_and_paging_misses_nothing(store):
         after = answer.next
     assert len(seen) == len(set(seen)) == 19
     assert {path for path, _ in seen[-4:]} == {"apart"}
-    with pytest.raises(UsageError, match="after"):
+    with pytest.raises(UsageError, match="cursor"):
         search(store, "annual", after="nonsense")
 
 

@@ -29,6 +29,7 @@ class Hit:
     marks: tuple[tuple[int, int], ...]
     width: int
     height: int
+    rotation: int
     boxes: tuple[Box, ...]
 
 
@@ -52,7 +53,7 @@ class _Cursor:
     @classmethod
     def parse(cls, text: str) -> Self:
         if not (parts := re.fullmatch(r"([01])-([0-9]{1,18})-([0-9]{1,18})", text)):
-            raise UsageError("`after` must be the `next` of an earlier answer to the same search.")
+            raise UsageError("The cursor must be the `next` of an earlier answer to the same search.")
         return cls(parts[1] == "1", int(parts[2]), int(parts[3]))
 
     def __str__(self) -> str:
@@ -130,5 +131,6 @@ def _hit(place: Place, query: Query, unless: Query | None = None) -> Hit | None:
         marks=snippet.marks,
         width=page.width,
         height=page.height,
+        rotation=page.rotation,
         boxes=matching.boxes(page.lines({span.line for span in marked}), marked),
     )

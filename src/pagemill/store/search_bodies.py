@@ -22,6 +22,7 @@ class StoredPage:
         head, end = decoder.raw_decode(self._json, 1)
         self.width: int = head[0]
         self.height: int = head[1]
+        self.rotation: int = head[3]
         self.texts: list[str] = decoder.raw_decode(self._json, end + 1)[0]
 
     def lines(self, numbers: Iterable[int]) -> dict[int, Line]:

@@ -1,0 +1,97 @@
+"""All of a job's results in one format, as a ZIP file that is written while it is sent."""
+
+import io
+import time
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+
+from pagemill.api.desk import READ, AtDesk, Desk
+from pagemill.api.problems import documented
+from pagemill.errors import DocumentError
+from pagemill.export.on_demand import PER_PAGE, SUFFIXES
+from pagemill.logs import printable
+from pagemill.output_names import fold
+from pagemill.request import Format
+from pagemill.store import documents, jobs, review
+
+router = APIRouter(prefix="/v1", tags=["console"], dependencies=[READ])
+
+_OMISSIONS = "not-included.log"
+
+
+class _Pipe(io.RawIOBase):
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self._pieces.append(bytes(data))
+        return len(data)
+
+    def take(self) -> bytes:
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
+
+
+@router.get(
+    "/jobs/{job_id}/archive",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/zip": {}}}} | documented(404),
+)
+def get_archive(desk: AtDesk, job_id: str, format: Format = "txt") -> Response:
+    """A ZIP file of every document's result. `not-included.log` in it names those that have none, and why."""
+    job = jobs.get(desk.store, job_id)
+    headers = {"Content-Disposition": f'attachment; filename="{job.id}-{format}.zip"'}
+    return StreamingResponse(_archive(desk, job.id, format), headers=headers, media_type="application/zip")
+
+
+def _archive(desk: Desk, job_id: str, format: Format) -> Iterator[bytes]:
+    pipe = _Pipe()
+    taken: set[str] = set()
+    omissions = []
+    with zipfile.ZipFile(pipe, "w") as archive:
+        for document in _documents(desk, job_id):
+            if not document.pages_total:
+                omissions.append(
+                    f"{document.path}: {document.error or document.skip_reason or 'not yet read'}"
+                )
+                continue
+            stem = printable(document.output_name).replace("\\", "_")
+            while fold(stem) in taken:
+                stem += f".{document.id}"
+            taken.add(fold(stem))
+            for page in review.page_numbers(desk.store, document.id) if format in PER_PAGE else [None]:
+                name = stem + ("" if page is None else f".{page:04}") + SUFFIXES[format]
+                try:
+                    with (
+                        desk.renderer.render(document.id, format, page) as path,
+                        path.open("rb") as result,
+                        archive.open(_entry(name, path.stat().st_size), "w") as entry,
+                    ):
+                        while piece := result.read(1 << 20):
+                            entry.write(piece)
+                            yield pipe.take()
+                except DocumentError as error:
+                    omissions.append(f"{name}: {error}")
+        if omissions:
+            archive.writestr(_entry(_OMISSIONS, 0), printable("\n".join(omissions)) + "\n")
+    yield pipe.take()
+
+
+def _entry(name: str, size: int) -> zipfile.ZipInfo:
+    entry = zipfile.ZipInfo(name, time.localtime()[:6])
+    # The size tells zipfile whether the entry needs ZIP64.
+    entry.file_size = size
+    entry.external_attr = 0o644 << 16
+    entry.compress_type = zipfile.ZIP_STORED if name.endswith((".pdf", ".png")) else zipfile.ZIP_DEFLATED
+    return entry
+
+
+def _documents(desk: Desk, job_id: str) -> Iterator[documents.Document]:
+    after = 0
+    while batch := documents.listing(desk.store, job_id, after=after, limit=500):
+        yield from batch
+        after = batch[-1].id

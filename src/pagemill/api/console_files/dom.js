@@ -1,0 +1,77 @@
+// Building elements. Strings only ever become text nodes and attribute values.
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
+  }
+  node.append(...present(children));
+  return node;
+}
+
+const present = (children) => children.flat(Infinity).filter((child) => child);
+
+export const h = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export const put = (node, ...children) => node.replaceChildren(...present(children));
+
+// Leaves an unchanged text alone, so that it stays selected and is not announced again.
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+// Returns a function that makes `container` show a list of items. `create(item)` gives {node, update}.
+// Rows that stay are kept, and the keyboard's focus with them.
+export function liveList(container, keyOf, create) {
+  let rows = new Map();
+  return (items) => {
+    const kept = new Map(items.map((item) => [keyOf(item), rows.get(keyOf(item)) ?? create(item)]));
+    for (const [key, row] of rows) if (!kept.has(key)) row.node.remove();
+    rows = kept;
+    items.forEach((item, index) => {
+      const { node, update } = rows.get(keyOf(item));
+      update?.(item);
+      if (container.children[index] !== node) container.insertBefore(node, container.children[index] ?? null);
+    });
+  };
+}
+
+export function notify(message) {
+  const notice = document.getElementById("notice");
+  if (!message) return put(notice);
+  if (notice.firstChild?.textContent === message) return;
+  put(notice, h("span", {}, message), h("button", { class: "quiet", onclick: () => notify() }, "Dismiss"));
+}
+
+export function report(error) {
+  if (error.name !== "AbortError") notify(error.message);
+}
+
+// A button whose work may take a while or fail. Unlike `disabled`, `aria-busy` lets it keep the focus.
+export function action(label, work, attributes = {}) {
+  const button = h("button", { type: "button", ...attributes }, label);
+  button.addEventListener("click", async () => {
+    if (button.ariaBusy) return;
+    button.ariaBusy = "true";
+    notify();
+    try {
+      await work();
+    } catch (error) {
+      report(error);
+    }
+    button.ariaBusy = null;
+  });
+  return button;
+}
+
+export const field = (label, control) => h("label", { class: "field" }, h("span", {}, label), control);
+
+export const choice = (options, attributes = {}) =>
+  h("select", attributes, Object.entries(options).map(([value, label]) => h("option", { value }, label)));
+
+export const isTyping = (event) => event.target.matches("input:not([type=checkbox]), select, textarea");
+
+export const hasModifier = (event) => event.ctrlKey || event.metaKey || event.altKey;

@@ -1,0 +1,85 @@
+// One job: its progress, what needs a look, its files and their downloads.
+
+import { download, get, getList, keepFresh, query } from "./api.js";
+import { action, h, liveList } from "./dom.js";
+import { jobCard } from "./jobs.js";
+import { concerns } from "./review.js";
+import { PER_PAGE, badge, formatChoice, jobTitle, pageLink, searchLink } from "./words.js";
+
+const AT_FIRST = 100;
+
+function fileRow(file, format) {
+  const fetchIt = action("Download", () => {
+    if (PER_PAGE.includes(format.value) && file.pages > 1) {
+      throw new Error("This format has a file for each page. Use “Download all”, or open the page.");
+    }
+    return download(`documents/${file.id}/result${query({ format: format.value })}`);
+  });
+  fetchIt.ariaLabel = `Download ${file.path}`;
+  const name = file.pages ? h("a", { href: pageLink(file.id, 1) }, file.path) : file.path;
+  const note = file.error ?? file.skip_reason;
+  const node = h(
+    "tr",
+    {},
+    h("td", {}, h("bdi", {}, name), note && h("div", { class: "faint" }, note)),
+    h("td", { class: "number" }, file.pages ? file.pages.toLocaleString("en") : "–"),
+    h("td", {}, badge(file.state)),
+    h("td", { class: "number" }, file.pages > 0 && !["waiting", "running"].includes(file.state) && fetchIt),
+  );
+  return { node };
+}
+
+function files(job, signal) {
+  let wanted = AT_FIRST;
+  const format = formatChoice();
+  const body = h("tbody");
+  const showFiles = liveList(body, JSON.stringify, (file) => fileRow(file, format));
+  const further = action("Show more files", () => ((wanted += AT_FIRST), refresh()));
+  const all = action("Download all", () => download(`jobs/${job.id}/archive${query({ format: format.value })}`));
+
+  async function refresh() {
+    const { items, more } = await getList(`jobs/${job.id}/documents`, wanted, signal);
+    showFiles(items);
+    further.hidden = !more;
+  }
+
+  const head = h("tr", {}, h("th", {}, "File"), h("th", { class: "number" }, "Pages"), h("th", {}, "State"), h("td"));
+  const node = h(
+    "section",
+    { class: "card" },
+    h("div", { class: "row spread" }, h("h2", {}, "Files"), h("div", { class: "row" }, format, all)),
+    h("table", {}, h("thead", {}, head), body),
+    further,
+  );
+  return { node, refresh };
+}
+
+function searchForm(job) {
+  const input = h("input", { type: "search", "aria-label": "Search this job", placeholder: "Search this job" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    location.hash = searchLink(input.value, job.id);
+  };
+  return h("form", { onsubmit }, input);
+}
+
+export async function jobView({ id = "" }, signal) {
+  const path = `jobs/${encodeURIComponent(id)}`;
+  const job = await get(path, signal);
+  const card = jobCard(job, h("h1", { dir: "auto" }, jobTitle(job)), refresh, () => (location.hash = "#/"));
+  const review = concerns(job, h("h2", {}, "Needs a look"), refresh, signal);
+  const listing = files(job, signal);
+  let shown;
+
+  async function refresh() {
+    const now = await get(path, signal);
+    card.update(now);
+    if (JSON.stringify(now) === shown) return;
+    await Promise.all([review.update(now), listing.refresh()]);
+    shown = JSON.stringify(now);
+  }
+
+  await keepFresh(refresh, signal);
+  const top = h("div", { class: "row spread" }, h("a", { href: "#/" }, "← All jobs"), searchForm(job));
+  return h("div", { class: "sheet" }, top, card.node, review.node, listing.node);
+}
