@@ -21,7 +21,7 @@ def running(*, postgres=False, readers=True, **values):
         redis = stack.enter_context(closing(RedisServer()))
         if postgres:
             values["database_url"] = stack.enter_context(closing(PostgresServer(fsync=True))).new_database()
-        values |= {"api_key": KEY, "api_port": free_port(), "allowed_roots": folder / "in"}
+        values |= {"api_key": KEY, "api_port": free_port(), "allowed_roots": str(folder / "in")}
         system = System(folder, weights.supply(), broker_url=redis.url, profile="standard", **values)
         stack.callback(_close, system)
         system.redis, system.api = redis, system.start("api")
