@@ -1,5 +1,86 @@
+"""`pagemill export` and `verify`."""
+
+import os
+from collections import Counter
+from typing import Annotated
+
 import typer
+
+from pagemill.cli import options as opt
+from pagemill.cli.printing import plural, say, show
+from pagemill.errors import PagemillError, UsageError
+from pagemill.request import JobRequest
+from pagemill.settings import load_settings
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    for command in (export, verify):
+        app.command(rich_help_panel="Results")(command)
+
+
+def export(
+    job: opt.JobId,
+    output: Annotated[str, typer.Option("--output", "-o", help="Folder for the outputs.")],
+    formats: opt.Formats = None,
+    rotate_pages: opt.RotatePages = False,
+    password: opt.Password = None,
+    home: opt.Home = None,
+) -> None:
+    """Write a job's stored results in any format. Nothing is read again, and no worker is needed."""
+    from pagemill import storage
+    from pagemill.export.later import export_job
+    from pagemill.store import jobs
+    from pagemill.store.database import Store
+
+    settings = load_settings(home=home)
+    with Store.open(settings) as store:
+        found = jobs.get(store, job)
+        asked = JobRequest.parse({"sources": ["."], "output": output, "formats": opt.split(formats)})
+        folder = storage.check_output(output, settings)
+        # The operator is not bound to the roots of the job's producer. Originals are checked by their hash.
+        changes = {"output": folder, "formats": asked.formats, "roots": None}
+        request = found.request.model_copy(
+            update=changes | {"rotate_pages": rotate_pages or found.request.rotate_pages}
+        )
+        counts: Counter[str] = Counter()
+        for outcome in export_job(store, settings, found, request, password):
+            counts[outcome.fate.state if outcome.fate else "open"] += 1
+            for note in filter(None, (outcome.fate and outcome.fate.error, *outcome.warnings)):
+                say(f"{outcome.path}: {note}")
+    failures = counts["partial"] + counts["failed"]
+    say(f"Files: {counts['done']:,} done, {failures:,} with failures, {counts['skipped']:,} skipped")
+    say(f"Outputs: {folder}")
+    is_unfinished = counts["open"] or not (found.walked or found.is_final)
+    if is_unfinished:
+        say("The job has files that are not read yet. Export again when it has ended.")
+    raise typer.Exit(1 if failures or is_unfinished else 0)
+
+
+def verify(
+    output: Annotated[str, typer.Argument(metavar="OUT", help="A folder that holds manifest.jsonl.")],
+    inputs: Annotated[bool, typer.Option(help="Check the originals' hashes too.")] = True,
+    allow_failed: Annotated[
+        bool, typer.Option("--allow-failed", help="Accept the failures that the manifest records.")
+    ] = False,
+) -> None:
+    """Check outputs and originals against the manifest. Exits with 1 on any gap or change."""
+    from pagemill import storage
+    from pagemill.export import verify as proof
+    from pagemill.storage.checks import reason
+    from pagemill.storage.locations import resolve, tidy
+
+    folder = resolve(tidy(output))
+    if not (storage.is_url(folder) or os.path.isdir(folder)):
+        raise UsageError(f"{folder} is not a folder. Name the one that holds manifest.jsonl.")
+    tally = proof.Tally()
+    problems = 0
+    try:
+        for problem in proof.verify(folder, load_settings(), tally, inputs=inputs):
+            show(f"{problem.kind}: {problem.path}: {problem.detail}")
+            problems += not (allow_failed and problem.kind == "failed")
+    except OSError as error:
+        raise PagemillError(f"Cannot verify {folder}: {reason(error)}.") from None
+    checked = f"{plural(tally.inputs, 'input')}, {plural(tally.pages, 'page')} ({tally.flagged:,} flagged)"
+    verdict = plural(problems, "problem") if problems else "all in order"
+    say(f"Checked {checked} and {plural(tally.outputs, 'output')}: {verdict}.")
+    raise typer.Exit(1 if problems else 0)

@@ -56,12 +56,13 @@ class PdfDocument:
         with closing(self._page(number)) as page:
             return page_image(page, *self._measure(page, number), colour=True)
 
-    def digital_text(self, number: int) -> DigitalText:
+    def digital_text(self, number: int, width: int) -> DigitalText:
         with closing(self._page(number)) as page:
             content, frame = self._measure(page, number)
             hidden = hidden_objects(page, content, frame)
+            to_pixels = frame.matrix.scale(width / frame.width, width / frame.width)
             return DigitalText(
-                [glyph for glyph in read_glyphs(page, frame.matrix) if glyph.owner not in hidden],
+                [glyph for glyph in read_glyphs(page, to_pixels) if glyph.owner not in hidden],
                 any(text.is_painted and address(text.handle) in hidden for text in content.texts),
             )
 

@@ -83,13 +83,14 @@ def _ask_verapdf(file: BinaryIO, unchecked: str, subject: Subject) -> None:
         (result,) = json.loads(answer.stdout)["report"]["jobs"][0]["validationResult"]
         if result["compliant"]:
             return
-        clauses = dict.fromkeys(rule["clause"] for rule in result["details"]["ruleSummaries"])
+        rules = result["details"]["ruleSummaries"][:_REASONS]
+        broken = "; ".join(f"{rule['description']} ({rule['clause']})" for rule in rules)
     except (OSError, subprocess.TimeoutExpired, ValueError, LookupError) as error:
         raise DocumentError(
             "pdfa_unconfirmed",
             f"{program} gave no verdict ({type(error).__name__}). Check that it runs, or use the format pdf.",
         ) from None
-    raise _impossible(f"veraPDF finds that it breaks ISO 19005-2 in {', '.join(clauses)}")
+    raise _impossible(f"veraPDF finds these rules broken: {broken}")
 
 
 def _is_sound_jpx(item: object) -> bool:

@@ -134,7 +134,7 @@ def _make_room(
         sweep = Sweep(pdf, page)
         if not sweep.leaves_text:
             return result.lines
-        digital = loader.digital_text(original, result.number, password=subject.password)
+        digital = loader.digital_text(original, result.number, result.width, password=subject.password)
         if digital.has_buried_text:
             Sweep(pdf, page, buried_by=sweep.scans)
     except (pikepdf.PikepdfError, UserWarning, TypeError):

@@ -60,7 +60,10 @@ class Sweep:
     def _sweep(self, owner: Any, resources: Any, state: _State) -> tuple[Stream, Dictionary] | None:
         """New content and resources for a page or form, if it needs them."""
         resources = resources if isinstance(resources, Dictionary) else Dictionary()
+        self._pdf.get_warnings()
         instructions: list[Any] = pikepdf.parse_content_stream(owner)
+        if self._pdf.get_warnings():
+            raise pikepdf.PdfError("the content cannot be parsed in full")
         saved: list[_State] = []
         hidden: set[int] = set()
         unanchored: list[int] = []

@@ -1,0 +1,113 @@
+"""Export a job again, in other formats or to another folder, from its stored results."""
+
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NoReturn
+
+from pagemill.errors import DocumentError, PagemillError, StoreUnavailableError
+from pagemill.export.writer import Fate, export_document, finish_folder, open_manifest
+from pagemill.processes.child import Parent
+from pagemill.processes.sandbox import CasualtyError, Progress, Sandbox, answer_calls
+from pagemill.request import AcceptedRequest
+from pagemill.settings import Settings
+from pagemill.storage.checks import reason
+from pagemill.store import documents, exports, results
+from pagemill.store.database import Store
+from pagemill.store.documents import Document
+from pagemill.store.jobs import Job
+
+_LISTED = 256
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`fate` is None for a document that is still being read, of which nothing is written."""
+
+    path: str
+    fate: Fate | None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Export:
+    document: Document
+    request: AcceptedRequest
+    fate: Fate | None
+    password: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class _Finish:
+    folder: str
+    job_id: str
+
+
+def export_job(
+    store: Store, settings: Settings, job: Job, request: AcceptedRequest, password: str | None
+) -> Iterator[Outcome]:
+    """Write each document as `request` says, in a child process, so that one bad file fails alone."""
+    assert request.output is not None
+    with closing(Sandbox("pagemill.export.later:serve", settings)) as child:
+        try:
+            for document in _documents(store, job.id):
+                is_unread = document.state in ("new", "reading")
+                if is_unread and not job.is_final:
+                    yield Outcome(document.path, None)
+                    continue
+                fate = _cut_short(store, document) if is_unread else None
+                key = password or (None if job.is_final else exports.find(store, document.id).password)
+                try:
+                    yield child.call(_Export(document, request, fate, key))
+                except (CasualtyError, DocumentError) as error:
+                    failure = Fate("failed", f"no outputs: {error.message}")
+                    with suppress(CasualtyError, DocumentError):
+                        child.call(_Export(document, request, failure, None))
+                    yield Outcome(document.path, failure)
+            child.call(_Finish(request.output, job.id))
+        except OSError as error:
+            raise PagemillError(
+                f"Cannot write to {request.output}: {reason(error)}. Mend that, and export again."
+            ) from None
+
+
+def _documents(store: Store, job_id: str) -> Iterator[Document]:
+    after = 0
+    while listed := documents.listing(store, job_id, after=after, limit=_LISTED):
+        yield from listed
+        after = listed[-1].id
+
+
+def _cut_short(store: Store, document: Document) -> Fate:
+    has_pages = next(results.finished_pages(store, document.id), None) is not None
+    return Fate(
+        "partial" if has_pages else "failed", "the job was cancelled before this file was read in full"
+    )
+
+
+def serve(parent: Parent, settings: Settings) -> NoReturn:
+    store = Store.open(settings)
+    manifests = cache(lambda folder: open_manifest(folder, settings))
+
+    def handle(call: _Export | _Finish) -> Outcome | None:
+        if isinstance(call, _Finish):
+            finish_folder(manifests(call.folder), call.job_id)
+            manifests(call.folder).close()
+            return None
+        manifest = manifests(call.request.output)
+        fate = export_document(
+            store,
+            settings,
+            manifest,
+            call.document,
+            call.request,
+            password=call.password,
+            fate=call.fate,
+            progress=lambda: parent.send(Progress()),
+        )
+        with manifest.locked():
+            entry = manifest.entry(call.document.location) or {}
+        return Outcome(call.document.path, fate, tuple(entry.get("warnings", ())))
+
+    answer_calls(parent, handle, StoreUnavailableError)

@@ -1,0 +1,189 @@
+"""Check an output folder against its manifest. Needs no store, and writes nothing."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from pagemill import storage
+from pagemill.export.formats import SUFFIXES, page_suffix
+from pagemill.export.manifest import Manifest, parse_entry
+from pagemill.export.writer import open_manifest
+from pagemill.profiles import PIPELINE_VERSION, PROFILES
+from pagemill.request import MANIFEST_NAME
+from pagemill.results import PageStatus
+from pagemill.settings import Settings
+from pagemill.storage.checks import reason
+from pagemill.storage.files import read_chunks
+
+_SIGNED = tuple(SUFFIXES[kind] for kind in ("json", "jsonl", "hocr", "alto", "page"))
+_SIGNATURE = re.compile(rb'\A\{"schema": 1, "source": |(Creator>|softwareName>|content=")pagemill\b')
+_HEAD_BYTES = 8192
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`failed` is a gap that the manifest itself records."""
+
+    kind: Literal["missing", "changed", "unreadable", "gap", "failed", "unlisted"]
+    path: str
+    detail: str
+
+
+@dataclass
+class Tally:
+    inputs: int = 0
+    pages: int = 0
+    flagged: int = 0
+    outputs: int = 0
+
+
+class _Fate(BaseModel):
+    number: int
+    status: PageStatus
+    flags: list[str]
+    error: str | None
+
+
+class _Engine(BaseModel):
+    profile: str
+    pipeline: int
+    models: dict[str, str]
+
+
+class _Output(BaseModel):
+    path: str
+    format: str
+    sha256: str
+    job: str
+
+
+class _Line(BaseModel):
+    path: str
+    location: str
+    name: str | None
+    job: str
+    status: Literal["done", "partial", "failed", "skipped"]
+    error: str | None
+    sha256: str | None
+    pages_total: int
+    pages: list[_Fate]
+    engines: list[_Engine]
+    outputs: list[_Output]
+
+
+def verify(folder: str, settings: Settings, tally: Tally, *, inputs: bool) -> Iterator[Problem]:
+    """Every problem, as it is found. Raises OSError if the manifest cannot be read."""
+    with open_manifest(folder, settings) as manifest:
+        for entry in manifest.entries():
+            tally.inputs += 1
+            try:
+                line = _Line.model_validate(entry)
+            except ValidationError as error:
+                field = ".".join(map(str, error.errors()[0]["loc"]))
+                yield Problem("gap", entry["path"], f"its line in the manifest has no valid {field}")
+                continue
+            tally.pages += len(line.pages)
+            tally.flagged += sum(bool(page.flags) for page in line.pages)
+            tally.outputs += len(line.outputs)
+            yield from _check_record(line)
+            if inputs and line.sha256:
+                yield from _check_hash(line.location, line.location, line.sha256, "input", settings)
+            yield from _check_outputs(line, manifest, settings)
+        location = manifest.location_of(MANIFEST_NAME)
+        if storage.exists(location, settings):
+            for number, text in enumerate(_lines(read_chunks(location, settings)), 1):
+                if text.strip() and not (parse_entry(text) and text.endswith(b"\n")):
+                    yield Problem("gap", MANIFEST_NAME, f"line {number} is damaged or cut short")
+        if not tally.inputs:
+            yield Problem("missing", MANIFEST_NAME, "there is no manifest, or it lists no input")
+        elif not storage.is_url(folder):
+            yield from _unlisted(manifest)
+
+
+def _check_record(line: _Line) -> Iterator[Problem]:
+    failed = [page for page in line.pages if page.status == "failed"]
+    if failed or line.status in ("partial", "failed"):
+        yield Problem("failed", line.path, line.error or f"page {failed[0].number if failed else '?'} failed")
+    if (known := len({page.number for page in line.pages})) != line.pages_total:
+        yield Problem("gap", line.path, f"the manifest gives the fate of {known} of {line.pages_total} pages")
+    if line.status == "done" and not (line.sha256 and line.outputs):
+        yield Problem("gap", line.path, "the manifest gives no hash or no output for it")
+    if not line.engines and any(page.status == "read" for page in line.pages):
+        yield Problem("gap", line.path, "the manifest does not say what read it")
+    for engine in line.engines:
+        # Another version of pagemill may have pinned other models.
+        if engine.pipeline == PIPELINE_VERSION and engine.profile in PROFILES:
+            pinned = {model.name: model.graph.sha256 for model in PROFILES[engine.profile].models}
+            if engine.models != pinned:
+                yield Problem(
+                    "changed", line.path, f"its models are not those of the profile {engine.profile}"
+                )
+    made = {output.path for output in line.outputs}
+    if any(output.format == "page" and output.job == line.job for output in line.outputs):
+        for page in line.pages:
+            if (path := f"{line.name}{page_suffix('page', page.number)}") not in made:
+                yield Problem("gap", path, "the manifest does not list this page's file")
+
+
+def _check_outputs(line: _Line, manifest: Manifest, settings: Settings) -> Iterator[Problem]:
+    for output in line.outputs:
+        if PurePath(output.path).anchor or ".." in PurePath(output.path).parts:
+            yield Problem("gap", output.path, "the manifest lists an output outside its folder")
+            continue
+        location = manifest.location_of(output.path)
+        problems = list(_check_hash(location, output.path, output.sha256, "output", settings))
+        yield from problems
+        is_witness = output.format in ("json", "jsonl") and output.job == line.job
+        if is_witness and not problems and _fates(read_chunks(location, settings)) != line.pages:
+            yield Problem("changed", output.path, "its pages' fates and flags differ from the manifest's")
+
+
+def _check_hash(location: str, name: str, sha256: str, role: str, settings: Settings) -> Iterator[Problem]:
+    try:
+        # Opening a pipe would wait for ever.
+        if not storage.is_url(location) and os.path.exists(location) and not os.path.isfile(location):
+            yield Problem("changed", name, f"this {role} is no longer a file")
+        elif storage.sha256_of(location, settings) != sha256:
+            yield Problem("changed", name, f"this {role} no longer has the SHA-256 in the manifest")
+    except FileNotFoundError:
+        yield Problem("missing", name, f"this {role} is gone")
+    except (OSError, ValueError) as error:
+        yield Problem("unreadable", name, reason(error))
+
+
+def _fates(chunks: Iterable[bytes]) -> list[_Fate] | None:
+    """From a json or jsonl output. Both have each page on a line of its own."""
+    texts = (text.rstrip(b",\n") for text in _lines(chunks))
+    try:
+        return [_Fate.model_validate(json.loads(text)) for text in texts if b'"number": ' in text]
+    except ValueError:
+        return None
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        *whole, rest = (rest + chunk).split(b"\n")
+        yield from (text + b"\n" for text in whole)
+    if rest:
+        yield rest
+
+
+def _unlisted(manifest: Manifest) -> Iterator[Problem]:
+    """Outputs whose line is gone. Only some formats show who wrote them; other files may be the user's."""
+    for parent, folders, names in os.walk(manifest.folder):
+        folders[:] = [name for name in folders if not os.path.exists(Path(parent, name, MANIFEST_NAME))]
+        for path in (Path(parent, name) for name in names if name.endswith(_SIGNED)):
+            file = path.relative_to(manifest.folder).as_posix()
+            if not manifest.lists(file) and path.is_file() and os.access(path, os.R_OK):
+                with path.open("rb") as content:
+                    if _SIGNATURE.search(content.read(_HEAD_BYTES)):
+                        yield Problem(
+                            "unlisted", file, "pagemill wrote it, but the manifest does not list it"
+                        )
