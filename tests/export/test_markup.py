@@ -1,12 +1,14 @@
 """ALTO, PAGE, hOCR, jsonl and overlays, checked by the schemas and read back by others' tools."""
 
+import io
 import json
+from contextlib import redirect_stdout
 from dataclasses import replace
 from urllib.parse import unquote
 
-import alto
 import numpy as np
 import pytest
+from alto_tools import alto_tools
 from hocr_spec import HocrValidator
 from lxml import etree, html
 from pagexml.parser import parse_pagexml_file
@@ -50,14 +52,16 @@ def test_the_schemas_accept_it(written, shared, kind, xsd, pages):
 
 def test_alto_reads_back(written):
     (path,) = written("alto")
-    read = alto.parse_file(str(path))
-    lines = read.extract_text_lines()
-    assert [" ".join(line.extract_words()) for line in lines] == TEXTS * 2
-    word = lines[0].strings[0]
-    assert (word.hpos, word.vpos, word.width, word.height, word.confidence) == (40, 40, 70, 24, 0.9)
-    assert len(read.extract_composed_blocks()) == 4
+    _, read, namespace = alto_tools.alto_parse(path)
+    with redirect_stdout(io.StringIO()) as printed:
+        alto_tools.alto_text(read, namespace)
+    assert [line.rstrip() for line in printed.getvalue().split("\n")[1:]] == TEXTS * 2
+    assert alto_tools.alto_confidence(path, read, namespace) == 90
 
     tree = etree.parse(path)
+    word = tree.find(".//{*}String")
+    assert [word.get(key) for key in ("HPOS", "VPOS", "WIDTH", "HEIGHT")] == ["40", "40", "70", "24"]
+    assert [len(block) for block in tree.iter("{*}ComposedBlock")] == [2, 1, 2, 1]
     blocks = [block.get("ID") for block in tree.iter("{*}TextBlock")]
     assert [reference.get("REF") for reference in tree.iter("{*}ElementRef")] == blocks
     assert [page.get("PAGECLASS") for page in tree.iter("{*}Page")] == ["read", "failed", "blank", "read"]

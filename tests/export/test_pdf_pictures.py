@@ -1,6 +1,5 @@
 """Image files become PDFs with their own data, or else without loss, at their own size."""
 
-
 import numpy as np
 import pikepdf
 import pytest
@@ -62,7 +61,9 @@ def images(pdf):
     return list(pdf.pages[0].Resources.XObject.values())
 
 
-def assert_shows(pdf, source, slack):
+def assert_shows(pdf, source):
+    # Rendering resamples a little, and viewers turn CMYK into RGB more subtly than Pillow does.
+    slack = 25 if "cmyk" in source.name else 2
     expected = build.load_colour(source)
     assert build.distance(np.asarray(made.rendered(pdf, expected.size)), expected) <= slack
 
@@ -84,8 +85,7 @@ def test_compressed_data_is_embedded_as_it_is(tmp_path, name):
         assert all(
             image.read_raw_bytes().endswith(part) for image, part in zip(images(pdf), parts, strict=True)
         )
-    # Viewers turn CMYK into RGB more subtly than Pillow does.
-    assert_shows(path, source, slack=25 if "cmyk" in name else 1)
+    assert_shows(path, source)
 
 
 @pytest.mark.parametrize("name", LOSSLESS)
@@ -99,7 +99,15 @@ def test_other_pictures_lose_nothing(tmp_path, name):
             assert image.read_bytes() == np.asarray(DEEP).astype(">u2").tobytes()
         elif "cmyk" in name:
             assert image.read_bytes() == COLOUR.convert("CMYK").tobytes()
-    assert_shows(path, source, slack=25 if "cmyk" in name else 0.6 if name[:4] in ("deep", "veil") else 0)
+        elif "veiled" in name:
+            assert (image.read_bytes(), image.SMask.read_bytes()) == (
+                COLOUR.tobytes(),
+                VEILED.tobytes("raw", "A"),
+            )
+        else:
+            embedded = pikepdf.PdfImage(image).as_pil_image().convert("RGB")
+            assert np.array_equal(embedded, LOSSLESS[name][0].convert("RGB"))
+    assert_shows(path, source)
 
 
 @pytest.mark.parametrize("orientation", range(2, 9))
@@ -108,7 +116,7 @@ def test_orientation_is_applied_by_placing_the_picture(tmp_path, orientation, na
     exif = Image.Exif()
     exif[274] = orientation
     (BILEVEL if options else CARD).save(tmp_path / name, exif=exif, **options)
-    assert_shows(to_pdf(tmp_path / name, [Page(1, "blank")]), tmp_path / name, slack=1)
+    assert_shows(to_pdf(tmp_path / name, [Page(1, "blank")]), tmp_path / name)
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,9 @@ class PageLoader:
             assert isinstance(document, ImageDocument)
             return document.load_scan(number, archival=archival)
 
-    def digital_text(self, path: Path, number: int, width: int, *, password: str | None = None) -> DigitalText:
+    def digital_text(
+        self, path: Path, number: int, width: int, *, password: str | None = None
+    ) -> DigitalText:
         """The text that a page of a PDF paints, placed as on a picture of that width."""
         with self._document(path, number, password) as document:
             assert isinstance(document, PdfDocument)
