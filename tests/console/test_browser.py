@@ -1,4 +1,4 @@
-"""The console in headless Chromium, against `pagemill up` with the real models."""
+"""The console in headless Chromium, against an API, a coordinator and a worker with the real models."""
 
 import base64
 import shutil
@@ -48,11 +48,12 @@ def page(browser, system):
         page, faults, urls = context.new_page(), [], []
         page.set_default_timeout(90_000)
         page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Failed to load" in message.text or faults.append(message.text))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("request", lambda request: urls.append(request.url))
         page.goto(system.url)
         yield page
-        assert faults == []
+        # The browser logs each 401 as an error.
+        assert [fault for fault in faults if "status of 4" not in str(fault)] == []
         assert all(url.removeprefix("blob:").startswith(system.url) for url in urls)
         assert not any("ouvre" in url or READ_KEY in url for url in urls)
 

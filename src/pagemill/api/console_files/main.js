@@ -33,7 +33,7 @@ function show(view) {
   document.title = `${heading.textContent} – pagemill`;
   heading.tabIndex = -1;
   scrollTo(0, 0);
-  ((focused && document.getElementById(focused)) || main.querySelector("[autofocus]") || heading).focus();
+  ((focused && document.getElementById(focused)) || main.querySelector(".key input") || heading).focus();
 }
 
 async function route() {
@@ -61,7 +61,7 @@ function askForKey() {
   const refused = session.key && h("p", { class: "error", role: "alert" }, "That key was not accepted.");
   session.key = "";
   forget.hidden = true;
-  const input = h("input", { type: "password", required: true, autofocus: true, autocomplete: "current-password" });
+  const input = h("input", { type: "password", required: true, autocomplete: "current-password" });
   const onsubmit = (event) => {
     event.preventDefault();
     session.key = input.value.trim();

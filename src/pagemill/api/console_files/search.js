@@ -6,7 +6,7 @@ import { rectangle, scan, uprightBox, uprightPage } from "./scan.js";
 import { count, jobLink, pageLink, searchLink } from "./words.js";
 
 const CLIP_ASPECT = 3;
-const CLIP_LINES = 7;
+const CLIP_LINES = 9;
 
 function marked({ snippet, marks }) {
   // The server counts code points, and JavaScript's strings do not.
