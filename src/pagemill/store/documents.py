@@ -79,14 +79,26 @@ def from_row(row: sa.Row[Any]) -> Document:
     )
 
 
+def location_hash(location: str) -> bytes:
+    return hashlib.sha256(location.encode("utf-8", "surrogatepass")).digest()[:16]
+
+
 def add(store: Store, walk: JobLease, found: Sequence[Found]) -> bool:
     """Add the files that the job lacks, so a walk can start over. False tells the walk to stop."""
+    with store.write() as connection:
+        if not connection.scalar(sa.select(jobs.c.id).where(held_by(walk), ACTIVE)):
+            return False
+        insert(connection, walk.id, found)
+    return True
+
+
+def insert(connection: sa.Connection, job_id: str, found: Sequence[Found]) -> None:
     rows = [
         {
-            "job_id": walk.id,
+            "job_id": job_id,
             "state": "read" if file.skip_reason or file.error else "new",
             "location": file.location,
-            "location_hash": hashlib.sha256(file.location.encode("utf-8", "surrogatepass")).digest()[:16],
+            "location_hash": location_hash(file.location),
             "path": file.path,
             "output_name": file.output_name,
             "skip_reason": file.skip_reason,
@@ -94,13 +106,9 @@ def add(store: Store, walk: JobLease, found: Sequence[Found]) -> bool:
         }
         for file in found
     ]
-    with store.write() as connection:
-        if not connection.scalar(sa.select(jobs.c.id).where(held_by(walk), ACTIVE)):
-            return False
-        insert = upsert(connection, documents).on_conflict_do_nothing().returning(documents.c.id)
-        if rows and (added := len(connection.execute(insert, rows).all())):
-            _count(connection, walk.id, documents_total=added, documents_open=added)
-    return True
+    statement = upsert(connection, documents).on_conflict_do_nothing().returning(documents.c.id)
+    if rows and (added := len(connection.execute(statement, rows).all())):
+        _count(connection, job_id, documents_total=added, documents_open=added)
 
 
 def _count(connection: sa.Connection, job_id: str, **changes: int) -> None:
