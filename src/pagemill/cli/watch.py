@@ -22,15 +22,21 @@ def watch(
     output: Annotated[str, Option("--output", "-o", help="Folder for the outputs.")],
     formats: opt.Formats = None,
     include: Annotated[list[str] | None, Option(help="Take only files that match such a glob.")] = None,
-    exclude: Annotated[list[str] | None, Option(help="Leave files and folders that match such a glob.")] = None,
+    exclude: Annotated[
+        list[str] | None, Option(help="Leave files and folders that match such a glob.")
+    ] = None,
     schedule: Annotated[str | None, Option(help="Scan by this cron line instead of polling.")] = None,
     timezone: Annotated[str | None, Option(help="Of the schedule.", show_default="this machine's")] = None,
     poll: Annotated[float | None, Option(help="Seconds between scans.", show_default="5")] = None,
-    settle: Annotated[float | None, Option(help="Seconds a file must stay the same.", show_default="5")] = None,
+    settle: Annotated[
+        float | None, Option(help="Seconds a file must stay the same.", show_default="5")
+    ] = None,
     incomplete: Annotated[
         float | None, Option(help="Seconds to wait for a file that is cut short.", show_default="3600")
     ] = None,
-    move_to: Annotated[str | None, Option(help="Move originals here once their outputs are verified.")] = None,
+    move_to: Annotated[
+        str | None, Option(help="Move originals here once their outputs are verified.")
+    ] = None,
     pages: opt.Pages = None,
     profile: opt.Profile = None,
     priority: opt.PriorityFlag = "normal",
@@ -79,7 +85,9 @@ def _check_folders(entry: IngestEntry, settings: Settings) -> None:
     from pagemill.storage.listing import is_folder
 
     # A prefix in S3 is not there until its first object is.
-    if not storage.is_url(entry.source) and not is_folder(storage.check_source(entry.source, settings), settings):
+    if not storage.is_url(entry.source) and not is_folder(
+        storage.check_source(entry.source, settings), settings
+    ):
         raise UsageError(f"{entry.source} is a file. Watch its folder, or read it with `pagemill run`.")
     for folder in filter(None, (entry.output, entry.move_to)):
         storage.check_output(folder, settings)

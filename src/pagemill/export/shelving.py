@@ -21,7 +21,9 @@ class UnverifiedError(Exception):
     """The original stays where it is, for the reason given."""
 
 
-def shelve(manifest: Manifest, document: Document, formats: Collection[str], folder: str, settings: Settings) -> str:
+def shelve(
+    manifest: Manifest, document: Document, formats: Collection[str], folder: str, settings: Settings
+) -> str:
     """Returns the new location, where no file is ever replaced. Raises OSError or UnverifiedError."""
     assert document.fingerprint is not None
     old, sha256 = document.location, document.fingerprint.sha256

@@ -127,7 +127,13 @@ class Scan:
         if ready:
             request = checked(self.entry.request(self.settings.profile), self.settings)
             job_id = watches.take(self.store, self.held, request, list(named(ready)))
-            log.info("Job %s takes %d file(s) from %s", job_id, len(ready), self.entry.source, extra={"job": job_id})
+            log.info(
+                "Job %s takes %d file(s) from %s",
+                job_id,
+                len(ready),
+                self.entry.source,
+                extra={"job": job_id},
+            )
             ready.clear()
 
     def _unreadable(self, file: TreeFile, error: OSError) -> None:

@@ -130,7 +130,9 @@ def _tiff_ends(file: _File) -> bool:
                 lists[tag] = file.unpack(f"{order}{min(length, 1 << 20)}{_UNSIGNED[each]}", start)
             offset += 4 + 2 * width
         for starts, lengths in _TIFF_DATA_TAGS.items():
-            if any(a + b > file.size for a, b in zip(lists.get(starts, ()), lists.get(lengths, ()), strict=False)):
+            if any(
+                a + b > file.size for a, b in zip(lists.get(starts, ()), lists.get(lengths, ()), strict=False)
+            ):
                 return False
         (offset,) = file.unpack(order + word, offset)
     return bool(seen)

@@ -25,8 +25,7 @@ class OpenForWriting:
                 return error.winerror == _SHARING_VIOLATION
             _winapi.CloseHandle(handle)
             return False
-        else:
-            return os.path.realpath(location) in self._paths
+        return os.path.realpath(location) in self._paths
 
     @cached_property
     def _paths(self) -> set[str]:

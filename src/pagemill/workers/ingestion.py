@@ -28,7 +28,11 @@ _RETRY_SECONDS = 30
 
 def loops(office: Office) -> list[Loop]:
     entries = office.settings.ingest if office.serving else ()
-    return [loop for entry in entries for loop in Watcher(office.settings, office.store, entry, office.stop).loops()]
+    return [
+        loop
+        for entry in entries
+        for loop in Watcher(office.settings, office.store, entry, office.stop).loops()
+    ]
 
 
 class Watcher:
@@ -114,7 +118,10 @@ class Watcher:
             return
         taken = documents.listing(self._store, job_id, limit=MAX_JOB_FILES)
         failed = [document for document in taken if document.state in ("failed", "partial")]
-        if not self._move(held, job, taken) and now - (job.finished_at or 0) < self._settings.storage_patience_seconds:
+        if (
+            not self._move(held, job, taken)
+            and now - (job.finished_at or 0) < self._settings.storage_patience_seconds
+        ):
             self._not_before[job_id] = time.monotonic() + _RETRY_SECONDS
             return
         self._not_before.pop(job_id, None)

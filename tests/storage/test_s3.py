@@ -1,0 +1,163 @@
+import os
+import secrets
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from pagemill import storage
+from pagemill.errors import DocumentError, UsageError
+from pagemill.export.writer import export_document, open_manifest
+from pagemill.jobs.tree import Tree
+from pagemill.jobs.walk import walk
+from pagemill.settings import Settings
+from pagemill.storage import s3
+from pagemill.storage.sources import snapshot
+from pagemill.store.records import Fingerprint
+from tests.support import mill
+from tests.support.needs import require
+from tests.support.s3 import CLIENT_ENV, S3Server
+from tests.support.servers import wait_for
+from tests.support.system import write_scan
+
+
+@pytest.fixture(scope="module")
+def server():
+    require(shutil.which("weed"), "SeaweedFS")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in CLIENT_ENV.items():
+            patch.setenv(name, value)
+        with closing(S3Server()) as started:
+            yield started
+
+
+@pytest.fixture
+def top(server):
+    return f"{server.url}/{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def remote(server, tmp_path):
+    return Settings(home=tmp_path / "home", source_cache_mb=1, **server.values)
+
+
+def line(name):
+    return {"schema": 1, "location": f"/in/{name}", "path": name, "name": name, "outputs": []}
+
+
+def test_a_listing_of_over_1000_keys_is_whole(server, top, remote):
+    names = [f"{number:04} é+%[*].pdf" for number in range(1010)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda name: server.put(f"{top}/{name}", b""), [*names, "sub/notes.txt"]))
+    server.put(f"{top}-2/other.pdf", b"")
+    found = list(walk([top], Tree(remote), lambda location, seen_at: False))
+    assert [file.path for file in found if not file.skip_reason] == names
+    assert [file.path for file in found if file.skip_reason] == ["sub/notes.txt"]
+    storage.remove_tree(top, remote)
+    assert (server.names(top), server.names(f"{top}-2")) == ([], ["other.pdf"])
+
+
+def test_an_upload_appears_whole_or_not_at_all(server, top, remote):
+    folder = storage.upload_folder(remote.model_copy(update={"storage_url": top}), "id")
+    data = os.urandom(1 << 20) * 17
+    with storage.open_write(f"{folder}/whole", remote) as sink:
+        sink.write(data)
+    with pytest.raises(ZeroDivisionError), storage.open_write(f"{folder}/broken", remote) as sink:
+        sink.write(data)
+        raise ZeroDivisionError
+    assert server.names(top) == ["uploads/id/whole"]
+    assert server.get(f"{folder}/whole") == data
+
+
+def test_mistakes_are_named(server, top, remote):
+    with pytest.raises(UsageError, match="no such object"):
+        storage.check_source(f"{top}/missing.pdf", remote)
+    with pytest.raises(UsageError, match="no such bucket"):
+        storage.check_output("s3://missing/out", remote)
+    with pytest.raises(UsageError, match="denies access"):
+        storage.check_source(top, Settings(**server.values | {"s3_secret_key": "wrong"}))
+    server.put(f"{top}/manifest.jsonl", b"somebody's list\n")
+    with pytest.raises(UsageError, match="not written by pagemill"):
+        storage.check_output(top, remote)
+
+
+def test_a_source_is_downloaded_once_into_a_bounded_cache(server, top, remote, tmp_path, monkeypatch):
+    known = {}
+    for number in range(6):
+        server.put(url := f"{top}/{number}.pdf", os.urandom(300_000))
+        taken = snapshot(url, None, remote, lambda: None)
+        known[url] = Fingerprint(taken.sha256, **vars(taken.stamp))
+        assert sum(file.stat().st_size for file in taken.path.parent.glob("?" * 64)) <= 1 << 20
+
+    downloads, read = [], s3.Client.read
+    monkeypatch.setattr(s3.Client, "read", lambda *args, **kw: downloads.append(args[1]) or read(*args, **kw))
+    other_host = remote.model_copy(update={"home": tmp_path / "other"})
+    with ThreadPoolExecutor(4) as lanes:
+        paths = set(lanes.map(lambda page: storage.local_source(url, known[url], None, other_host), range(40)))
+    assert (downloads, len(paths)) == ([url], 1)
+
+    server.put(url := f"{top}/0.pdf", os.urandom(300_000))
+    with pytest.raises(DocumentError, match="changed after"):
+        storage.local_source(url, known[url], None, other_host)
+
+
+def test_outputs_keep_the_manifests_rules(server, top, remote, local):
+    for name in ("a.pdf", "manifest.pdf"):
+        server.put(f"{top}/{name}", mill.pdf_bytes(name))
+    server.put(f"{top}/a.txt", b"mine")
+    for _ in range(2):
+        mill.run(local[0], remote, top, output=top, formats=("txt", "jsonl"))
+        names = {line["path"]: line["name"] for line in mill.lines(top, remote)}
+        assert names == {"a.pdf": "a.pdf", "manifest.pdf": "manifest.pdf", "a.txt": None}
+    assert (server.get(f"{top}/a.txt"), server.get(f"{top}/a.pdf.txt")) == (b"mine", b"a.pdf\n")
+    assert len(server.names(top)) == 8
+
+
+def test_a_writer_that_decided_from_an_old_state_is_refused(top, remote):
+    with open_manifest(top, remote) as slow, open_manifest(top, remote) as quick:
+        slow.refresh()
+        for name in "ab":
+            with quick.locked():
+                assert quick.append(line(name))
+        assert not slow.append(line("c"))
+        # Compaction frees the number that the slow writer wants.
+        quick.compact()
+        assert not slow.append(line("c"))
+        with slow.locked():
+            assert slow.append(line("d"))
+        assert [entry["path"] for entry in quick.entries()] == ["a", "b", "d"]
+        storage.remove_tree(top, remote)
+        assert list(quick.entries()) == list(slow.entries()) == []
+
+
+def test_two_exporters_lose_no_line_and_share_no_name(server, top, remote, local, tmp_path):
+    def write(leases):
+        with open_manifest(top, remote) as manifest:
+            for count, held in enumerate(leases, 1):
+                export_document(local[0], remote, manifest, held.document, held.request)
+                if count % 4 == 0:
+                    manifest.compact()
+
+    for side in "ab":
+        for number in range(8):
+            mill.scan(tmp_path / side / f"{number}.pdf", f"{side} {number}")
+    batches = [mill.read(local[0], remote, tmp_path / side, output=top, formats=("txt",)) for side in "ab"]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(write, batches))
+    texts = {server.get(f"{top}/{line['name']}.txt") for line in mill.lines(top, remote)}
+    assert len(texts) == len(mill.lines(top, remote)) == 16
+
+
+def test_an_ingest_entry_needs_no_shared_disk(server, top, remote, make_system, tmp_path):
+    system = make_system(lanes=1, **server.values)
+    entry = f'source = "{top}/in"\noutput = "{top}/out"\nmove_to = "{top}/done"\npoll_seconds = 0.3\n'
+    (system.folder / "pagemill.toml").write_text(f'[[ingest]]\n{entry}formats = "txt"\n')
+    coordinator = system.start("coordinator")
+    system.extra_env["PAGEMILL_SOURCE_CACHE_DIR"] = str(tmp_path / "worker")
+    system.wait_ready(coordinator, system.start("worker"))
+    server.put(f"{top}/in/a b/scan.tif", write_scan(tmp_path / "scan.tif", "one", "two").read_bytes())
+    wait_for(lambda: "2 page(s) read" in coordinator.log.read_text())
+    assert server.names(top) == ["done/a b/scan.tif", "out/a b/scan.txt", "out/manifest.jsonl"]
+    assert [line["location"] for line in mill.lines(f"{top}/out", remote)] == [f"{top}/done/a b/scan.tif"]
+    assert len(list((tmp_path / "worker").glob("?" * 64))) == 1

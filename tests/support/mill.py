@@ -1,0 +1,77 @@
+"""Take jobs from their walk to their manifest in this process. A file's text is its own content."""
+
+import json
+from pathlib import Path
+
+from pagemill import storage
+from pagemill.export.writer import export_document, finish_folder, open_manifest
+from pagemill.jobs.tree import Tree
+from pagemill.jobs.walk import walk
+from pagemill.request import AcceptedRequest
+from pagemill.storage.sources import snapshot
+from pagemill.store import documents, jobs, pages, queue
+from pagemill.store.documents import Inspection
+from pagemill.store.records import Fingerprint
+from tests.support import backlog
+
+
+def scan(path, text=None):
+    """A file that passes for a whole PDF."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(pdf_bytes(text or ascii(path.name)))
+    return path
+
+
+def pdf_bytes(text):
+    return f"%PDF-1.4\n{text}\n%%EOF\n".encode()
+
+
+def read(store, settings, *sources, output, **fields):
+    """Everything up to the export. Returns the leases on the documents."""
+    request = AcceptedRequest(sources=tuple(map(str, sources)), output=str(output), **fields)
+    jobs.create(store, request)
+    held = jobs.lease(store, 600)
+    with open_manifest(request.output, settings) as manifest:
+        found = walk(request.sources, Tree(settings, request.roots), manifest.is_ours)
+        documents.add(store, held, list(found))
+    jobs.end_walk(store, held)
+    return read_taken(store, settings)
+
+
+def read_taken(store, settings):
+    texts = {}
+    while leases := documents.lease(store, "new", 1000, 600):
+        inspected = []
+        for held in leases:
+            taken = snapshot(held.document.location, held.request.roots, settings, lambda: None)
+            texts[held.document.location] = taken.path.read_text().splitlines()[1]
+            inspected.append((held, Inspection(Fingerprint(taken.sha256, **vars(taken.stamp)), [1])))
+        documents.record_inspections(store, inspected)
+    for job in queue.demand(store):
+        for page in queue.dispatch(store, job, 1000, 600)[1]:
+            held = pages.claim(store, page.page_id, page.profile, "worker", 600)
+            backlog.commit(store, held, texts[held.location])
+    return documents.lease(store, "read", 1000, 600)
+
+
+def export(store, settings, leases):
+    """Returns the fates by path."""
+    with open_manifest(leases[0].request.output, settings) as manifest:
+        fates = [(held, export_document(store, settings, manifest, held.document, held.request)) for held in leases]
+        finish_folder(manifest, leases[0].document.job_id)
+    documents.record_exports(store, [(held, fate.state, fate.error) for held, fate in fates])
+    backlog.close_jobs(store)
+    return {held.document.path: fate for held, fate in fates}
+
+
+def run(store, settings, *sources, output, **fields):
+    return export(store, settings, read(store, settings, *sources, output=output, **fields))
+
+
+def lines(output, settings):
+    data = b"".join(storage.read_chunks(storage.join(str(output), "manifest.jsonl"), settings))
+    return [json.loads(line) for line in data.splitlines()]
+
+
+def texts(folder):
+    return {p.relative_to(folder).as_posix(): p.read_text().strip() for p in Path(folder).rglob("*.txt")}
