@@ -31,7 +31,9 @@ def main() -> None:
                 # Links, so that the benchmark needs little disk.
                 os.link(first, box / f"{number}.pdf")
         opened = []
-        sys.addaudithook(lambda event, args: event == "open" and str(inbox) in str(args[0]) and opened.append(1))
+        sys.addaudithook(
+            lambda event, args: event == "open" and str(inbox) in str(args[0]) and opened.append(1)
+        )
         settings = Settings(home=Path(folder, "home"), database_url=None, lease_seconds=3600)
         entry = IngestEntry(source=str(inbox), poll_seconds=0.001, settle_seconds=0)
         with Store.open(settings) as store:
@@ -42,7 +44,9 @@ def main() -> None:
                 Watcher(settings, store, entry, threading.Event()).step()
                 seconds, cpu = time.perf_counter() - began, time.process_time() - cpu_began
                 taken = sum(job.documents.total for job in jobs.recent(store, count))
-                print(f"{name}: {seconds:.1f} s, {cpu:.1f} CPU-s, {len(opened)} openings, {taken} taken in all")
+                print(
+                    f"{name}: {seconds:.1f} s, {cpu:.1f} CPU-s, {len(opened)} openings, {taken} taken in all"
+                )
 
 
 if __name__ == "__main__":

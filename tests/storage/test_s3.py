@@ -94,7 +94,9 @@ def test_a_source_is_downloaded_once_into_a_bounded_cache(server, top, remote, t
     monkeypatch.setattr(s3.Client, "read", lambda *args, **kw: downloads.append(args[1]) or read(*args, **kw))
     other_host = remote.model_copy(update={"home": tmp_path / "other"})
     with ThreadPoolExecutor(4) as lanes:
-        paths = set(lanes.map(lambda page: storage.local_source(url, known[url], None, other_host), range(40)))
+        paths = set(
+            lanes.map(lambda page: storage.local_source(url, known[url], None, other_host), range(40))
+        )
     assert (downloads, len(paths)) == ([url], 1)
 
     server.put(url := f"{top}/0.pdf", os.urandom(300_000))

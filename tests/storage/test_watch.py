@@ -111,7 +111,10 @@ def test_a_copy_that_pauses_is_not_taken(local, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
-        *((kind, {}) for kind in ("PDF", "PNG", "JPEG", "JPEG2000", "WEBP", "GIF", "BMP", "PPM", "AVIF", "TIFF")),
+        *(
+            (kind, {})
+            for kind in ("PDF", "PNG", "JPEG", "JPEG2000", "WEBP", "GIF", "BMP", "PPM", "AVIF", "TIFF")
+        ),
         ("JPEG", {"progressive": True, "comment": b"\xff\xd9"}),
         ("TIFF", {"big_tiff": True}),
         ("TIFF", {"compression": "tiff_lzw", "save_all": True, "append_images": [draw_page("two")]}),
@@ -181,7 +184,13 @@ def test_a_schedule_keeps_its_zone_when_clocks_change():
 
 @pytest.mark.parametrize(
     "fields",
-    [{"schedule": "nightly"}, {"timezone": "Mars"}, {"formats": ["doc"]}, {"inclde": "*"}, {"move_to": "/done"}],
+    [
+        {"schedule": "nightly"},
+        {"timezone": "Mars"},
+        {"formats": ["doc"]},
+        {"inclde": "*"},
+        {"move_to": "/done"},
+    ],
 )
 def test_a_wrong_entry_is_named(fields):
     with pytest.raises(ValidationError, match=next(iter(fields))):
@@ -219,7 +228,9 @@ def test_the_command_reads_what_arrives_past_a_broken_file(make_system):
     process = system.start("watch", "in", "-o", "out", "--poll", 0.2, "--settle", 0.2, "--move-to", "done")
     wait_for(lambda: "Watching" in process.log.read_text() or process.poll() is not None)
     write_scan(system.inbox / "a" / "scan.tif", "one", "two")
-    wait_for(lambda: (system.folder / "done/a/scan.tif").exists() and "broken.pdf: " in process.log.read_text())
+    wait_for(
+        lambda: (system.folder / "done/a/scan.tif").exists() and "broken.pdf: " in process.log.read_text()
+    )
     process.terminate()
     assert process.wait(60) == 0
     fates = {line["path"]: line["status"] for line in mill.lines(system.out, system.settings)}

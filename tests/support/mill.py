@@ -57,7 +57,9 @@ def read_taken(store, settings):
 def export(store, settings, leases):
     """Returns the fates by path."""
     with open_manifest(leases[0].request.output, settings) as manifest:
-        fates = [(held, export_document(store, settings, manifest, held.document, held.request)) for held in leases]
+        fates = [
+            (held, export_document(store, settings, manifest, held.document, held.request)) for held in leases
+        ]
         finish_folder(manifest, leases[0].document.job_id)
     documents.record_exports(store, [(held, fate.state, fate.error) for held, fate in fates])
     backlog.close_jobs(store)
