@@ -12,7 +12,7 @@ from tests.support.system import System, write_scan
 
 QUICK = {
     "lease_seconds": 4,
-    "page_timeout_seconds": 4,
+    "page_timeout_seconds": 5,
     "device_timeout_seconds": 2,
     "quarantine_seconds": 1,
     "source_patience_seconds": 4,

@@ -12,7 +12,7 @@ from tests.support.system import write_scan
 
 def finished_whole(fleet, job):
     fleet.hurry()
-    assert fleet.finish(job).state == "done"
+    assert fleet.finish(job).state == "done", fleet.manifest()
     texts = audit(fleet, job)
     assert len({page for pages in texts.values() for page in pages}) == 12
     return texts

@@ -63,7 +63,7 @@ def run(
         "password": password,
         "rotate_pages": rotate_pages,
     }
-    request = checked(JobRequest.parse(fields | {"existing_text": existing_text, "force": force}))
+    request = checked(JobRequest.parse(fields | {"existing_text": existing_text, "force": force}), settings)
     raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request)))
 
 

@@ -11,6 +11,7 @@ import platformdirs
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
+from pagemill import logs
 from pagemill.errors import UsageError, describe_invalid
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 from pagemill.settings.fields import Folder, Seconds
@@ -62,11 +63,13 @@ def load_settings(**flags: Any) -> Settings:
     path = _config_path()
     from_file = _read_config(path) if path else {}
     try:
-        return Settings(**(from_file | environment | given))
+        settings = Settings(**(from_file | environment | given))
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         origin = "a flag" if name in given else f"PAGEMILL_{name.upper()}" if name in environment else path
         raise UsageError(f"Bad setting in {origin}: {describe_invalid(error)}") from None
+    logs.use_format(settings.log_format)
+    return settings
 
 
 def _config_path() -> Path | None:
