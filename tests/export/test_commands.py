@@ -10,6 +10,7 @@ from contextlib import closing
 
 import pikepdf
 import pytest
+import sqlalchemy as sa
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -19,6 +20,7 @@ from pagemill.export.on_demand import MEDIA_TYPES, Renderer
 from pagemill.store import control, documents, jobs
 from tests.documents import build
 from tests.export import made
+from tests.support import stored_pages
 from tests.support.system import System, write_scan
 
 
@@ -86,6 +88,18 @@ def test_a_job_that_is_still_open_says_so(system, tmp_path):
     job = system.submit()
     assert "not read yet" in export(system, tmp_path, job=job, code=1).stderr
     control.cancel(system.store, job)
+
+
+def test_a_cancelled_job_gives_its_finished_pages(system, tmp_path):
+    job = stored_pages.new_job(system.store)
+    stored_pages.add_document(system.store, job, "half", ["first page"])
+    with system.store.write() as connection:
+        connection.execute(sa.text("UPDATE jobs SET state = 'cancelled' WHERE id = :job"), {"job": job})
+        cut = "UPDATE documents SET state = 'reading', pages_total = 2 WHERE job_id = :job"
+        connection.execute(sa.text(cut), {"job": job})
+    assert "half: the job was cancelled" in export(system, tmp_path, job=job, code=1).stderr
+    assert (tmp_path / "half.txt").read_text() == "first page\n"
+    assert "the fate of 1 of 2 pages" in invoke("verify", tmp_path, "--allow-failed", code=1).stdout
 
 
 def edit_line(out, change):

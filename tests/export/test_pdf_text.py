@@ -8,7 +8,7 @@ import pytest
 import yaml
 from PIL import Image
 
-from pagemill.results import Word
+from pagemill.results import Line, Word
 from tests.documents import build
 from tests.export import made
 from tests.export.made import PROSE, box_line, drawn, pdfium_texts, poppler_texts, result, to_pdf
@@ -64,6 +64,18 @@ def test_skewed_words_lie_on_their_ink(tmp_path, degrees):
     if degrees not in (183, 30):
         assert poppler_texts(pdf, "-raw") == [TEXT]
         assert sorted(poppler_texts(pdf)[0].split()) == sorted(TEXT.split())
+
+
+def test_a_slightly_skewed_heading_stays_one_line_for_poppler(tmp_path):
+    image, page = drawn(PROSE[:1], degrees=-3)
+    assert poppler_texts(to_pdf(blank(tmp_path, image.size), [page])) == [PROSE[0]]
+
+
+def test_a_level_word_in_a_steep_line_is_set_level(tmp_path):
+    words = (Word("label", 0.9, (100, 330, 170, 400)), Word("legend", 0.9, (260, 190, 350, 210)))
+    line = Line("label legend", 0.9, ((100, 386), (320, 166), (334, 180), (114, 400)), words)
+    pdf = to_pdf(blank(tmp_path), [result([line])])
+    assert_covers(made.poppler_boxes(pdf, (600, 800), 300)["legend"], words[1].box)
 
 
 def test_columns_copy_out_one_after_the_other(tmp_path):

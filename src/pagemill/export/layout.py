@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from itertools import groupby
@@ -31,13 +32,20 @@ def blocks(page: Page) -> list[Block]:
 
 def bounds(lines: Iterable[Line]) -> Box:
     """The box around lines and their words. A skewed line's words reach beyond its corners."""
-    xs: list[int] = []
-    ys: list[int] = []
-    for line in lines:
-        for points in (*line.quad, *(word.box for word in line.words)):
-            xs += points[::2]
-            ys += points[1::2]
-    return min(xs), min(ys), max(xs), max(ys)
+    return union(
+        box for line in lines for box in (*((x, y, x, y) for x, y in line.quad), *(w.box for w in line.words))
+    )
+
+
+def union(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def with_words(line: Line, words: Sequence[tuple[Word, bool]]) -> Line:
+    """The line with only some of its `spaced_words`."""
+    text = "".join(word.text + " " * is_spaced for word, is_spaced in words).rstrip()
+    return replace(line, text=text, words=tuple(word for word, _ in words))
 
 
 def spaced_words(line: Line) -> Iterator[tuple[Word, bool]]:

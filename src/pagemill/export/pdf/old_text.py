@@ -12,7 +12,7 @@ import pikepdf
 from pikepdf import Dictionary, Name, Operator, Stream
 
 from pagemill.documents.pdf_text import Glyph
-from pagemill.export.layout import bounds, spaced_words
+from pagemill.export.layout import bounds, spaced_words, with_words
 from pagemill.export.pdf.font import deflated
 from pagemill.export.pdf.layer import visible_box
 from pagemill.results import Box, Line, Quad
@@ -188,8 +188,7 @@ def without_repeats(lines: Sequence[Line], glyphs: Sequence[Glyph]) -> Iterator[
                 words, lambda pair: _are_alike(pair[0].text, text_within(pair[0].box), _ALIKE)
             )
             for run in (list(run) for is_repeat, run in runs if not is_repeat):
-                text = "".join(word.text + " " * is_spaced for word, is_spaced in run).rstrip()
-                part = replace(line, text=text, words=tuple(word for word, _ in run))
+                part = with_words(line, run)
                 yield line if len(run) == len(words) else replace(part, quad=_cut(part))
 
 

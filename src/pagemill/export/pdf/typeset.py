@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from pagemill.export.layout import spaced_words, writable
+from pagemill.export.layout import spaced_words, union, with_words, writable
 from pagemill.export.pdf.font import DESCENT, STEP, WIDEST, Font
-from pagemill.results import Line
+from pagemill.results import Line, Word
 
 # In steps of the font. Poppler takes equal letters that are closer than this for one,
 _NARROWEST = 3
@@ -20,6 +20,7 @@ _WIDEST_SPACE = 20
 _INDENT = 60
 # The sine of the steepest line whose words are set level.
 _STAIRS = 0.18
+_WHOLE = 0.38
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,8 @@ def rows(lines: Sequence[Line], turn: int) -> Iterator[Row]:
     """`turn` is the clockwise turn that the page is about to be given."""
     previous = None
     for _, block in groupby((line for line in lines if line.text.strip()), lambda line: line.block):
-        for row in _evened([_row(line, turn) for line in block]):
+        found = [_row(part, turn) for line in block for part in _parted(line)]
+        for row in map(_flattened, _evened(found)):
             previous = row if previous is None else _kept_in_order(row, previous, turn)
             yield previous
 
@@ -108,6 +110,33 @@ def show(row: Row, font: Font) -> str:
 
 def _space(font: Font, gap: int, width: int) -> str:
     return font.encode(" ", width) + (f">{(width - gap) * STEP}<" if gap > width else "")
+
+
+def _parted(line: Line) -> list[Line]:
+    """A steep line may have caught level words that lay in its path. Their boxes are too flat for it."""
+    (ax, ay), (bx, by), _, _ = line.quad
+    short, long = sorted((abs(bx - ax), abs(by - ay)))
+    if short < 0.5 * long or not line.words:
+        return [line]
+
+    def is_level(word: Word) -> bool:
+        left, top, right, bottom = word.box
+        return bottom - top < 0.75 * short / long * (right - left) and 2 * (bottom - top) < right - left
+
+    parts = []
+    for are_level, run in groupby(spaced_words(line), lambda pair: is_level(pair[0])):
+        part = with_words(line, list(run))
+        if are_level:
+            left, top, right, bottom = union(word.box for word in part.words)
+            part = replace(part, quad=((left, top), (right, top), (right, bottom), (left, bottom)))
+        parts.append(part)
+    return parts
+
+
+def _flattened(row: Row) -> Row:
+    """Poppler keeps a line whole if it climbs less than half its size. Come to that, if words stay on ink."""
+    climb = abs(row.rise(row.words[-1]) - row.rise(row.words[0])) / row.size
+    return replace(row, slope=row.slope * _WHOLE / climb) if _WHOLE < climb < 1 else row
 
 
 def _row(line: Line, turn: int) -> Row:
