@@ -6,12 +6,11 @@ python -m benchmarks.api_kills [--rounds 3] [--postgres]
 import argparse
 import itertools
 import json
+import queue
 import random
 import sys
-import threading
-import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from benchmarks.api_system import KEY, running
 from pagemill import Client
@@ -20,11 +19,13 @@ from tests.support.servers import wait_for
 from tests.support.system import write_scan
 
 ROUTES = ("upload", "upload", "reference", "redis", "redis")
+# Submissions per producer and kill, which bounds the run however slowly a role starts.
+BURST = 5
 
 
-def produce(system, number, route, stop, acknowledged):
+def produce(system, number, route, turns, acknowledged):
     with Client(system.redis.url if route == "redis" else system.url, KEY, patience=180) as client:
-        for count in itertools.takewhile(lambda _: not stop.wait(0.1), itertools.count()):
+        for count in iter(turns.get, None):
             key = f"{route}-{number}-{count}"
             # A page of its own, so that no job can do with another's result.
             scan = write_scan(system.inbox / f"{key}.png", key)
@@ -48,33 +49,41 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
-    stop, acknowledged, roles = threading.Event(), {}, ("api", "coordinator", "redis", "worker")
+    acknowledged, roles = {}, ("api", "coordinator", "redis", "worker")
+    turns = [queue.SimpleQueue() for _ in ROUTES]
     with (
         running(postgres=options.postgres, lease_seconds=6) as system,
         ThreadPoolExecutor(len(ROUTES)) as pool,
     ):
 
-        def by_route():
-            return Counter(key.partition("-")[0] for key in list(acknowledged))
+        def await_acknowledged(count):
+            wait_for(lambda: len(acknowledged) >= count, "submissions")
 
-        producers = [pool.submit(produce, system, *route, stop, acknowledged) for route in enumerate(ROUTES)]
+        producers = [
+            pool.submit(produce, system, n, ROUTES[n], turns[n], acknowledged) for n in range(len(ROUTES))
+        ]
         try:
-            for role in roles * options.rounds:
-                # Every route is in full flow again before the next kill.
-                before = by_route()
-                wait_for(lambda seen=before: len(by_route() - seen) == len(set(ROUTES)), "submissions")
-                time.sleep(random.uniform(0, 0.5))
+            for number, role in enumerate(roles * options.rounds):
+                for turn, count in itertools.product(turns, range(BURST)):
+                    turn.put(number * BURST + count)
+                # In the middle of the burst.
+                await_acknowledged(number * BURST * len(ROUTES) + random.randint(1, BURST))
                 kill(system, role)
+                await_acknowledged((number + 1) * BURST * len(ROUTES))
+                print(f"Killed the {role}; {len(acknowledged)} jobs acknowledged", flush=True)
         finally:
-            stop.set()
+            for turn in turns:
+                turn.put(None)
         for producer in producers:
             producer.result()
-        wait_for(lambda: not jobs.recent(system.store, 1, open_only=True), "the jobs", timeout=300)
+        # A job that is still open after this counts as lost.
+        with suppress(AssertionError):
+            wait_for(lambda: not jobs.recent(system.store, 1, open_only=True), "the jobs")
         rows = system.rows("SELECT id, request, state, pages_done FROM jobs")
         finished = {json.loads(r.request)["idempotency_key"]: r.id for r in rows if r[2:] == ("done", 1)}
         lost, extra = len(acknowledged.items() - finished.items()), len(rows) - len(acknowledged)
         print(f"{len(roles) * options.rounds} kills: {', '.join(roles)}, {options.rounds} times each")
-        print(f"{len(acknowledged):,} acknowledged jobs {dict(by_route())}: {lost} lost, {extra} made twice")
+        print(f"{len(acknowledged):,} acknowledged jobs: {lost} lost, {extra} made twice")
     sys.exit(bool(lost or extra))
 
 

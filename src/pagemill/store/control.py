@@ -146,7 +146,7 @@ def purge_some(store: Store, job_id: str) -> bool:
         if not document_ids:
             connection.execute(sa.delete(jobs).where(jobs.c.id == job_id, jobs.c.state == "deleting"))
             return False
-        batch = sa.select(pages.c.id).where(pages.c.document_id.in_(document_ids)).limit(10 * _DELETE_BATCH)
+        batch = sa.select(pages.c.id).where(pages.c.document_id.in_(document_ids)).limit(_DELETE_BATCH)
         removed = connection.scalars(
             sa.delete(pages).where(pages.c.id.in_(batch)).returning(pages.c.result_id)
         )
