@@ -47,7 +47,9 @@ class Stack(ExitStack):
             source = self.folder / mount["source"]
             copy = self.folder / source.relative_to(ROOT) if source.is_relative_to(ROOT / "infra") else source
             swaps[mount["target"]] = str(copy)
-        pattern = "|".join(map(re.escape, sorted(swaps, key=len, reverse=True)))
+        # A mount matches only at the start of a path.
+        starts = {key: r"(?<!\w)" if key.startswith("/") else "" for key in swaps}
+        pattern = "|".join(starts[key] + re.escape(key) for key in sorted(swaps, key=len, reverse=True))
         return re.sub(pattern, lambda match: swaps[match[0]], text)
 
     def copy(self, name, path):

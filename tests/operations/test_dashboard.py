@@ -55,7 +55,7 @@ def test_the_page_follows_the_store(system, job):
         expect(page.locator("#total-pages")).to_have_text(str(PAGES))
         assert float(page.inner_text("#total-cpu")) == pytest.approx(job.cpu_seconds, abs=0.06)
         assert page.inner_text("#total-failures") == "1"
-        assert re.search(r"Faulty processor.* failed .* \(lost", page.inner_text("#verdict"))
+        assert re.search(r"Faulty processor.* failed .* ago: lost", page.inner_text("#verdict"))
         assert re.search(r"(?s)ready.*faulty.*fast.*1 lost.*was removed", page.inner_text("#devices tbody"))
         for period in ("Day", "Week", "Hour"):
             page.get_by_role("link", name=period).click()

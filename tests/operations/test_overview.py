@@ -98,7 +98,7 @@ def test_each_trouble_gets_its_sentence(store):
         ("starved", "starved", False),
     ]
     phrases = ["is quarantined", "no worker for the profile accurate", "silent for 20 min", "finished none"]
-    phrases += ["cuda (Card): driver_version_unsupported", "failed 20 s ago (hang", "busy 10%"]
+    phrases += ["cuda (Card): driver_version_unsupported", "failed 20 s ago: hang", "busy 10%"]
     assert [phrase in f.sentence for phrase, f in zip(phrases, found, strict=True)] == [True] * 7
     text = generate_latest(StoreCollector(store, LEASE)).decode()
     assert 'pagemill_worker_trouble{device="starved",kind="starved"} 1.0' in text

@@ -64,6 +64,6 @@ def browser_page(**options):
         sync_playwright() as playwright,
         closing(playwright.chromium.launch(executable_path=program)) as browser,
     ):
-        page = browser.new_page(**{"viewport": {"width": 1360, "height": 860}} | options)
+        page = browser.new_page(**{"viewport": {"width": 1360, "height": 760}} | options)
         page.set_default_timeout(90_000)
         yield page

@@ -71,7 +71,7 @@ def _of_device(view: Overview, device: DeviceView, fed: float, productive: bool)
     failure = device.last_failure
     if failure and view.now - failure.at < _FAILURE_NEWS_SECONDS and device.state != "quarantined":
         ago = words.duration(view.now - failure.at)
-        yield finding("failed", f"The device {name} failed {ago} ago ({failure.kind}: {failure.message}).")
+        yield finding("failed", f"The device {name} failed {ago} ago: {failure.kind}.")
     if device.alive and role.provider == "cpu" and (reasons := _passed_over(role.trace)):
         yield finding(
             "auto_chose_cpu",
