@@ -1,9 +1,10 @@
 import io
+import re
 
 import pytest
 from prometheus_client import generate_latest
 from rich.console import Console
-from sqlalchemy import URL
+from sqlalchemy import URL, Engine, event
 
 from pagemill.cli.monitor import frame
 from pagemill.dashboard import overview, words
@@ -143,3 +144,27 @@ def test_the_terminal_shows_names_as_text(store):
     assert lines[:2] == ["Healthy", "1.00 pages/s, 0 CPU-s a page, 60 pages waiting, done in 60 s"]
     assert "a cuda ready 1.00 90% –" in lines
     assert rf"{job_id} 30 of 90 0 60 s /[red]a\x1b[2J\udcff" in lines
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_pages_and_documents_are_reached_only_through_partial_indexes(store):
+    """Those hold no finished rows. SQLite plans alike at any size, as it is given no statistics."""
+    asked = []
+
+    def note(connection, cursor, statement, parameters, context, many):
+        asked.append((statement, parameters))
+
+    event.listen(Engine, "before_cursor_execute", note)
+    try:
+        StoreCollector(store, LEASE).collect()
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
+    with store.read() as connection:
+        plans = [
+            connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", values).all() for sql, values in asked
+        ]
+    steps = {
+        step.detail for plan in plans for step in plan if re.search(r" (pages|documents)\b", step.detail)
+    }
+    partial = "INDEX (pages_(due|waiting)|documents_(new|blocked))"
+    assert steps and [step for step in steps if not re.search(partial, step)] == []
