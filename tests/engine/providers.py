@@ -53,6 +53,11 @@ class BlindGpu(Gpu):
     session = Blind
 
 
+class OneBadGpu(Gpu):
+    def open(self, device, models, limits):
+        return (BlindGpu if device.index == 0 else Gpu)().open(device, models, limits)
+
+
 class UnpinnableGpu(Gpu):
     def pinning_problem(self):
         return "the cards are twins"

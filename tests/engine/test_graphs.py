@@ -59,6 +59,15 @@ def test_the_recogniser_gives_the_published_best_classes(sources):
     assert not operators & {"Erf", "Pow", "Identity", "BatchNormalization", "Shape"}
 
 
+@pytest.mark.parametrize(("half", "tolerance"), [(False, 1e-3), (True, 0.03)])
+def test_the_graphs_for_cuda_read_like_the_plain_one(sources, half, tolerance):
+    grey = scanned(known.line())
+    expected = run(derive.recogniser(sources[1]), grey)
+    classes, probabilities = run(derive.recogniser(sources[1], for_cuda=True, half=half), grey)
+    np.testing.assert_allclose(probabilities, expected[1], atol=tolerance)
+    assert (classes == expected[0])[expected[1] > 0.55].all()
+
+
 def test_a_nan_reaches_the_outputs(sources):
     grey = scanned(known.line()[:32, :64])
     assert np.isnan(run(derive.detector(with_nan(sources[0])), grey)[1]).any()

@@ -47,6 +47,8 @@ def bench(
     from pagemill.evidence.bench import bench as measure
     from pagemill.jobs.submit import checked
 
+    if output and "://" in output:
+        raise UsageError("bench keeps its outputs only in a local folder. Name one, or leave out --output.")
     settings = load_settings(
         model_dir=models,
         offline=offline,

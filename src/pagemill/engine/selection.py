@@ -77,6 +77,18 @@ def open_engine(
     raise AssertionError("the last candidate is either selected or fatal")
 
 
+def require_worth_using(
+    device: Device, profile: Profile, *, model_dir: Path | None, cache_dir: Path | None, vram_mb: int | None
+) -> None:
+    """Raise the `EngineError` for which `auto` would pass over this GPU, if there is one."""
+    cache = DerivedCache(cache_folder(cache_dir))
+    verdicts = Verdicts(cache, profile)
+    if (verdict := verdicts.recall(device)) is None or verdict.rejection:
+        source, models = find_devices(device.provider)[0], Models(profile, model_folder(model_dir), cache)
+        engine, _ = _audition(source, device, models, Limits(vram_mb=vram_mb), None, verdicts)
+        engine.close()
+
+
 def list_devices(provider: str) -> list[Device]:
     """The devices that should get a worker each."""
     *earlier, last = _chain(provider)

@@ -4,15 +4,17 @@ import random
 from collections import defaultdict
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NoReturn
 
 from pagemill.errors import DocumentError, UsageError
-from pagemill.jobs.walk import WalkRules, walk
+from pagemill.jobs.tree import Tree
+from pagemill.jobs.walk import walk
 from pagemill.processes.child import Parent
-from pagemill.processes.sandbox import CasualtyError, Sandbox, answer_calls
+from pagemill.processes.sandbox import CasualtyError, Progress, Sandbox, answer_calls
 from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
+from pagemill.storage import is_url
+from pagemill.storage.sources import snapshot
 
 # Counting pages is cheap beside reading them, and files differ far more in length than pages do in cost.
 _FILES_COUNTED = 500
@@ -31,7 +33,9 @@ class Sample:
 def draw(settings: Settings, request: AcceptedRequest, size: int) -> Sample:
     # Seeded, so that two providers or profiles are measured on the same pages.
     chance = random.Random(0)
-    files, kept = _some_files(request.sources, max(size, _FILES_COUNTED), chance)
+    # An object has to be downloaded to be counted.
+    wanted_files = size if any(map(is_url, request.sources)) else max(size, _FILES_COUNTED)
+    files, kept = _some_files(settings, request.sources, wanted_files, chance)
     password = request.password and request.password.get_secret_value()
     pages: list[tuple[str, int]] = []
     with closing(Sandbox("pagemill.evidence.sample:count", settings)) as counter:
@@ -49,11 +53,13 @@ def draw(settings: Settings, request: AcceptedRequest, size: int) -> Sample:
     return Sample(files, len(kept), round(len(pages) * files / len(kept)), chosen)
 
 
-def _some_files(sources: tuple[str, ...], size: int, chance: random.Random) -> tuple[int, list[str]]:
+def _some_files(
+    settings: Settings, sources: tuple[str, ...], size: int, chance: random.Random
+) -> tuple[int, list[str]]:
     """How many documents there are, and `size` of them, each as likely as any other."""
     kept: list[str] = []
     seen = 0
-    for found in walk(sources, WalkRules(is_output=lambda path: False, wait=lambda *_: False)):
+    for found in walk(sources, Tree(settings), is_output=lambda *_: False):
         if found.skip_reason is None and found.error is None:
             seen += 1
             if len(kept) < size:
@@ -64,6 +70,11 @@ def _some_files(sources: tuple[str, ...], size: int, chance: random.Random) -> t
 
 
 def count(parent: Parent, settings: Settings) -> NoReturn:
+    from pagemill.documents.limits import check_bytes
     from pagemill.documents.reader import count_pages
 
-    answer_calls(parent, lambda call: count_pages(Path(call[0]), call[1]))
+    def pages_of(location: str, password: str | None) -> int:
+        taken = snapshot(location, None, settings, lambda: parent.send(Progress()), check_bytes)
+        return count_pages(taken.path, password)
+
+    answer_calls(parent, lambda call: pages_of(*call))

@@ -20,7 +20,7 @@ _MAX_WAIT_SECONDS = 0.5
 
 @dataclass
 class Answer:
-    """A request's outputs and its share of the calls that made them. `busy_seconds` are of the whole device."""
+    """A request's outputs and its share of the calls that made them, and of the whole device's time."""
 
     outputs: list[Any]
     cpu_seconds: float = 0

@@ -14,9 +14,10 @@ from typing import Any, NoReturn
 from pagemill.engine.core import Engine
 from pagemill.engine.inference import ModelConfig
 from pagemill.engine.providers.cpu import usable_cores
-from pagemill.engine.selection import list_devices, open_engine
+from pagemill.engine.selection import open_engine
 from pagemill.engine.types import Device, DeviceFault, EngineError, Reason
 from pagemill.processes.child import Parent
+from pagemill.processes.priority import yield_session
 from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
 from pagemill.workers.batcher import Batcher
@@ -28,11 +29,9 @@ PULSE_SECONDS = 0.5
 _MAX_CPU_ENGINES = 16
 
 
-def report_devices(parent: Parent, provider: str) -> None:
-    parent.send(list_devices(provider))
-
-
 def serve(parent: Parent, settings: Settings, profile: str) -> NoReturn:
+    if settings.low_impact:
+        yield_session()
     engines, single_threaded = _open_engines(parent, settings, profile)
     first = engines[0]
     batcher = Batcher(first.batch_size, len(engines))
@@ -55,7 +54,7 @@ def serve(parent: Parent, settings: Settings, profile: str) -> NoReturn:
 
 def _open_engines(parent: Parent, settings: Settings, profile: str) -> tuple[list[Engine], bool]:
     """One engine on a GPU; on the CPU, one per core. Also says whether each runs in one thread."""
-    cores = usable_cores()
+    cores = 1 if settings.low_impact else usable_cores()
     count = min(cores, settings.lanes or cores, _MAX_CPU_ENGINES)
     threads = cores // count
 

@@ -15,6 +15,7 @@ from pagemill.engine.inference import ModelConfig, Pixels, Steps
 from pagemill.errors import DocumentError
 from pagemill.ocr.pipeline import read_page
 from pagemill.processes.child import Parent
+from pagemill.processes.priority import yield_session
 from pagemill.processes.sandbox import Progress, answer_calls
 from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
@@ -28,6 +29,8 @@ _DEVICE_DEADLINES = 10
 
 
 def serve(parent: Parent, settings: Settings) -> NoReturn:
+    if settings.low_impact:
+        yield_session()
     lane = _Lane(parent, settings)
     answer_calls(parent, lambda call: lane.read(*call), DeviceGoneError)
 

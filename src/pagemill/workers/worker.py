@@ -12,6 +12,7 @@ from pagemill.engine.registry import ensure_models, model_folder
 from pagemill.engine.types import EngineError, TraceEntry
 from pagemill.errors import StartError, StoreUnavailableError
 from pagemill.jobs.broker import Broker, check_broker, page_queue
+from pagemill.processes.priority import yield_to_others
 from pagemill.processes.sandbox import Sandbox
 from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
@@ -67,7 +68,11 @@ class _Seat:
     """The lock on the device that selection is trying, and lanes to suit it, started meanwhile."""
 
     def __init__(self, lifeline: Lifeline, settings: Settings, plan: WorkerPlan, store_id: str) -> None:
-        self.lanes: list[Sandbox] = []
+        if settings.low_impact:
+            yield_to_others()
+        # This one loads its libraries while the device process loads its own.
+        self.lanes = [Sandbox(LANE, settings)]
+        self.lanes[0].start()
         self._lifeline = lifeline
         self._settings = settings
         self._plan = plan
@@ -75,18 +80,26 @@ class _Seat:
         self._lock: DeviceLock | None = None
 
     def claim(self, claim: ClaimDevice) -> None:
-        self.close()
+        self._release()
         self._lock = self._take_lock(claim)
         # A GPU's lanes spend part of their time waiting for it, so there are more of them than cores.
         per_core = 1.5 * self._plan.host_share if claim.device.hardware_gpu else 1
-        count = self._settings.lanes or min(max(2, int(per_core * claim.cores)), _MAX_LANES)
-        self.lanes = [Sandbox(LANE, self._settings) for _ in range(count)]
+        usual = 1 if self._settings.low_impact else min(max(2, int(per_core * claim.cores)), _MAX_LANES)
+        count = self._settings.lanes or usual
+        for lane in self.lanes[count:]:
+            lane.close()
+        self.lanes = self.lanes[:count] + [
+            Sandbox(LANE, self._settings) for _ in range(len(self.lanes), count)
+        ]
         for lane in self.lanes:
             lane.start()
 
     def close(self) -> None:
         for lane in self.lanes:
             lane.close()
+        self._release()
+
+    def _release(self) -> None:
         if self._lock:
             self._lock.release()
 

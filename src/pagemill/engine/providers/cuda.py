@@ -134,7 +134,9 @@ class _Model:
 
 class _CudaSession(Session):
     def __init__(self, index: int, models: Models, batch_pixels: int, *, half: bool) -> None:
+        self._index, self._models, self._half = index, models, half
         self._batch_pixels = batch_pixels
+        self._spare: _Model | None = None
         pages: list[Shape] = [(1, 1, *shape) for shape in DETECTOR_SHAPES]
         batches: list[Shape] = [(self.batch_size(width), 1, LINE_HEIGHT, width) for width in LINE_WIDTHS]
         self._detector = _Model(models.detector(), index, pages, _DETECTOR_SETTINGS)
@@ -149,7 +151,13 @@ class _CudaSession(Session):
         return Detection(*self._detector.run(tensor))
 
     def recognise(self, tensor: Pixels) -> Recognition:
-        return Recognition(*self._recogniser.run(tensor))
+        read = Recognition(*self._recogniser.run(tensor))
+        if self._half:
+            # Dithering can pass the range of half precision. A faulty device gives NaN a second time.
+            for row in np.flatnonzero(~np.isfinite(read.probabilities).all(axis=1)):
+                again = self._single_precision().run(tensor[row : row + 1])
+                read.classes[row], read.probabilities[row] = (output[0] for output in again)
+        return read
 
     def warm_up(self) -> None:
         self._detector.warm_up()
@@ -158,3 +166,13 @@ class _CudaSession(Session):
     def close(self) -> None:
         self._detector.close()
         self._recogniser.close()
+        if self._spare:
+            self._spare.close()
+
+    def _single_precision(self) -> _Model:
+        if self._spare is None:
+            lines: list[Shape] = [(1, 1, LINE_HEIGHT, width) for width in LINE_WIDTHS]
+            self._spare = _Model(
+                self._models.recogniser("cuda-fp32"), self._index, lines, _RECOGNISER_SETTINGS
+            )
+        return self._spare
