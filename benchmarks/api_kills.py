@@ -9,7 +9,7 @@ import json
 import queue
 import random
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from benchmarks.api_system import KEY, running
@@ -25,6 +25,9 @@ BURST = 5
 
 def produce(system, number, route, turns, acknowledged):
     with Client(system.redis.url if route == "redis" else system.url, KEY, patience=180) as client:
+        if route != "redis":
+            # A client is patient only with a server that has answered it before.
+            list(client.jobs())
         for count in iter(turns.get, None):
             key = f"{route}-{number}-{count}"
             # A page of its own, so that no job can do with another's result.
@@ -57,7 +60,9 @@ def main():
     ):
 
         def await_acknowledged(count):
-            wait_for(lambda: len(acknowledged) >= count, "submissions")
+            wait_for(lambda: len(acknowledged) >= count or any(p.done() for p in producers), "submissions")
+            for producer in filter(Future.done, producers):
+                producer.result()
 
         producers = [
             pool.submit(produce, system, n, ROUTES[n], turns[n], acknowledged) for n in range(len(ROUTES))
