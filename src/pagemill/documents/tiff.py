@@ -109,7 +109,7 @@ class TiffDocument(ImageDocument):
 
     def load_scan(self, number: int, *, archival: bool) -> Scan:
         stored = self._stored(number)
-        orientation = stored.tag_v2.get(_ORIENTATION)
+        orientation = stored.tag_v2.get(_ORIENTATION, 1)
         # Pillow states the size as turned, and applies the orientation only as it decodes.
         shown, dpi = square_size(stored.size, self._resolution(stored))
         scan = take(stored, self._source, archival=archival)

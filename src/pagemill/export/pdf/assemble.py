@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import pikepdf
 from pikepdf import Array, Dictionary, Name, Stream
@@ -73,7 +73,7 @@ def _searchable(subject: Subject, *, archival: bool) -> Iterator[_Draft]:
         file: BinaryIO = stack.enter_context(source.open("rb"))
         is_pdf = sniff(file.read(HEAD_BYTES)) == "pdf"
         if not is_pdf:
-            file = stack.enter_context(tempfile.TemporaryFile())
+            file = cast("BinaryIO", stack.enter_context(tempfile.TemporaryFile()))
             write_pictures(subject, source, file, archival=archival)
         try:
             pdf = stack.enter_context(_open(file, subject.password))
