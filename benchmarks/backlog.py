@@ -57,12 +57,16 @@ def main() -> None:
         process = system.start("coordinator")
         system.wait_ready(process)
         job = fill(system, args.pages)
-        print(f"{args.database}: {args.pages:,} pages queued, {system.store_bytes() / args.pages:.0f} bytes each")
+        print(
+            f"{args.database}: {args.pages:,} pages queued, {system.store_bytes() / args.pages:.0f} bytes each"
+        )
         system.wait_ready(system.start("worker"))
         wait_for(lambda: system.job(job).pages.done > 100, "the worker")
 
         coordinator = [psutil.Process(process.pid)]
-        servers = [p for s in psutil.Process().children() if s.name() == "postgres" for p in (s, *s.children())]
+        servers = [
+            p for s in psutil.Process().children() if s.name() == "postgres" for p in (s, *s.children())
+        ]
         cpu, done = cpu_seconds(coordinator + servers), system.job(job).pages.done
         time.sleep(10)
         cost = (cpu_seconds(coordinator + servers) - cpu) / (system.job(job).pages.done - done)
@@ -71,7 +75,9 @@ def main() -> None:
 
         seconds = [timed(lambda: json.loads(system.cli("status", job, "--json").stdout)) for _ in range(5)]
         print(f"`status JOB`, the whole command, under load: median {statistics.median(seconds):.2f} s")
-        print(f"High-priority page dispatched: worst of 5, {max(urgent_dispatch(system, n) for n in range(5)):.2f} s")
+        print(
+            f"High-priority page dispatched: worst of 5, {max(urgent_dispatch(system, n) for n in range(5)):.2f} s"
+        )
         print(f"Redis: peak {system.redis.client.info('memory')['used_memory_peak'] / 2**20:.1f} MB")
 
         cancel = timed(lambda: system.cli("cancel", job))

@@ -123,7 +123,9 @@ class Chaos:
 
     def fault_sources_away(self) -> bool:
         away = self.system.inbox.rename(self.system.folder / "away")
-        return self._later("fault_sources_away", self.random.uniform(0.2, 2), lambda: away.rename(self.system.inbox))
+        return self._later(
+            "fault_sources_away", self.random.uniform(0.2, 2), lambda: away.rename(self.system.inbox)
+        )
 
     def run(self, job: str, pages: int, faults: int, limit_seconds: float) -> None:
         """Spread the faults over the job by its progress, so that every one meets work in flight."""

@@ -18,9 +18,13 @@ GROUPS = {"lanes": "workers.lane:", "device": "workers.device:", "clerks": "work
 
 def write_sizes(system: Rig, pages: int) -> None:
     rng = random.Random(1)
-    sizes = zip(rng.sample(range(500, 500 + pages), pages), rng.sample(range(300, 300 + pages), pages), strict=True)
+    sizes = zip(
+        rng.sample(range(500, 500 + pages), pages), rng.sample(range(300, 300 + pages), pages), strict=True
+    )
     for n, size in enumerate(sizes):
-        page = draw_page(f"Sheet {n} " + "of the survey " * rng.randrange(3), size).point(lambda v: 255 * (v > 127), "1")
+        page = draw_page(f"Sheet {n} " + "of the survey " * rng.randrange(3), size).point(
+            lambda v: 255 * (v > 127), "1"
+        )
         page.save(system.inbox / f"{n:05}.tif", compression="group4")
 
 
@@ -29,7 +33,9 @@ def write_pdf(system: Rig, pages: int) -> None:
         for n in range(pages):
             jpeg = io.BytesIO()
             draw_page(f"Folio {n} of the ledger", (1240, 400)).save(jpeg, "JPEG")
-            image = pdf.make_stream(jpeg.getvalue(), Subtype=pikepdf.Name.Image, Filter=pikepdf.Name.DCTDecode)
+            image = pdf.make_stream(
+                jpeg.getvalue(), Subtype=pikepdf.Name.Image, Filter=pikepdf.Name.DCTDecode
+            )
             image.Width, image.Height, image.BitsPerComponent = 1240, 400, 8
             image.ColorSpace = pikepdf.Name.DeviceGray
             page = pdf.add_blank_page(page_size=(595.2, 192))

@@ -22,7 +22,9 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 
 class Rig(System):
-    def __init__(self, folder: Path, redis: RedisServer, postgres: PostgresServer | None, **settings: Any) -> None:
+    def __init__(
+        self, folder: Path, redis: RedisServer, postgres: PostgresServer | None, **settings: Any
+    ) -> None:
         urls = {"broker_url": redis.url, "database_url": postgres.new_database() if postgres else None}
         super().__init__(folder, weights.supply(), **urls, **settings)
         self.redis, self.postgres = redis, postgres
@@ -38,7 +40,9 @@ def rig(database: str, **settings: Any) -> Iterator[Rig]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pagemill-bench-")))
         redis = stack.enter_context(closing(RedisServer()))
-        postgres = stack.enter_context(closing(PostgresServer(fsync=True))) if database == "postgresql" else None
+        postgres = (
+            stack.enter_context(closing(PostgresServer(fsync=True))) if database == "postgresql" else None
+        )
         system = Rig(folder, redis, postgres, **settings)
         try:
             yield system

@@ -109,7 +109,11 @@ class System:
         from pagemill.request import JobRequest
 
         request = {"sources": [str(s) for s in sources or [self.inbox]], "output": str(self.out)}
-        return submit(self.store, JobRequest.parse(request | {"profile": self.values["profile"]} | fields), self.settings)
+        return submit(
+            self.store,
+            JobRequest.parse(request | {"profile": self.values["profile"]} | fields),
+            self.settings,
+        )
 
     def job(self, job_id):
         return jobs.get(self.store, job_id)

@@ -11,8 +11,8 @@ from pagemill.search import indexer, matching
 from pagemill.search.query import Query
 from pagemill.search.terms import PageTerms
 from pagemill.store import search_index, search_lookup
+from pagemill.store.codec import StoredPage
 from pagemill.store.database import Store
-from pagemill.store.search_bodies import StoredPage
 from pagemill.store.search_lookup import LAST_ID, Place, Scope
 
 

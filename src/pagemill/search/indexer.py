@@ -4,8 +4,8 @@ import logging
 
 from pagemill.search.terms import PageTerms
 from pagemill.store import search_index
+from pagemill.store.codec import StoredPage
 from pagemill.store.database import Store
-from pagemill.store.search_bodies import StoredPage
 
 log = logging.getLogger(__name__)
 

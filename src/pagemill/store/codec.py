@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 from pagemill.results import Line, Page, Word
@@ -39,6 +40,28 @@ def unpack(body: bytes, **columns: Any) -> Page:
         lines=tuple(_line(*fields) for fields in zip(*per_line, strict=True)),
         **columns,
     )
+
+
+class StoredPage:
+    """Parts of a packed page, for much less than `unpack` costs. Raises ValueError if it is damaged."""
+
+    def __init__(self, body: bytes) -> None:
+        if body[:1] != _VERSION:
+            raise ValueError("unknown result format")
+        try:
+            self._json = zlib.decompress(body[1:]).decode()
+        except zlib.error as error:
+            raise ValueError(str(error)) from None
+        decoder = json.JSONDecoder()
+        head, end = decoder.raw_decode(self._json, 1)
+        self.width: int = head[0]
+        self.height: int = head[1]
+        self.rotation: int = head[3]
+        self.texts: list[str] = decoder.raw_decode(self._json, end + 1)[0]
+
+    def lines(self, numbers: Iterable[int]) -> dict[int, Line]:
+        _, *per_line = json.loads(self._json)
+        return {n: _line(*(column[n] for column in per_line)) for n in numbers}
 
 
 def _word_texts(line: Line) -> list[str] | None:

@@ -80,7 +80,7 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
 
     def _loop(self, _self: Any, connection: Any, consumer: Any, *rest: Any) -> None:
         qos = consumer.channel.qos
-        # The coordinator publishes lost pages again. Kombu would try to, and dump them to a file if it cannot.
+        # The coordinator publishes lost pages again. Kombu would too, or else dump them to a file.
         qos.restore_at_shutdown = False
         has_free_slot = qos.can_consume
         qos.can_consume = lambda: has_free_slot() and self.wanted_queue() is not None

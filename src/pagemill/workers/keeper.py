@@ -222,6 +222,12 @@ class Keeper:
         self._on_change()
 
     def _record(self, kind: str, message: str) -> None:
-        log.warning("Device %s: %s: %s", device_id(self.device), kind, message, extra={"device": device_id(self.device)})
+        log.warning(
+            "Device %s: %s: %s",
+            device_id(self.device),
+            kind,
+            message,
+            extra={"device": device_id(self.device)},
+        )
         self.events.append(DeviceEvent(device_id(self.device), kind, message))
         self._on_change()
