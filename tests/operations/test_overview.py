@@ -146,7 +146,6 @@ def test_the_terminal_shows_names_as_text(store):
     assert rf"{job_id} 30 of 90 0 60 s /[red]a\x1b[2J\udcff" in lines
 
 
-@pytest.mark.xfail(strict=True, reason="documents.blockages visits every document of the active jobs")
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_pages_and_documents_are_reached_only_through_partial_indexes(store):
     """Those hold no finished rows. SQLite plans alike at any size, as it is given no statistics."""

@@ -258,8 +258,9 @@ def listing(
 
 def blockages(store: Store, job_id: str | None, limit: int) -> list[str]:
     """What keeps documents of active jobs from being opened or written."""
-    query = sa.select(documents.c.blocked_by).join(jobs).where(documents.c.blocked_by.is_not(None), ACTIVE)
-    if job_id:
-        query = query.where(documents.c.job_id == job_id)
+    # Given a join or the job's bare id, SQLite visits all of the job's documents, not the few blocked ones.
+    of_job = [documents.c.job_id.concat("") == job_id] if job_id else []
+    is_active = sa.exists().where(jobs.c.id == documents.c.job_id, ACTIVE)
+    query = sa.select(documents.c.blocked_by).where(documents.c.blocked_by.is_not(None), is_active, *of_job)
     with store.read() as connection:
         return list(connection.scalars(query.limit(limit)))
