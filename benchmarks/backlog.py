@@ -48,19 +48,32 @@ def urgent_dispatch(system: Rig, n: int) -> float:
     return time.perf_counter() - began
 
 
+def orphan_delay(system: Rig, worker: psutil.Process) -> float:
+    """From killing a worker until its successor has claimed the pages that it held."""
+    system.steer("delay", 2)
+    write_scan(system.folder / "orphans.tif", *(f"Orphan {n}" for n in range(4)))
+    orphans = system.submit(system.folder / "orphans.tif", priority="high")
+    wait_for(lambda: system.job(orphans).pages.running == 2, "pages in flight")
+    worker.kill()
+    system.steer("delay", 0)
+    system.start("worker")
+    return timed(lambda: wait_for(lambda: system.job(orphans).pages.done == 4, "the orphans"))
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--pages", type=int, default=1_000_000)
+    parser.add_argument("--orphans", action="store_true", help="also kill the worker")
     args = parser.parse_args()
 
     with rig(args.database) as system:
         process = system.start("coordinator")
         system.wait_ready(process)
         job = fill(system, args.pages)
-        print(
-            f"{args.database}: {args.pages:,} pages queued, {system.store_bytes() / args.pages:.0f} bytes each"
-        )
-        system.wait_ready(system.start("worker"))
+        each = system.store_bytes() / args.pages
+        print(f"{args.database}: {args.pages:,} pages queued, {each:.0f} bytes each")
+        worker = system.start("worker")
+        system.wait_ready(worker)
         wait_for(lambda: system.job(job).pages.done > 100, "the worker")
 
         coordinator = [psutil.Process(process.pid)]
@@ -75,10 +88,13 @@ def main() -> None:
 
         seconds = [timed(lambda: json.loads(system.cli("status", job, "--json").stdout)) for _ in range(5)]
         print(f"`status JOB`, the whole command, under load: median {statistics.median(seconds):.2f} s")
-        print(
-            f"High-priority page dispatched: worst of 5, {max(urgent_dispatch(system, n) for n in range(5)):.2f} s"
-        )
+        worst = max(urgent_dispatch(system, n) for n in range(5))
+        print(f"High-priority page dispatched: worst of 5, {worst:.2f} s")
         print(f"Redis: peak {system.redis.client.info('memory')['used_memory_peak'] / 2**20:.1f} MB")
+
+        if args.orphans:
+            delay = orphan_delay(system, psutil.Process(worker.pid))
+            print(f"A killed worker's pages read again after {delay:.0f} s")
 
         cancel = timed(lambda: system.cli("cancel", job))
         stopped = system.job(job).pages

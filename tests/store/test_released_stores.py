@@ -5,6 +5,9 @@ one unfinished. Never change those files: a new schema adds one.
 """
 
 import json
+import sqlite3
+import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,9 +15,11 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
+from pagemill.settings import Settings
 from pagemill.store import documents, jobs, migrate, results
 from pagemill.store.database import Store
-from tests.support.backlog import close_jobs, read_all
+from tests.support.backlog import add_job, close_jobs, read_all
+from tests.support.servers import postgres_programs
 
 RELEASED = sorted((Path(__file__).parent / "released").glob("*.json"))
 
@@ -57,3 +62,20 @@ def test_a_released_store_opens_whole_and_its_jobs_go_on(sample, settings):
         assert read_all(store) == 2
         close_jobs(store)
         assert jobs.get(store, saved["unfinished_job"]).state == "done"
+
+
+def test_the_documented_backup_restores_a_working_store(store, settings, request, tmp_path):
+    job = add_job(store, count=2)
+    if store.is_sqlite:
+        url = f"sqlite:///{tmp_path / 'backup.db'}"
+        with closing(sqlite3.connect(store.name)) as live, closing(sqlite3.connect(url[10:])) as backup:
+            live.backup(backup)
+    else:
+        url, dump = request.getfixturevalue("postgres_server").new_database(), tmp_path / "backup.dump"
+        source = settings.database_url.get_secret_value()
+        subprocess.run([postgres_programs() / "pg_dump", "-Fc", "-f", dump, source], check=True)
+        subprocess.run([postgres_programs() / "pg_restore", "-d", url, dump], check=True)
+    with Store.open(Settings(database_url=url)) as restored:
+        assert read_all(restored) == 2
+        close_jobs(restored)
+        assert jobs.get(restored, job).state == "done"

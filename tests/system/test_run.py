@@ -8,8 +8,10 @@ import urllib.request
 
 import pikepdf
 import pytest
+from PIL import Image
 
 from pagemill.profiles import PROFILES
+from tests.ocr.sheets import RUSSIAN, SANS, Sheet, wrap
 from tests.support.audit import audit
 from tests.support.needs import require
 from tests.support.servers import free_port, wait_for
@@ -53,6 +55,20 @@ def test_the_samples_are_read_once_on_a_private_redis(make_system):
     assert "(5 reused)" in second.stdout and "CPU-seconds: 0.0" in second.stdout
     assert (system.out / "box 1" / "letter.json").read_bytes() == before
     audit(system, job_ids(system)[1])
+
+
+def test_the_summary_counts_flags_and_retry_reads_just_those_pages_again(make_system):
+    system = make_system(provider="cpu")
+    write_scan(system.inbox / "plain.png", "Harbour Office")
+    foreign = Sheet(760, 220).write(30, 30, wrap(RUSSIAN, 32, 4), face=SANS).page()
+    Image.fromarray(foreign.pixels).save(system.inbox / "foreign.png")
+    summary = system.cli("run", "in", "-o", "out").stdout
+    assert "Flagged for review: 1 page" in summary and "1 unsupported_script" in summary
+
+    system.cli("retry", *job_ids(system), "--flagged", "--profile", "accurate")
+    profiles = {path: entry["engines"][0]["profile"] for path, entry in system.manifest().items()}
+    assert profiles == {"plain.png": "fast", "foreign.png": "accurate"}
+    audit(system, *job_ids(system))
 
 
 def test_without_redis_a_password_is_checked_before_any_reuse(make_system):
