@@ -56,7 +56,7 @@ def test_a_large_archive_is_estimated_from_the_files_that_were_counted(tmp_path,
     monkeypatch.setattr(sample, "_FILES_COUNTED", 4)
     for number in range(10):
         write_scan(tmp_path / f"{number}.tif", "one", "two")
-    request = checked(JobRequest(sources=(str(tmp_path),)))
+    request = checked(JobRequest(sources=(str(tmp_path),)), Settings())
     drawn = sample.draw(Settings(), request, 3)
     assert (drawn.files, drawn.counted, drawn.pages) == (10, 4, 20)
     assert sum(len(pages.split(",")) * len(files) for pages, files in drawn.chosen.items()) == 3
@@ -64,4 +64,4 @@ def test_a_large_archive_is_estimated_from_the_files_that_were_counted(tmp_path,
 
 def test_an_archive_without_pages_is_a_usage_error(tmp_path):
     with pytest.raises(UsageError, match="No readable page"):
-        sample.draw(Settings(), checked(JobRequest(sources=(str(tmp_path),))), 3)
+        sample.draw(Settings(), checked(JobRequest(sources=(str(tmp_path),)), Settings()), 3)

@@ -60,7 +60,7 @@ def bench(
     )
     fields = {"sources": sources, "output": output, "formats": opt.split(formats), "password": password}
     request = checked(
-        JobRequest.parse(fields | {"profile": settings.profile, "existing_text": existing_text})
+        JobRequest.parse(fields | {"profile": settings.profile, "existing_text": existing_text}), settings
     )
     board = measure(settings, request, sample, _count_on_terminal)
     for line in [json.dumps(asdict(board))] if as_json else _scoreboard(board):

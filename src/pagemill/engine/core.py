@@ -43,7 +43,7 @@ class Engine:
         """An engine for another of the processor's cores, if the provider has one to give."""
         with self._calling() as session:
             other = session.sibling()
-        return other and Engine(other, self.device, self.profile, self.config)
+        return None if other is None else Engine(other, self.device, self.profile, self.config)
 
     def batch_size(self, width: int) -> int:
         """The rows of every recogniser call for this width. Fewer lines cost the same."""

@@ -10,7 +10,7 @@ from pagemill.errors import ConflictError, NotFoundError, PagemillError, UsageEr
 from pagemill.jobs import webhook_rules
 from pagemill.reports import Event
 from pagemill.request import AcceptedRequest, JobRequest
-from pagemill.settings import Settings, load_settings
+from pagemill.settings import Settings
 from pagemill.store import jobs, submissions
 from pagemill.store.database import Store
 from pagemill.store.submissions import Accepted, Entry
@@ -49,7 +49,7 @@ class Received:
     digest: str
 
 
-def submit(store: Store, request: JobRequest, settings: Settings | None = None) -> str:
+def submit(store: Store, request: JobRequest, settings: Settings) -> str:
     """An operator's job, which may name any location."""
     digest, key = _digest(request, None), request.idempotency_key
     if key is not None and (job_id := submissions.holder(store, key, digest)):
@@ -83,9 +83,8 @@ def submit_remote(
     return submissions.create(store, accepted, digest, received.upload if received else None, entry)
 
 
-def checked(request: JobRequest, settings: Settings | None = None) -> AcceptedRequest:
+def checked(request: JobRequest, settings: Settings) -> AcceptedRequest:
     """The request with absolute locations, after the checks that need no more than a glance at them."""
-    settings = settings or load_settings()
     if request.webhook is not None:
         webhook_rules.check(request.webhook, settings)
     sources = tuple(storage.check_source(source, settings) for source in request.sources)
