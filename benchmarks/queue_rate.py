@@ -85,9 +85,8 @@ def main() -> None:
         job = system.finish(system.submit(**outputs), 60 + args.pages / 20)
         costs = {name: 1000 * (seconds - before[name]) / args.pages for name, seconds in spent().items()}
         assert (job.pages.done, job.pages.reused) == (args.pages, 0)
-        print(
-            f"{args.database}: {args.pages / (job.finished_at - job.created_at):.0f} pages/s, submission to end"
-        )
+        rate = args.pages / (job.finished_at - job.created_at)
+        print(f"{args.database}: {rate:.0f} pages/s, from submission to the end")
         print("CPU ms a page: " + ", ".join(f"{name} {ms:.2f}" for name, ms in costs.items()))
         print(f"Store: {(system.store_bytes() - empty) / args.pages:.0f} bytes a page")
 

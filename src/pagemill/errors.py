@@ -52,11 +52,19 @@ class DocumentError(PagemillError):
         return self.message
 
 
+_PLAIN = {"tuple_type": "must be a list", "extra_forbidden": "there is no such field"}
+
+
 def describe_invalid(error: "ValidationError") -> str:
     """Name each wrong field and why, but never its value, which may be a secret."""
     problems = []
-    for problem in error.errors():
+    found = error.errors()
+    for problem in found:
+        # A list whose only item is wrong would be called too short as well.
+        if problem["type"] == "too_short" and any(p["loc"][:-1] == problem["loc"] for p in found):
+            continue
         field = ".".join(str(part) for part in problem["loc"])
-        message = problem["msg"].removeprefix("Value error, ")
+        message = _PLAIN.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+        message = message.replace("Tuple", "List").replace(" after validation", "")
         problems.append(f"{field}: {message}" if field else message)
     return "; ".join(problems)

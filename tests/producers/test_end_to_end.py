@@ -222,3 +222,11 @@ def test_schemathesis_finds_no_server_error(system, tmp_path):
     done = fuzz(system.url, KEY, tmp_path, examples=5, phases="fuzzing", seed=1)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Traceback" not in system.up.log.read_text()
+
+
+def test_job_control_with_a_url(system, tmp_path):
+    elsewhere = "--url", system.url, "--home", tmp_path / "unused"
+    job = system.submit(write_scan(tmp_path / "scan.png", "To be deleted"), output=None)
+    system.cli("delete", job, *elsewhere)
+    assert "There is no job" in system.cli("retry", job, *elsewhere, code=2).stderr
+    assert not (tmp_path / "unused").exists()

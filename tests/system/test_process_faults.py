@@ -50,7 +50,7 @@ def test_a_frozen_worker_wakes_to_find_its_pages_taken(fleet):
     finally:
         fleet.worker.send_signal(signal.SIGCONT)
     finished_whole(fleet, job)
-    assert "lease_lost" in fleet.worker.log.read_text()
+    assert "taken_back" in fleet.worker.log.read_text()
     assert charged_attempts(fleet, job) == []
 
 

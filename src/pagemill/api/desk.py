@@ -57,7 +57,9 @@ async def _authenticate(desk: AtDesk, given: _Given) -> bool:
     if sum(_is(key, read_key) for read_key in settings.api_read_keys):
         return False
     raise HTTPException(
-        401, "Send a valid key as `Authorization: Bearer KEY`.", {"WWW-Authenticate": "Bearer"}
+        401,
+        "Send a valid key as `Authorization: Bearer KEY`. The client takes it from PAGEMILL_API_KEY.",
+        {"WWW-Authenticate": "Bearer"},
     )
 
 

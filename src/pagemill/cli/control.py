@@ -21,39 +21,46 @@ def _open(home: Path | None) -> "Store":
     return Store.open(load_settings(home=home))
 
 
-def pause(job: opt.JobId, home: opt.Home = None) -> None:
-    """Start no further page of a job. Pages in flight finish."""
+def _control(verb: str, job: str, url: str | None, home: Path | None) -> None:
+    settings = load_settings(home=home)
+    if url:
+        from pagemill.cli import remote
+
+        with remote.connect(url, settings) as client:
+            getattr(client, verb)(job)
+        return
     from pagemill.store import control
 
     with _open(home) as store:
-        control.pause(store, job)
+        if verb == "delete":
+            from pagemill.jobs.control import delete
+
+            delete(store, settings, job)
+        else:
+            getattr(control, verb)(store, job)
+
+
+def pause(job: opt.JobId, url: opt.Url = None, home: opt.Home = None) -> None:
+    """Start no further page of a job. Pages in flight finish."""
+    _control("pause", job, url, home)
     say(f"Job {job} is paused.")
 
 
-def resume(job: opt.JobId, home: opt.Home = None) -> None:
+def resume(job: opt.JobId, url: opt.Url = None, home: opt.Home = None) -> None:
     """Continue a paused job."""
-    from pagemill.store import control
-
-    with _open(home) as store:
-        control.resume(store, job)
+    _control("resume", job, url, home)
     say(f"Job {job} continues.")
 
 
-def cancel(job: opt.JobId, home: opt.Home = None) -> None:
+def cancel(job: opt.JobId, url: opt.Url = None, home: opt.Home = None) -> None:
     """End a job now. Finished pages keep their results."""
-    from pagemill.store import control
-
-    with _open(home) as store:
-        control.cancel(store, job)
+    _control("cancel", job, url, home)
     say(f"Job {job} is cancelled.")
 
 
-def delete(job: opt.JobId, home: opt.Home = None) -> None:
+def delete(job: opt.JobId, url: opt.Url = None, home: opt.Home = None) -> None:
     """Remove a job and the results that no other job shares. Its output files stay."""
-    from pagemill.jobs import control
-
-    with _open(home) as store:
-        control.delete(store, load_settings(home=home), job)
+    _control("delete", job, url, home)
     say(f"Job {job} is deleted.")
 
 
@@ -75,6 +82,7 @@ def retry(
     ] = None,
     provider: opt.Provider = None,
     models: opt.Models = None,
+    url: opt.Url = None,
     home: opt.Home = None,
 ) -> None:
     """Try a job's failed pages and files again, or continue a cancelled job."""
@@ -83,6 +91,13 @@ def retry(
     from pagemill.store import control, fleet, jobs
 
     profile = profile or ("accurate" if flagged else None)
+    if url:
+        from pagemill.cli import remote
+
+        with remote.connect(url, load_settings(home=home)) as client:
+            client.retry(job, flagged=flagged, profile=profile, password=password)
+            say(f"Job {job} is queued again.")
+            raise typer.Exit(int(bool(wait) and remote.follow(client, job).state != "done"))
 
     def requeue(store: "Store") -> str:
         count = control.retry(store, job, flagged=flagged, profile=profile, password=password)
@@ -98,6 +113,8 @@ def retry(
         if wait is False or not has_work or fleet.alive(store, settings.lease_seconds):
             requeue(store)
             if wait:
-                raise typer.Exit(summarise(store, follow(store, settings, job, threading.Event())))
+                raise typer.Exit(
+                    summarise(store, follow(store, settings, job, threading.Event()), timed=False)
+                )
             return
-    raise typer.Exit(run_job(settings, requeue))
+    raise typer.Exit(run_job(settings, requeue, timed=False))

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 _JOBS_SHOWN = 20
 
-Url = Annotated[str | None, typer.Option(envvar="PAGEMILL_URL", help="The API's URL, or a redis:// one.")]
-
 
 def submit(
     sources: opt.Sources,
@@ -36,7 +34,7 @@ def submit(
     webhook: Annotated[str | None, typer.Option(help="URL to notify when the job ends.")] = None,
     label: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Kept with the job.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Show progress until the job ends.")] = False,
-    url: Url = None,
+    url: opt.Url = None,
     upload: Annotated[
         bool | None,
         typer.Option(
@@ -96,7 +94,7 @@ def status(
     ] = None,
     as_json: opt.Json = False,
     watch: Annotated[bool, typer.Option("--watch", help="Keep the essentials on the screen.")] = False,
-    url: Url = None,
+    url: opt.Url = None,
     home: opt.Home = None,
 ) -> None:
     """Show progress, and why nothing is moving if nothing is."""

@@ -8,12 +8,12 @@ from typer import Argument, Option
 from pagemill.profiles import ProfileName
 from pagemill.request import ExistingText, Format, Priority
 
-Sources = Annotated[list[str], Argument(metavar="PATH...", help="Files and folders to read.")]
+Sources = Annotated[list[str], Argument(metavar="PATH", help="Files and folders to read.")]
 JobId = Annotated[str, Argument(metavar="JOB", help="The id that `submit` printed.")]
 Formats = Annotated[
     list[str] | None,
     Option(
-        "--formats", "--format", "-f", help=f"Any of {','.join(get_args(Format))}.", show_default="txt,json"
+        "--formats", "--format", "-f", help=f"Any of {', '.join(get_args(Format))}.", show_default="txt,json"
     ),
 ]
 Pages = Annotated[str | None, Option(help="Pages of each document, such as 1-3,7,12-.")]
@@ -26,8 +26,11 @@ RotatePages = Annotated[bool, Option("--rotate-pages", help="Set sideways pages 
 LowImpact = Annotated[bool | None, Option("--low-impact", help="Use about one core, at low priority.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
+Url = Annotated[str | None, Option(envvar="PAGEMILL_URL", help="The API's URL, or a redis:// one.")]
 Home = Annotated[Path | None, Option(help="Folder for the store and other state.")]
-Provider = Annotated[str | None, Option(help="auto, cuda, webgpu, directml or cpu.", show_default="auto")]
+Provider = Annotated[
+    str | None, Option(help="auto, cuda, webgpu, directml, openvino or cpu.", show_default="auto")
+]
 Device = Annotated[int | None, Option(min=0, help="Which of the provider's devices; `doctor` lists them.")]
 Lanes = Annotated[int | None, Option(min=1, help="Pages in flight per worker.", show_default="by cores")]
 Models = Annotated[Path | None, Option("--models", help="Folder that holds the models.")]

@@ -76,8 +76,8 @@ def _describe(job: Job, rate: float) -> str:
     return f"{_finished(job):,}/{job.pages.total:,}{more} pages, {rate:.1f} pages/s, {left} left"
 
 
-def summarise(store: Store, job: Job, out: Callable[[str], None] = show) -> int:
-    """Print the closing summary, and return the exit code."""
+def summarise(store: Store, job: Job, out: Callable[[str], None] = show, *, timed: bool = True) -> int:
+    """Print the closing summary, and return the exit code. A retried job's age says nothing of its speed."""
     failed = documents.listing(store, job.id, limit=_FAILURES_SHOWN, failed_only=True)
     for document in failed:
         say(f"{document.path}: {document.error}")
@@ -88,13 +88,13 @@ def summarise(store: Store, job: Job, out: Callable[[str], None] = show) -> int:
     pages, files = job.pages, job.documents
     seconds = (job.finished_at or store.now()) - job.created_at
     kinds = {"reused": pages.reused} | {k: tally.statuses.get(k, 0) for k in ("native", "blank")}
-    out(f"Job {job.id}: {job.state} in {seconds:.1f} s")
+    out(f"Job {job.id}: {job.state}" + (f" in {seconds:.1f} s" if timed else ""))
     out(f"Pages: {pages.done:,} read{_details(kinds)}, {pages.failed:,} failed, of {pages.total:,}")
     written = files.total - files.open - files.failed - files.skipped
     out(f"Files: {written:,} done, {files.failed:,} with failures, {files.skipped:,} skipped")
     for (provider, device), count in tally.devices.items():
-        rate = count / max(seconds, 1e-3)
-        out(f"Device: {provider} on {device}, {plural(count, 'page')}, {rate:.2f} pages/s")
+        rate = f", {count / max(seconds, 1e-3):.2f} pages/s" if timed else ""
+        out(f"Device: {provider} on {device}, {plural(count, 'page')}{rate}")
     if not tally.devices:
         out("Device: none was needed")
     out(f"CPU-seconds: {job.cpu_seconds:.1f}")
@@ -104,7 +104,8 @@ def summarise(store: Store, job: Job, out: Callable[[str], None] = show) -> int:
     if job.request.output:
         out(f"Outputs: {job.request.output}")
     if job.state == "done" and not pages.total:
-        say("No document was found in the sources.")
+        wanted = f" with any of the pages {job.request.pages}" if job.request.pages else ""
+        say(f"No document{wanted} was found in the sources.")
     return 0 if job.state == "done" else 1
 
 

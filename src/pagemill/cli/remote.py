@@ -1,4 +1,4 @@
-"""`submit --url` and `status --url`: the same commands for a system on another machine."""
+"""With `--url`, the commands act on a system on another machine."""
 
 from itertools import islice
 from typing import Any

@@ -67,7 +67,7 @@ def run(
     raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request)))
 
 
-def run_job(settings: Settings, start: Callable[["Store"], str]) -> int:
+def run_job(settings: Settings, start: Callable[["Store"], str], *, timed: bool = True) -> int:
     """Bring the system up, and only then call `start` for the job's id. Returns the exit code."""
     from pagemill.cli.progress import follow, summarise
     from pagemill.store import control, jobs
@@ -86,7 +86,7 @@ def run_job(settings: Settings, start: Callable[["Store"], str]) -> int:
                 with suppress(ConflictError):
                     control.pause(store, job_id)
                 system.supervisor.stop()
-        code = summarise(store, jobs.get(store, job_id))
+        code = summarise(store, jobs.get(store, job_id), timed=timed)
     if job.is_final:
         return code
     say("Interrupted. Run the same command to go on from here.")

@@ -14,7 +14,7 @@ from pagemill.settings.ingest import IngestEntry
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(watch)
+    app.command(rich_help_panel="Read")(watch)
 
 
 def watch(

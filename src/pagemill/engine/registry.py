@@ -76,7 +76,7 @@ def _fetch(wanted: list[tuple[Model, PinnedFile]], folder: Path, offline: bool) 
 
     try:
         if offline:
-            raise DownloadError("offline mode forbids downloads")
+            raise DownloadError("downloads are off here; `pagemill models pull` fetches models")
         download(wanted, folder, needed)
     except (DownloadError, OSError) as error:
         files = "".join(

@@ -68,7 +68,7 @@ class Renderer:
         if format not in SUFFIXES:
             raise UsageError(f"There is no format {format!r}. Choose from {', '.join(SUFFIXES)}.")
         if page is None and format in PER_PAGE:
-            raise UsageError(f"The format {format} has one file for each page. Say which page.")
+            raise UsageError(f"The format {format} has one file for each page. Say which with `page`.")
         with tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True) as folder:
             target = Path(folder) / f"result{SUFFIXES[format]}"
             self._call(Render(document_id, format, page, target))

@@ -65,7 +65,7 @@ def make_app(broker: Broker) -> Celery:
         del os.environ[name]
     app = Celery("pagemill", set_as_current=False, fixups=[])
     app.conf.update(
-        broker_url=broker.url or "filesystem://",
+        broker_url=broker.url or "filesystem://localhost",
         broker_transport_options=_REDIS_OPTIONS if broker.is_redis else {},
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,

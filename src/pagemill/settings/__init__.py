@@ -66,7 +66,13 @@ def load_settings(**flags: Any) -> Settings:
         settings = Settings(**(from_file | environment | given))
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
-        origin = "a flag" if name in given else f"PAGEMILL_{name.upper()}" if name in environment else path
+        origin = (
+            "a flag or argument"
+            if name in given
+            else f"PAGEMILL_{name.upper()}"
+            if name in environment
+            else path
+        )
         raise UsageError(f"Bad setting in {origin}: {describe_invalid(error)}") from None
     logs.use_format(settings.log_format)
     return settings

@@ -44,7 +44,8 @@ class Fence:
             raise NotAllowedError(str(error)) from None
         # The same words whatever is there, so that a refusal tells nothing of other files.
         refusal = NotAllowedError(
-            f"{location} is not under ALLOWED_ROOTS. Name an absolute path or URL that is, or upload it."
+            f"{location} is not under ALLOWED_ROOTS. "
+            "Name an absolute path or URL on the server that is. Sources can also be uploaded."
         )
         # Before resolving, since Windows would log in to whichever host a UNC path names.
         path = PurePath(location)

@@ -24,7 +24,8 @@ def _change(store: Store, job_id: str, verb: str, allowed: tuple[str, ...], **va
             if values["state"] in FINAL_STATES:
                 announce_end(connection, job_id)
         elif state != values["state"]:
-            raise ConflictError(f"Cannot {verb} job {job_id}: it has already ended as {state}.")
+            hint = " Retry it to go on." if verb == "resume" and state != "done" else ""
+            raise ConflictError(f"Cannot {verb} job {job_id}: it has already ended as {state}.{hint}")
 
 
 def pause(store: Store, job_id: str) -> None:

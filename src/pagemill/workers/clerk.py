@@ -82,7 +82,7 @@ class _Clerk:
             return Inspection(found, error=f"{error.code}: {error.message}")
         if numbers := page_ranges.select(held.request.pages, count):
             return Inspection(found, numbers)
-        return Inspection(found, skip_reason=f"it has {count} pages, none of them in {held.request.pages}")
+        return Inspection(found, skip_reason=f"it ends at page {count}, before {held.request.pages}")
 
     def _export(self, held: DocumentLease, fate: Fate) -> Fate:
         def wait_for_source(error: OSError) -> bool:

@@ -179,7 +179,7 @@ class Reader:
         self, held: PageLease, outcome: PageRead | Setback, kept: bool, effort: Effort
     ) -> dict[str, Any]:
         ending = (
-            "lease_lost"
+            "taken_back"
             if not kept
             else outcome.page.status
             if isinstance(outcome, PageRead)
