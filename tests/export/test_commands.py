@@ -164,7 +164,7 @@ def test_the_renderer_makes_every_format_for_many_threads(system):
 
         for arguments, error, reason in (
             ((10**30, "txt"), NotFoundError, "no document"),
-            ((scan, "overlay"), UsageError, "which page"),
+            ((scan, "overlay"), UsageError, "Say which"),
             ((scan, "page", 3), DocumentError, "no page 3"),
             ((system.ids["locked.pdf"], "pdf"), DocumentError, "password"),
         ):

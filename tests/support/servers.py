@@ -64,7 +64,7 @@ class RedisServer:
 def postgres_programs():
     """The folder with initdb and postgres, which Debian keeps off PATH."""
     found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
-    return found and Path(found).parent
+    return found and Path(found).resolve().parent
 
 
 class PostgresServer:
