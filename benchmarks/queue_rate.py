@@ -50,6 +50,8 @@ def main() -> None:
     import pikepdf
 
     from benchmarks.rig import arguments, cpu_seconds, rig
+    from pagemill.store import search_index
+    from tests.support.servers import wait_for
     from tests.support.system import ROOT
 
     parser = arguments(__doc__)
@@ -83,10 +85,11 @@ def main() -> None:
         before, empty = spent(), system.store_bytes()
         outputs = {"output": None} if args.formats == "none" else {"formats": args.formats.split(",")}
         job = system.finish(system.submit(**outputs), 60 + args.pages / 20)
-        costs = {name: 1000 * (seconds - before[name]) / args.pages for name, seconds in spent().items()}
+        wait_for(lambda: not search_index.count_missing(system.store), "the index")
+        seconds = system.store.now() - job.created_at
+        costs = {name: 1000 * (cpu - before[name]) / args.pages for name, cpu in spent().items()}
         assert (job.pages.done, job.pages.reused) == (args.pages, 0)
-        rate = args.pages / (job.finished_at - job.created_at)
-        print(f"{args.database}: {rate:.0f} pages/s, from submission to the end")
+        print(f"{args.database}: {args.pages / seconds:.0f} pages/s, until all are written and indexed")
         print("CPU ms a page: " + ", ".join(f"{name} {ms:.2f}" for name, ms in costs.items()))
         print(f"Store: {(system.store_bytes() - empty) / args.pages:.0f} bytes a page")
 

@@ -65,7 +65,7 @@ class Fleet(System):
         return [kind for (kind,) in self.rows("SELECT kind FROM device_events ORDER BY id")]
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def _fleet(request, tmp_path_factory, model_dir):
     require(shutil.which("redis-server"), "redis-server")
     with ExitStack() as stack:

@@ -18,6 +18,7 @@ class Subject:
     `pages` streams the stored pages anew on each call. `source` gives the original as a local file, checked
     against its hash. `warn` puts a sentence into the manifest. A writer that cannot make its format raises
     DocumentError, and the other formats are still written. `progress` renews the exporter's deadline.
+    `texts`, if given, streams the text of each page's lines faster than `pages` does.
     """
 
     document: Document
@@ -27,6 +28,7 @@ class Subject:
     rotate_pages: bool = False
     password: str | None = field(default=None, repr=False)
     progress: Callable[[], None] = lambda: None
+    texts: Callable[[], Iterator[list[str]]] | None = None
 
 
 # Opens the output with this suffix, such as ".txt". The caller closes it and moves it into place.
@@ -58,8 +60,9 @@ def json_bytes(value: Any) -> bytes:
 
 def write_txt(subject: Subject, create: Create) -> None:
     file = create(".txt")
-    for index, page in enumerate(subject.pages()):
-        file.write(b"\f" * bool(index) + "".join(f"{line.text}\n" for line in page.lines).encode())
+    texts = subject.texts() if subject.texts else ([ln.text for ln in page.lines] for page in subject.pages())
+    for index, lines in enumerate(texts):
+        file.write(b"\f" * bool(index) + "".join(f"{line}\n" for line in lines).encode())
 
 
 def write_json(subject: Subject, create: Create) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 from pagemill import storage
 from pagemill.errors import DocumentError
@@ -29,6 +29,8 @@ from pagemill.storage.sources import admitted
 from pagemill.store import results
 from pagemill.store.database import Store
 from pagemill.store.documents import Document, FinalState
+
+T = TypeVar("T")
 
 # Each refusal means that another writer got its line in, so this many take a crowd.
 _MAX_TURNS = 200
@@ -81,8 +83,8 @@ def export_document(
     Raises OSError, or DocumentError if the outputs would lie outside the request's roots.
     """
 
-    def pages() -> Iterator[Page]:
-        for count, page in enumerate(results.finished_pages(store, document.id), 1):
+    def stream(read: Callable[[Store, int], Iterator[T]]) -> Iterator[T]:
+        for count, page in enumerate(read(store, document.id), 1):
             if count % 16 == 0:
                 progress()
             yield page
@@ -111,7 +113,10 @@ def export_document(
     manifest.on_progress = progress
     manifest.drafts.mkdir(parents=True, exist_ok=True)
     warnings: list[str] = []
-    subject = Subject(document, pages, source, warnings.append, request.rotate_pages, password, progress)
+    pages, texts = (lambda: stream(results.finished_pages)), (lambda: stream(results.line_texts))
+    subject = Subject(
+        document, pages, source, warnings.append, request.rotate_pages, password, progress, texts
+    )
     fate = fate or fate_of(store, document)
     drafts = Drafts(manifest.drafts, document.job_id)
     try:
@@ -121,7 +126,7 @@ def export_document(
         if failed:
             reasons = [f"no {kind} output: {reason}" for kind, reason in failed.items()]
             fate = Fate("partial", "; ".join(filter(None, [fate.error, *reasons])))
-        entry = _describe(document, fate, pages())
+        entry = _describe(document, fate, stream(results.page_fates))
         entry |= {"warnings": list(dict.fromkeys(warnings)), "failed_formats": failed}
         if drafts.made:
             admit(posixpath.dirname(document.output_name))

@@ -69,7 +69,7 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """Statements that each stand alone."""
+        """Statements that each stand alone. On PostgreSQL, one may also write."""
         with self._translating(), self._engine.connect() as connection:
             yield connection
 

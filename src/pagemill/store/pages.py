@@ -1,41 +1,21 @@
 """A page in a worker's hands: claim, renew, and commit or give back."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from pagemill.request import ExistingText
 from pagemill.results import EngineInfo
 from pagemill.store.columns import NOW
 from pagemill.store.database import Store
 from pagemill.store.jobs import ACTIVE, parse_request
-from pagemill.store.records import Effort, Fingerprint, PackedPage
+from pagemill.store.records import Effort, Fingerprint, PackedPage, PageLease
 from pagemill.store.results import drop_unused, result_key
-from pagemill.store.settle import Ending, settle
+from pagemill.store.settle import Ending, settle, settle_at_once
 from pagemill.store.tables import attempts, documents, jobs, pages, results
 
 MAX_FAULTS = 3
-
-
-@dataclass(frozen=True)
-class PageLease:
-    """The right to read a page, and all that reading it takes."""
-
-    id: int
-    attempt: int
-    job_id: str
-    document_id: int
-    number: int
-    profile: str
-    location: str
-    fingerprint: Fingerprint
-    existing_text: ExistingText
-    roots: tuple[str, ...] | None
-    blocked_seconds: float
-    password: str | None = field(repr=False)
-
 
 _CLAIM = (
     sa.update(pages)
@@ -45,16 +25,27 @@ _CLAIM = (
         pages.c.profile == sa.bindparam("wanted"),
         sa.exists().where(jobs.c.id == pages.c.job_id, ACTIVE),
     )
-    .values(state="running", attempt=pages.c.attempt + 1, due=NOW + sa.bindparam("seconds"))
-    .returning(pages.c.attempt, pages.c.document_id, pages.c.number, NOW - pages.c.blocked_since)
-)
-_SOURCE = (
-    sa.select(
-        *documents.c["job_id", "location", "sha256", "size", "modified_ns"], *jobs.c["request", "password"]
+    .values(
+        state="running",
+        attempt=pages.c.attempt + 1,
+        due=NOW + sa.bindparam("seconds"),
+        worker_id=sa.bindparam("worker"),
     )
-    .select_from(documents.join(jobs))
-    .where(documents.c.id == sa.bindparam("document"))
+    .returning(*pages.c["id", "attempt", "document_id", "number", "blocked_since"])
 )
+
+
+def _with_source(page: sa.FromClause) -> sa.Select[Any]:
+    return sa.select(
+        *page.c["attempt", "document_id", "number"],
+        (NOW - page.c.blocked_since).label("blocked_seconds"),
+        *documents.c["job_id", "location", "sha256", "size", "modified_ns"],
+        *jobs.c["request", "password"],
+    ).select_from(page.join(documents, documents.c.id == page.c.document_id).join(jobs))
+
+
+_CLAIMED = _with_source(pages).where(pages.c.id == sa.bindparam("page"))
+_CLAIM_AT_ONCE = _with_source(_CLAIM.cte("claimed"))
 _IS_HELD = sa.and_(
     pages.c.id == sa.bindparam("page"), pages.c.attempt == sa.bindparam("held"), pages.c.state == "running"
 )
@@ -65,26 +56,30 @@ _ADD_RESULT = sa.insert(results).returning(results.c.id)
 
 def claim(store: Store, page_id: int, profile: str, worker_id: str, seconds: float) -> PageLease | None:
     """None when the message was stale or a duplicate, or the job is paused or cancelled."""
-    with store.write() as connection:
-        values = {"page": page_id, "wanted": profile, "worker_id": worker_id, "seconds": seconds}
-        page = connection.execute(_CLAIM, values).first()
-        if page is None:
-            return None
-        attempt, document_id, number, blocked_seconds = page
-        source = connection.execute(_SOURCE, {"document": document_id}).one()
+    values = {"page": page_id, "wanted": profile, "worker": worker_id, "seconds": seconds}
+    if store.is_sqlite:
+        with store.write() as connection:
+            claimed = connection.execute(_CLAIM, values).first()
+            page = claimed and connection.execute(_CLAIMED, values).one()
+    else:
+        with store.read() as connection:
+            page = connection.execute(_CLAIM_AT_ONCE, values).first()
+    if page is None:
+        return None
+    request = parse_request(page.request)
     return PageLease(
         id=page_id,
-        attempt=attempt,
-        job_id=source.job_id,
-        document_id=document_id,
-        number=number,
+        attempt=page.attempt,
+        job_id=page.job_id,
+        document_id=page.document_id,
+        number=page.number,
         profile=profile,
-        location=source.location,
-        fingerprint=Fingerprint(source.sha256, source.size, source.modified_ns),
-        existing_text=parse_request(source.request).existing_text,
-        roots=parse_request(source.request).roots,
-        blocked_seconds=blocked_seconds or 0,
-        password=source.password,
+        location=page.location,
+        fingerprint=Fingerprint(page.sha256, page.size, page.modified_ns),
+        existing_text=request.existing_text,
+        roots=request.roots,
+        blocked_seconds=page.blocked_seconds or 0,
+        password=page.password,
     )
 
 
@@ -111,6 +106,10 @@ def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, 
         "cpu_seconds": effort.cpu_seconds,
         "body": page.body,
     }
+    if not store.is_sqlite:
+        with store.read() as connection:
+            if settle_at_once(connection, held, result, effort):
+                return True
     with store.write() as connection:
         before = connection.execute(_LOCK, _keys(held)).first()
         if before is None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+from pagemill.request import ExistingText
 from pagemill.results import Flag, Page, PageStatus
 from pagemill.store import codec
 
@@ -40,3 +41,21 @@ class PackedPage:
     @classmethod
     def of(cls, page: Page) -> Self:
         return cls(page.status, page.flags, codec.pack(page))
+
+
+@dataclass(frozen=True)
+class PageLease:
+    """The right to read a page, and all that reading it takes."""
+
+    id: int
+    attempt: int
+    job_id: str
+    document_id: int
+    number: int
+    profile: str
+    location: str
+    fingerprint: Fingerprint
+    existing_text: ExistingText
+    roots: tuple[str, ...] | None
+    blocked_seconds: float
+    password: str | None = field(repr=False)

@@ -25,7 +25,7 @@ def result_key(sha256: str, number: int, profile: str, existing_text: str) -> by
 _FINISHED = (
     sa.select(
         *pages.c["number", "state", "error"],
-        *results.c["status", "flags", "provider", "device", "profile", "cpu_seconds", "body"],
+        *results.c["status", "flags", "provider", "device", "profile", "cpu_seconds"],
     )
     .select_from(pages.outerjoin(results))
     .where(
@@ -36,30 +36,46 @@ _FINISHED = (
     .order_by(pages.c.number)
     .limit(_PAGES_PER_QUERY)
 )
+_WITH_BODY = _FINISHED.add_columns(results.c.body)
 
 
 def finished_pages(store: Store, document_id: int, after: int = 0) -> Iterator[Page]:
     """A document's finished pages in order, fetched a few at a time."""
+    for row in _rows(store, _WITH_BODY, document_id, after):
+        yield Page(**_columns(row)) if row.state == "failed" else codec.unpack(row.body, **_columns(row))
+
+
+def page_fates(store: Store, document_id: int) -> Iterator[Page]:
+    """The same pages without their size and lines."""
+    return (Page(**_columns(row)) for row in _rows(store, _FINISHED, document_id))
+
+
+def line_texts(store: Store, document_id: int) -> Iterator[list[str]]:
+    """The same pages' text alone, for a tenth of the cost."""
+    for row in _rows(store, _WITH_BODY, document_id):
+        yield [] if row.state == "failed" else codec.StoredPage(row.body).texts
+
+
+def _rows(store: Store, query: sa.Select[Any], document_id: int, after: int = 0) -> Iterator[sa.Row[Any]]:
     while True:
         with store.read() as connection:
-            rows = connection.execute(_FINISHED, {"document": document_id, "after": after}).all()
-        yield from map(_page, rows)
+            rows = connection.execute(query, {"document": document_id, "after": after}).all()
+        yield from rows
         if len(rows) < _PAGES_PER_QUERY:
             return
         after = rows[-1].number
 
 
-def _page(row: sa.Row[Any]) -> Page:
+def _columns(row: sa.Row[Any]) -> dict[str, Any]:
     if row.state == "failed":
-        return Page(row.number, "failed", error=row.error)
-    return codec.unpack(
-        row.body,
-        number=row.number,
-        status=row.status,
-        flags=tuple(row.flags.split()),
-        engine=EngineInfo(row.provider, row.device, row.profile),
-        cpu_seconds=row.cpu_seconds,
-    )
+        return {"number": row.number, "status": "failed", "error": row.error}
+    return {
+        "number": row.number,
+        "status": row.status,
+        "flags": tuple(row.flags.split()),
+        "engine": EngineInfo(row.provider, row.device, row.profile),
+        "cpu_seconds": row.cpu_seconds,
+    }
 
 
 def failures(store: Store, document_id: int) -> tuple[int, str | None]:

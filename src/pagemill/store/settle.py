@@ -4,16 +4,17 @@ Rows are locked in the order page, document, throughput, job, as in every other 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from pagemill.store.columns import NOW
-from pagemill.store.records import Effort
-from pagemill.store.tables import STAGES, documents, jobs, pages, throughput
+from pagemill.store.columns import NOW, among
+from pagemill.store.records import Effort, PageLease
+from pagemill.store.tables import STAGES, documents, jobs, pages, results, throughput
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,19 @@ _COUNT_JOB = (
 
 
 @cache
-def _count_throughput(dialect: str) -> sa.Insert:
+def _count_throughput(dialect: str, *once_for_each: sa.CTE) -> sa.Insert:
     # A cast truncates on SQLite and rounds on PostgreSQL.
-    minutes = NOW / 60 if dialect == "sqlite" else sa.func.floor(NOW / 60)
+    minute = sa.cast(NOW / 60 if dialect == "sqlite" else sa.func.floor(NOW / 60), sa.BigInteger)
+    counters = [column for column in throughput.c if not column.primary_key]
+    amounts = (sa.bindparam(f"more_{column.name}", type_=column.type) for column in counters)
+    row = sa.select(minute, sa.bindparam("device", type_=throughput.c.device_id.type), *amounts)
     insert = (sqlite if dialect == "sqlite" else postgresql).insert(throughput)
-    sums = {c.name: c + insert.excluded[c.name] for c in throughput.c if not c.primary_key}
-    statement: sa.Insert = insert.values(minute=sa.cast(minutes, sa.BigInteger)).on_conflict_do_update(
-        index_elements=["minute", "device_id"], set_=sums
+    statement: sa.Insert = insert.from_select(
+        ["minute", "device_id", *counters], row.select_from(*once_for_each)
+    ).on_conflict_do_update(
+        index_elements=["minute", "device_id"], set_={c.name: c + insert.excluded[c.name] for c in counters}
     )
-    return statement.inline()
+    return statement
 
 
 def settle(connection: sa.Connection, job_id: str, endings: Sequence[Ending], effort: Effort) -> None:
@@ -74,30 +79,64 @@ def settle(connection: sa.Connection, job_id: str, endings: Sequence[Ending], ef
     closed = Counter(ending.document_id for ending in endings)
     connection.execute(_CLOSE_PAGES, [{"document": d, "closed": n} for d, n in sorted(closed.items())])
 
-    failed = sum(ending.result_id is None for ending in endings)
-    reused = sum(ending.reused for ending in endings)
-    connection.execute(
-        _count_throughput(connection.dialect.name),
-        {
-            "device_id": effort.device_id,
-            "pages_read": len(endings) - failed - reused,
-            "pages_reused": reused,
-            "pages_failed": failed,
-            "cpu_seconds": effort.cpu_seconds,
-            "busy_seconds": effort.busy_seconds,
-            "lines": effort.lines,
-            "batch_rows": effort.batch_rows,
-            **{f"{stage}_seconds": effort.stage_seconds.get(stage, 0) for stage in STAGES},
-        },
+    counts = _counts(
+        job_id,
+        effort,
+        ended=len(endings),
+        failed=sum(ending.result_id is None for ending in endings),
+        reused=sum(ending.reused for ending in endings),
+        flagged=sum(ending.flagged for ending in endings),
     )
-    connection.execute(
-        _COUNT_JOB,
-        {
-            "job": job_id,
-            "more_pages_done": len(endings) - failed,
-            "more_pages_failed": failed,
-            "more_pages_reused": reused,
-            "more_pages_flagged": sum(ending.flagged for ending in endings),
-            "more_cpu_seconds": effort.cpu_seconds,
-        },
-    )
+    connection.execute(_count_throughput(connection.dialect.name), counts)
+    connection.execute(_COUNT_JOB, counts)
+
+
+def settle_at_once(
+    connection: sa.Connection, held: PageLease, result: Mapping[str, Any], effort: Effort
+) -> bool:
+    """PostgreSQL only: store a running page's first result and end the page, in one statement.
+
+    That saves seven round trips, and the job's row, which every worker wants, is locked during none.
+    False, with nothing changed, if the attempt no longer holds the page or the page has a result already.
+    """
+    flagged = bool(result["flags"])
+    values = {f"new_{name}": value for name, value in result.items()}
+    values |= {"page": held.id, "held": held.attempt, "document": held.document_id, "closed": 1}
+    values |= _counts(held.job_id, effort, ended=1, failed=0, reused=0, flagged=flagged)
+    return connection.execute(_at_once(), values | {"is_flagged": flagged}).first() is not None
+
+
+@cache
+def _at_once() -> sa.Executable:
+    """Each step reads the rows of the one before, which keeps the order of the locks."""
+    is_held = sa.and_(pages.c.attempt == sa.bindparam("held"), among(pages.c.state, "running"))
+    unread = sa.select(pages.c.id).where(pages.c.id == sa.bindparam("page"), pages.c.result_id.is_(None))
+    locked = unread.where(is_held).with_for_update(key_share=True).cte("locked")
+    columns = [column for column in results.c if not column.primary_key]
+    row = sa.select(*(sa.bindparam(f"new_{c.name}", type_=c.type) for c in columns)).select_from(locked)
+    stored = sa.insert(results).from_select(columns, row).returning(results.c.id).cte("stored")
+    done = {"state": "done", "flagged": sa.bindparam("is_flagged"), "reused": False, "error": None}
+    end = _END_PAGE.values(done | {"result_id": sa.select(stored.c.id).scalar_subquery()})
+    ended = end.where(stored.select().exists()).returning(pages.c.id).cte("ended")
+    closed = _CLOSE_PAGES.where(ended.select().exists()).returning(documents.c.id).cte("closed")
+    counted = _count_throughput("postgresql", closed).returning(throughput.c.minute).cte("counted")
+    return _COUNT_JOB.where(counted.select().exists()).returning(jobs.c.id)
+
+
+def _counts(
+    job_id: str, effort: Effort, *, ended: int, failed: int, reused: int, flagged: int
+) -> dict[str, Any]:
+    return {
+        "job": job_id,
+        "device": effort.device_id,
+        "more_pages_done": ended - failed,
+        "more_pages_read": ended - failed - reused,
+        "more_pages_reused": reused,
+        "more_pages_failed": failed,
+        "more_pages_flagged": int(flagged),
+        "more_cpu_seconds": effort.cpu_seconds,
+        "more_busy_seconds": effort.busy_seconds,
+        "more_lines": effort.lines,
+        "more_batch_rows": effort.batch_rows,
+        **{f"more_{stage}_seconds": effort.stage_seconds.get(stage, 0) for stage in STAGES},
+    }

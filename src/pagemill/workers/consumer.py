@@ -1,7 +1,9 @@
 """Celery's part of a worker: a threads pool fed by one loop, on every platform and broker."""
 
 import logging
+import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -76,6 +78,7 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._slot_freed = threading.Event()
+        self._events_due = 0.0
         self.loop = self._loop
 
     def _loop(self, _self: Any, connection: Any, consumer: Any, *rest: Any) -> None:
@@ -84,11 +87,15 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
         qos.restore_at_shutdown = False
         has_free_slot = qos.can_consume
         qos.can_consume = lambda: has_free_slot() and self.wanted_queue() is not None
+        # A page makes three events for Flower. Sent one by one, they cost as much as its commit.
+        self.event_dispatcher.buffer_group = {"task"}
+        self.event_dispatcher.buffer_limit = sys.maxsize
         # The loop needs nothing of the connection but `drain_events`, so this object stands in for it.
         loops.synloop(self, self, consumer, *rest)
 
     def drain_events(self, timeout: float) -> None:
         self._follow_queue()
+        self._send_events()
         self._slot_freed.clear()
         timeout = _IDLE_SECONDS
         if not self.task_consumer.channel.qos.can_consume():
@@ -104,6 +111,11 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
             # Stopping closes the connection under this thread.
             if self.blueprint.state == RUN:
                 log.warning("Dropped an entry on the queue that is not a message (%s)", type(error).__name__)
+
+    def _send_events(self) -> None:
+        if (now := time.monotonic()) >= self._events_due and (dispatcher := self.event_dispatcher):
+            self._events_due = now + _IDLE_SECONDS
+            dispatcher.flush(errors=False)
 
     def _follow_queue(self) -> None:
         wanted = self.wanted_queue()

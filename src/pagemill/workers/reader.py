@@ -17,8 +17,8 @@ from pagemill.results import EngineInfo
 from pagemill.settings import Settings
 from pagemill.store import pages
 from pagemill.store.database import Store, patiently
-from pagemill.store.pages import PageLease, Setback
-from pagemill.store.records import Effort
+from pagemill.store.pages import Setback
+from pagemill.store.records import Effort, PageLease
 from pagemill.workers.cpu_meter import CpuMeter
 from pagemill.workers.device_lock import device_id
 from pagemill.workers.engine_process import EngineProcess
