@@ -13,6 +13,7 @@ import pikepdf
 import psutil
 
 from benchmarks.rig import Rig, arguments, cpu_seconds, resident_mb, rig
+from pagemill.jobs.status import job_status
 from tests.support.servers import wait_for
 from tests.support.system import write_scan
 
@@ -23,6 +24,12 @@ def timed(action: Callable[[], object]) -> float:
     began = time.perf_counter()
     action()
     return time.perf_counter() - began
+
+
+def status_seconds(system: Rig, job: str) -> float:
+    return statistics.median(
+        timed(lambda: json.loads(system.cli("status", job, "--json").stdout)) for _ in range(5)
+    )
 
 
 def fill(system: Rig, pages: int) -> str:
@@ -72,6 +79,7 @@ def main() -> None:
         job = fill(system, args.pages)
         each = system.store_bytes() / args.pages
         print(f"{args.database}: {args.pages:,} pages queued, {each:.0f} bytes each")
+        print(f"`status JOB`, the whole command, before a worker starts: {status_seconds(system, job):.2f} s")
         worker = system.start("worker")
         system.wait_ready(worker)
         wait_for(lambda: system.job(job).pages.done > 100, "the worker")
@@ -86,8 +94,9 @@ def main() -> None:
         print(f"Coordinator{' and PostgreSQL' if servers else ''}: {1000 * cost:.2f} CPU ms a page")
         print(f"Coordinator: {resident_mb(coordinator):.0f} MB resident")
 
-        seconds = [timed(lambda: json.loads(system.cli("status", job, "--json").stdout)) for _ in range(5)]
-        print(f"`status JOB`, the whole command, under load: median {statistics.median(seconds):.2f} s")
+        print(f"`status JOB`, the whole command, under load: {status_seconds(system, job):.2f} s")
+        worst = max(timed(lambda: job_status(system.store, 15, system.job(job))) for _ in range(20))
+        print(f"Its queries alone, under load: worst of 20, {worst:.3f} s")
         worst = max(urgent_dispatch(system, n) for n in range(5))
         print(f"High-priority page dispatched: worst of 5, {worst:.2f} s")
         print(f"Redis: peak {system.redis.client.info('memory')['used_memory_peak'] / 2**20:.1f} MB")

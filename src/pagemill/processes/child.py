@@ -4,6 +4,7 @@ Not `multiprocessing`, whose helper process lingers and whose children import th
 """
 
 import ctypes
+import gc
 import logging
 import os
 import pickle
@@ -163,8 +164,12 @@ def main() -> None:
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     code = 1
     try:
+        # Imports make many objects and no garbage.
+        gc.disable()
         parent = Parent()
         target = pkgutil.resolve_name(sys.argv[1])
+        gc.freeze()
+        gc.enable()
         parent.listen()
         try:
             target(parent, *parent.args)
