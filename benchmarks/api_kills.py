@@ -9,6 +9,7 @@ import json
 import queue
 import random
 import sys
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
@@ -23,11 +24,12 @@ ROUTES = ("upload", "upload", "reference", "redis", "redis")
 BURST = 5
 
 
-def produce(system, number, route, turns, acknowledged):
+def produce(system, number, route, turns, acknowledged, connected):
     with Client(system.redis.url if route == "redis" else system.url, KEY, patience=180) as client:
         if route != "redis":
             # A client is patient only with a server that has answered it before.
             list(client.jobs())
+        connected.wait()
         for count in iter(turns.get, None):
             key = f"{route}-{number}-{count}"
             # A page of its own, so that no job can do with another's result.
@@ -54,6 +56,7 @@ def main():
     options = parser.parse_args()
     acknowledged, roles = {}, ("api", "coordinator", "redis", "worker")
     turns = [queue.SimpleQueue() for _ in ROUTES]
+    connected = threading.Barrier(len(ROUTES), timeout=60)
     with (
         running(postgres=options.postgres, lease_seconds=6) as system,
         ThreadPoolExecutor(len(ROUTES)) as pool,
@@ -65,7 +68,8 @@ def main():
                 producer.result()
 
         producers = [
-            pool.submit(produce, system, n, ROUTES[n], turns[n], acknowledged) for n in range(len(ROUTES))
+            pool.submit(produce, system, n, ROUTES[n], turns[n], acknowledged, connected)
+            for n in range(len(ROUTES))
         ]
         try:
             for number, role in enumerate(roles * options.rounds):
