@@ -9,12 +9,15 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from pagemill.jobs import scan
+from pagemill.jobs.broker import Broker
+from pagemill.jobs.status import problems
 from pagemill.jobs.wholeness import is_whole
 from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
 from pagemill.settings.storage import anchor_paths
 from pagemill.store import documents, jobs, watches
 from pagemill.store.documents import Inspection
+from pagemill.workers.coordinator import Coordinator
 from pagemill.workers.ingestion import Watcher
 from tests.support import backlog, mill
 from tests.support.servers import wait_for
@@ -152,6 +155,22 @@ def test_a_share_that_comes_back_brings_nothing_twice(local, tmp_path):
     watch.step()
     mill.scan(away.rename(watch.inbox) / "b.pdf")
     assert watch.step() == ["a.pdf", "b.pdf"]
+
+
+def test_status_tells_of_an_entry_whose_source_is_away(local, tmp_path):
+    store, settings = local
+    entry = IngestEntry(source=tmp_path / "share", poll_seconds=0.05)
+    settings = settings.model_copy(update={"ingest": (entry,), "lease_seconds": 3})
+
+    def told():
+        return [sentence for sentence in problems(store, 60) if str(tmp_path / "share") in sentence]
+
+    (tmp_path / "broker").mkdir()
+    with Coordinator(settings, store, Broker(folder=tmp_path / "broker"), serving=True):
+        wait_for(told, "the sentence")
+        assert told()[0].startswith("Waiting to try again: cannot take files from")
+        (tmp_path / "share").mkdir()
+        wait_for(lambda: not told(), "the sentence to go")
 
 
 def test_globs_choose(local, tmp_path):

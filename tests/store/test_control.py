@@ -87,6 +87,28 @@ def test_retry_of_flagged_pages_replaces_their_text_or_else_keeps_it(store):
     assert count(store, tables.results) == 3
 
 
+def test_flagged_pages_that_wait_for_one_profile_can_be_given_another(store):
+    job = add_job(store, count=3)
+    first, second, unread = dispatch_all(store)
+    commit(store, claim(store, first), "first", ("low_confidence",))
+    commit(store, claim(store, second), "first")
+    control.retry(store, job, flagged=True, profile="medium")
+    (stale,) = dispatch_all(store)
+    assert control.retry(store, job, flagged=True, profile="accurate") == 1
+    (again,) = dispatch_all(store)
+    assert again.profile == "accurate" and claim(store, stale) is None
+    assert commit(store, claim(store, again), "second") and commit(store, claim(store, unread), "first")
+    close_jobs(store)
+    assert (jobs.get(store, job).state, texts(store, job)) == ("done", ["second", "first", "first"])
+
+
+def test_a_cancelled_job_goes_on_with_the_profile_that_retry_names(store):
+    job = add_job(store, count=2, profile="medium")
+    control.cancel(store, job)
+    assert control.retry(store, job, profile="fast") == 2
+    assert [page.profile for page in dispatch_all(store)] == ["fast", "fast"]
+
+
 def test_delete_keeps_the_results_that_another_job_shares(store, settings):
     first = add_job(store, "shared", "own", count=2)
     read_all(store)

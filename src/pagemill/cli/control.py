@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pagemill.cli import options as opt
-from pagemill.cli.printing import say
+from pagemill.cli.printing import plural, say
 from pagemill.profiles import ProfileName
 from pagemill.settings import load_settings
 
@@ -101,7 +101,8 @@ def retry(
 
     def requeue(store: "Store") -> str:
         count = control.retry(store, job, flagged=flagged, profile=profile, password=password)
-        say(f"Job {job}: {count:,} {'flagged pages' if flagged else 'pages or files'} queued again.")
+        what = plural(count, "flagged page") if flagged else f"{count:,} of its pages and files"
+        say(f"Job {job}: {what} queued again.")
         return job
 
     with _open(home) as store:

@@ -105,7 +105,7 @@ def _forecast(forecast: "Forecast") -> dict[str, str]:
     about = "" if forecast.files_counted == forecast.files else "about "
     return {
         "Whole archive": f"{about}{plural(forecast.pages, 'page')} in {plural(forecast.files, 'file')}",
-        "  hours": f"{forecast.hours:,.2f}",
+        "  hours": f"{forecast.hours:,.2f}" if forecast.hours >= 0.01 else "under 0.01",
         "  CPU-seconds": f"{forecast.cpu_seconds:,.0f}",
         "  storage": f"{decimal(forecast.output_bytes)} of outputs, "
         f"{decimal(forecast.result_bytes)} of results in the store",

@@ -161,6 +161,8 @@ def _job_lines(job: dict[str, Any]) -> list[str]:
     others = len(job["sources"]) - 1
     sources = job["sources"][0] + (f" and {others:,} more" if others else "")
     progress = f"{pages['done']:,}/{total} pages, {pages['failed']:,} failed"
+    if files["failed"]:
+        progress += f"; {plural(files['failed'], 'file')} with failures"
     return [
         f"{job['id']}  {job['state']:9}  {progress}  {sources}",
         "Pages: " + ", ".join(f"{count:,} {name}" for name, count in pages.items()),

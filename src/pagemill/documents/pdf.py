@@ -89,9 +89,9 @@ class PdfDocument:
                     raise damaged("The PDF is damaged, cut short or has no pages") from None
         if given:
             raise DocumentError(
-                "password_wrong", "The password does not open this PDF. Submit it with the right --password."
+                "password_wrong", "The password does not open this PDF. Give the right --password."
             )
-        raise DocumentError("password_required", "The PDF needs a password. Submit it with --password.")
+        raise DocumentError("password_required", "The PDF needs a password. Give it with --password.")
 
     def _open(self) -> pdfium.PdfDocument:
         pdf = pdfium.PdfDocument(self._source.stream(), self._password)

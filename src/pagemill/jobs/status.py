@@ -1,5 +1,6 @@
 """What `status` reports, and why nothing is moving."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pagemill.reports import JobStatus
@@ -42,5 +43,12 @@ def problems(store: Store, lease_seconds: float, job: Job | None = None) -> list
         for profile in sorted(wanted)
         if not any(profile in role.profiles for role in roles)
     ]
-    blocked = [queue.blockage(store, job_id), *documents.blockages(store, job_id, 1), job and job.error]
-    return found + [f"Waiting to try again: {reason}" for reason in blocked if reason]
+    return found + [f"Waiting to try again: {reason}" for reason in blockages(store, roles, job)]
+
+
+def blockages(store: Store, roles: Iterable[fleet.Role], job: Job | None = None) -> list[str]:
+    """Sources and outputs that are out of reach: one job's, or any job's and any watched folder's."""
+    job_id = job.id if job else None
+    watched = (role.detail for role in roles if role.kind == "coordinator" and role.state == "ready")
+    found = [queue.blockage(store, job_id), *documents.blockages(store, job_id, 1)]
+    return [reason for reason in dict.fromkeys([*found, *([job.error] if job else watched)]) if reason]

@@ -59,7 +59,8 @@ def retry(
 ) -> int:
     """Queue a job's failed pages and files again, or else its flagged pages. Returns how many.
 
-    A cancelled job also goes on where it stopped.
+    A cancelled job also goes on where it stopped. `profile` then holds for its unread pages too or, with
+    `flagged`, for those that still await their second reading.
     """
     of_job = documents.c.job_id == job_id
     wanted = sa.and_(pages.c.state == "done", pages.c.flagged) if flagged else pages.c.state == "failed"
@@ -73,7 +74,10 @@ def retry(
     # Raising the attempt ends the lease of an export that is under way.
     reopen = sa.update(documents).values(attempt=documents.c.attempt + 1, due=0, faults=0, error=None)
     with store.write(durable=True) as connection:
-        find(connection, job_id)
+        was_cancelled = find(connection, job_id).state == "cancelled"
+        moved = 0
+        if profile and (flagged or was_cancelled):
+            moved = _change_profile(connection, job_id, profile, flagged=flagged)
         reopened = Counter(connection.scalars(requeue))
         if reopened:
             connection.execute(
@@ -92,6 +96,8 @@ def retry(
         job = find(connection, job_id, lock=True)
         if job.state == "cancelled":
             count += job.pages_total - job.pages_done - job.pages_failed
+        else:
+            count += moved
         if count or job.state == "cancelled":
             values = _recount(connection, job_id) | {"attempt": job.attempt + job.walked, "due": 0}
             if job.state in FINAL_STATES:
@@ -100,6 +106,17 @@ def retry(
                 values["password"] = password
             connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))
     return count
+
+
+def _change_profile(connection: sa.Connection, job_id: str, profile: str, *, flagged: bool) -> int:
+    """Of the pages that no worker holds. A message already published for one finds nothing to claim."""
+    queued = sa.update(pages).where(
+        pages.c.document_id.in_(sa.select(documents.c.id).where(documents.c.job_id == job_id)),
+        among(pages.c.state, "waiting", "held", "deferred", "dispatched"),
+        pages.c.profile != profile,
+        pages.c.flagged if flagged else sa.true(),
+    )
+    return connection.execute(queued.values(state="waiting", due=None, profile=profile)).rowcount
 
 
 def _recount(connection: sa.Connection, job_id: str) -> dict[str, Any]:

@@ -73,9 +73,9 @@ class Coordinator:
             *(Loop("export", _polled(step, then=self._starting.wake)) for step in exports),
             Loop("retention", self._tidy),
         ]
-        office = Office(settings, store, broker, self._stop, serving)
+        self._office = Office(settings, store, broker, self._stop, serving)
         for duty in (intake, ingestion, indexing, statistics):
-            self._chores += duty.loops(office)
+            self._chores += duty.loops(self._office)
 
     def __enter__(self) -> None:
         self._publisher.check()
@@ -137,7 +137,8 @@ class Coordinator:
         held = [lease for chores in (*self._inspectors, *self._exporters) for lease in chores.held]
         documents.renew(self._store, held, seconds)
         jobs.renew(self._store, self._job_chores.held, seconds)
-        fleet.heartbeat(self._store, self._role)
+        role, troubles = self._role, filter(None, (ask() for ask in self._office.troubles))
+        fleet.heartbeat(self._store, replace(role, detail=role.detail or "; ".join(troubles)))
         return seconds / 3
 
     def _wake_inspectors(self) -> None:

@@ -28,11 +28,9 @@ _RETRY_SECONDS = 30
 
 def loops(office: Office) -> list[Loop]:
     entries = office.settings.ingest if office.serving else ()
-    return [
-        loop
-        for entry in entries
-        for loop in Watcher(office.settings, office.store, entry, office.stop).loops()
-    ]
+    watchers = [Watcher(office.settings, office.store, entry, office.stop) for entry in entries]
+    office.troubles.extend(watcher.trouble for watcher in watchers)
+    return [loop for watcher in watchers for loop in watcher.loops()]
 
 
 class Watcher:
@@ -48,14 +46,22 @@ class Watcher:
         self._not_before: dict[str, float] = {}
         self._complaints: set[str] = set()
         self._earlier_complaints: set[str] = set()
+        self._trouble = ""
+        self._scanned_at = 0.0
 
     def loops(self) -> list[Loop]:
         return [Loop("ingestion", self.step), Loop("ingestion lease", self._renew)]
+
+    def trouble(self) -> str:
+        """Why the last scan failed, until one succeeds here or in another coordinator."""
+        return self._trouble
 
     def step(self) -> float:
         """Do whatever is due, and return the seconds to rest."""
         entry = self._entry
         seen = watches.state(self._store, entry.id, scan_at_once=entry.schedule is None)
+        if seen.scanned_at != self._scanned_at:
+            self._scanned_at, self._trouble = seen.scanned_at, ""
         # However many times of the schedule have passed since the last scan, one scan makes up for them.
         scan = entry.next_run(seen.scanned_at) <= seen.now and self._may_try("")
         finished = list(filter(self._may_try, seen.finished_jobs))
@@ -99,7 +105,8 @@ class Watcher:
                     raise StoppedError
                 scan.run()
         except (OSError, UsageError) as error:
-            self._complain(f"cannot take files from {entry.source}: {reason(error)}")
+            self._trouble = f"cannot take files from {entry.source}: {reason(error)}"
+            self._complain(self._trouble)
             delay = _RETRY_SECONDS if entry.schedule else min(entry.poll_seconds, _RETRY_SECONDS)
             self._not_before[""] = time.monotonic() + delay
             return False
