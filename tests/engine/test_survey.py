@@ -18,7 +18,7 @@ from tests.engine.conftest import ROOT
 def pins(register, tmp_path, monkeypatch, model_dir):
     """Card 0 is blind, and card 1 has passed its calibration earlier."""
     register(cuda="OneBadGpu")
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path / "site"), str(ROOT)]))
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path / 'site'}{os.pathsep}{ROOT}", prepend=os.pathsep)
     verdicts = Verdicts(DerivedCache(cache_folder(tmp_path)), PROFILES["fast"])
     verdicts.remember(providers.Gpu().devices()[1], Verdict(None, "fast enough"))
 
