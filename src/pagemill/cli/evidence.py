@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pagemill.cli import options as opt
-from pagemill.cli.printing import plural, say, show
+from pagemill.cli.printing import failed_files_clause, plural, say, show
 from pagemill.errors import UsageError
 from pagemill.request import JobRequest
 from pagemill.settings import load_settings
@@ -79,7 +79,7 @@ def _scoreboard(board: "Scoreboard") -> Iterator[str]:
             f"{name} {value:{form}}" for name, value in sorted(parts.items(), key=lambda p: -p[1])
         )
 
-    failures = f"; {plural(board.failed_files, 'file')} with failures" if board.failed_files else ""
+    failures = failed_files_clause(board.failed_files)
     rows = {
         "Device": f"{'; '.join(board.devices)}; {board.profile}, {plural(board.lanes, 'lane')}",
         "Pages": f"{board.pages:,} in {board.seconds:.1f} s{failures}",

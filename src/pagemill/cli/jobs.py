@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pagemill.cli import options as opt
-from pagemill.cli.printing import plural, say, show
+from pagemill.cli.printing import failed_files_clause, plural, say, show
 from pagemill.errors import UsageError
 from pagemill.request import JobRequest
 from pagemill.settings import Settings, load_settings
@@ -161,8 +161,7 @@ def _job_lines(job: dict[str, Any]) -> list[str]:
     others = len(job["sources"]) - 1
     sources = job["sources"][0] + (f" and {others:,} more" if others else "")
     progress = f"{pages['done']:,}/{total} pages, {pages['failed']:,} failed"
-    if files["failed"]:
-        progress += f"; {plural(files['failed'], 'file')} with failures"
+    progress += failed_files_clause(files["failed"])
     return [
         f"{job['id']}  {job['state']:9}  {progress}  {sources}",
         "Pages: " + ", ".join(f"{count:,} {name}" for name, count in pages.items()),

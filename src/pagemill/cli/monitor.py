@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from pagemill.cli.printing import plural
+from pagemill.cli.printing import failed_files_clause
 from pagemill.dashboard import overview, words
 from pagemill.dashboard.findings import diagnose
 from pagemill.errors import StoreUnavailableError
@@ -32,7 +32,7 @@ def monitor(store: Store, settings: Settings, job_id: str | None) -> None:
                     done = (
                         f"{job.pages.done:,} of {job.pages.total:,} pages read, {job.pages.failed:,} failed"
                     )
-                    files = f"; {plural(n, 'file')} with failures" if (n := job.documents.failed) else ""
+                    files = failed_files_clause(job.documents.failed)
                     live.update(Text(f"Job {job.id}: {job.state}, {done}{files}\n"))
                     return
                 shown = frame(store, settings.lease_seconds, job_id)

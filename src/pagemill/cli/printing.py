@@ -16,3 +16,7 @@ def show(text: str) -> None:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def failed_files_clause(count: int) -> str:
+    return f"; {plural(count, 'file')} with failures" if count else ""

@@ -16,7 +16,7 @@ from pagemill.dashboard.overview import STATES, DeviceView, Overview
 from pagemill.errors import StoreUnavailableError
 from pagemill.jobs.status import blockages
 from pagemill.profiles import PROFILES
-from pagemill.store import fleet, queue
+from pagemill.store import queue
 from pagemill.store.database import Store
 from pagemill.store.history import FAULT_KINDS
 from pagemill.store.tables import STAGES
@@ -33,8 +33,7 @@ class StoreCollector(Collector):
         try:
             view = overview.take(self._store, self._lease_seconds)
             findings = diagnose(self._store, self._lease_seconds, view)
-            backlog = _backlog(self._store, self._lease_seconds, view)
-            found = [*_fleet(view), *backlog, *_workers(view.devices, findings)]
+            found = [*_fleet(view), *_backlog(self._store, view), *_workers(view.devices, findings)]
         except StoreUnavailableError as error:
             log.warning("%s", error)
             found = []
@@ -71,7 +70,7 @@ def _fleet(view: Overview) -> Iterator[Metric]:
     yield _by("state", "coordinators", "Live coordinators.", states)
 
 
-def _backlog(store: Store, lease_seconds: float, view: Overview) -> Iterator[Metric]:
+def _backlog(store: Store, view: Overview) -> Iterator[Metric]:
     left = view.backlog
     yield _by("state", "open_jobs", "Jobs not yet final.", {"active": left.jobs, "paused": left.paused_jobs})
     pages = {"active": left.pages, "paused": left.paused_pages}
@@ -83,7 +82,7 @@ def _backlog(store: Store, lease_seconds: float, view: Overview) -> Iterator[Met
     yield _by("profile", "profile_wanted", "Whether pages wait for it.", {p: p in wanted for p in PROFILES})
     takers = {p: sum(d.working and p in d.role.profiles for d in view.devices) for p in PROFILES}
     yield _by("profile", "profile_workers", "Workers that can take the profile now.", takers)
-    blocked = bool(blockages(store, fleet.alive(store, lease_seconds)))
+    blocked = bool(blockages(store, view.coordinators))
     yield _single("storage_blocked", "Whether work waits for a source or an output folder.", blocked)
 
 

@@ -43,12 +43,12 @@ def problems(store: Store, lease_seconds: float, job: Job | None = None) -> list
         for profile in sorted(wanted)
         if not any(profile in role.profiles for role in roles)
     ]
-    return found + [f"Waiting to try again: {reason}" for reason in blockages(store, roles, job)]
+    return found + [f"Waiting to try again: {reason}" for reason in blockages(store, coordinators, job)]
 
 
-def blockages(store: Store, roles: Iterable[fleet.Role], job: Job | None = None) -> list[str]:
+def blockages(store: Store, coordinators: Iterable[fleet.Role], job: Job | None = None) -> list[str]:
     """Sources and outputs that are out of reach: one job's, or any job's and any watched folder's."""
     job_id = job.id if job else None
-    watched = (role.detail for role in roles if role.kind == "coordinator" and role.state == "ready")
     found = [queue.blockage(store, job_id), *documents.blockages(store, job_id, 1)]
-    return [reason for reason in dict.fromkeys([*found, *([job.error] if job else watched)]) if reason]
+    found += [job.error] if job else [role.detail for role in coordinators if role.state == "ready"]
+    return [reason for reason in dict.fromkeys(found) if reason]

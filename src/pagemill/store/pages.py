@@ -12,7 +12,7 @@ from pagemill.store.database import Store
 from pagemill.store.jobs import ACTIVE, parse_request
 from pagemill.store.records import Effort, Fingerprint, PackedPage, PageLease
 from pagemill.store.results import drop_unused, result_key
-from pagemill.store.settle import Ending, settle, settle_at_once
+from pagemill.store.settle import IS_HELD, Ending, settle, settle_at_once
 from pagemill.store.tables import attempts, documents, jobs, pages, results
 
 MAX_FAULTS = 3
@@ -46,11 +46,8 @@ def _with_source(page: sa.FromClause) -> sa.Select[Any]:
 
 _CLAIMED = _with_source(pages).where(pages.c.id == sa.bindparam("page"))
 _CLAIM_AT_ONCE = _with_source(_CLAIM.cte("claimed"))
-_IS_HELD = sa.and_(
-    pages.c.id == sa.bindparam("page"), pages.c.attempt == sa.bindparam("held"), pages.c.state == "running"
-)
-_LOCK = sa.select(pages).where(_IS_HELD).with_for_update(key_share=True)
-_RENEW = sa.update(pages).where(_IS_HELD).values(due=NOW + sa.bindparam("seconds"))
+_LOCK = sa.select(pages).where(IS_HELD).with_for_update(key_share=True)
+_RENEW = sa.update(pages).where(IS_HELD).values(due=NOW + sa.bindparam("seconds"))
 _ADD_RESULT = sa.insert(results).returning(results.c.id)
 
 

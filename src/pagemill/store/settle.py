@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from pagemill.store.columns import NOW, among
+from pagemill.store.columns import NOW
 from pagemill.store.records import Effort, PageLease
 from pagemill.store.tables import STAGES, documents, jobs, pages, results, throughput
 
@@ -29,6 +29,10 @@ class Ending:
     error: str | None = None
 
 
+# Only the current attempt may renew, commit or give back a page.
+IS_HELD = sa.and_(
+    pages.c.id == sa.bindparam("page"), pages.c.attempt == sa.bindparam("held"), pages.c.state == "running"
+)
 _END_PAGE = sa.update(pages).where(pages.c.id == sa.bindparam("page")).values(due=None, blocked_since=None)
 _CLOSE_PAGES = (
     sa.update(documents)
@@ -109,9 +113,8 @@ def settle_at_once(
 @cache
 def _at_once() -> sa.Executable:
     """Each step reads the rows of the one before, which keeps the order of the locks."""
-    is_held = sa.and_(pages.c.attempt == sa.bindparam("held"), among(pages.c.state, "running"))
-    unread = sa.select(pages.c.id).where(pages.c.id == sa.bindparam("page"), pages.c.result_id.is_(None))
-    locked = unread.where(is_held).with_for_update(key_share=True).cte("locked")
+    unread = sa.select(pages.c.id).where(IS_HELD, pages.c.result_id.is_(None))
+    locked = unread.with_for_update(key_share=True).cte("locked")
     columns = [column for column in results.c if not column.primary_key]
     row = sa.select(*(sa.bindparam(f"new_{c.name}", type_=c.type) for c in columns)).select_from(locked)
     stored = sa.insert(results).from_select(columns, row).returning(results.c.id).cte("stored")

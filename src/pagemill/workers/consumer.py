@@ -87,7 +87,7 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
         qos.restore_at_shutdown = False
         has_free_slot = qos.can_consume
         qos.can_consume = lambda: has_free_slot() and self.wanted_queue() is not None
-        # A page makes three events for Flower. Sent one by one, they cost as much as its commit.
+        # A page makes three events for Flower. Sent one by one, each is a round trip to the broker.
         self.event_dispatcher.buffer_group = {"task"}
         self.event_dispatcher.buffer_limit = sys.maxsize
         # The loop needs nothing of the connection but `drain_events`, so this object stands in for it.
