@@ -1,7 +1,7 @@
 """`pagemill run`: start what is needed, read, write, stop."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,6 +14,7 @@ from pagemill.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from pagemill.store.database import Store
+    from pagemill.workers.head_start import HeadStart
 
 INTERRUPTED = 130
 
@@ -38,8 +39,7 @@ def run(
     home: opt.Home = None,
 ) -> None:
     """Read files and folders on this machine. Run it again after an interruption, and it resumes."""
-    from pagemill.jobs.submit import checked
-    from pagemill.store import jobs
+    from pagemill.workers.head_start import HeadStart
 
     settings = load_settings(
         home=home,
@@ -63,11 +63,22 @@ def run(
         "password": password,
         "rotate_pages": rotate_pages,
     }
-    request = checked(JobRequest.parse(fields | {"existing_text": existing_text, "force": force}), settings)
-    raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request)))
+    asked = JobRequest.parse(fields | {"existing_text": existing_text, "force": force})
+    with closing(HeadStart(settings)) as begun:
+        from pagemill.jobs.submit import checked
+        from pagemill.store import jobs
+
+        request = checked(asked, settings)
+        raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request), begun=begun))
 
 
-def run_job(settings: Settings, start: Callable[["Store"], str], *, timed: bool = True) -> int:
+def run_job(
+    settings: Settings,
+    start: Callable[["Store"], str],
+    *,
+    timed: bool = True,
+    begun: "HeadStart | None" = None,
+) -> int:
     """Bring the system up, and only then call `start` for the job's id. Returns the exit code."""
     from pagemill.cli.progress import follow, summarise
     from pagemill.store import control, jobs
@@ -75,7 +86,7 @@ def run_job(settings: Settings, start: Callable[["Store"], str], *, timed: bool 
     from pagemill.workers.local import attached, local_system
 
     lifeline = Lifeline()
-    with local_system(settings, lifeline.stop) as system:
+    with local_system(settings, lifeline.stop, begun) as system:
         lifeline.stop_on_signals()
         store = system.store
         job_id = start(store)

@@ -15,6 +15,7 @@ from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
 from pagemill.store import control
 from pagemill.store.database import Store
+from pagemill.workers.head_start import WORKER, HeadStart
 from pagemill.workers.home_broker import open_broker
 from pagemill.workers.supervisor import RoleSpec, Supervisor
 from pagemill.workers.survey import Survey
@@ -27,21 +28,17 @@ def coordinator_spec(settings: Settings, broker: Broker) -> RoleSpec:
 
 def worker_specs(settings: Settings, broker: Broker) -> list[RoleSpec]:
     """A worker for each GPU, or one for the processor. Each takes every profile, `settings.profile` first."""
-    with closing(_prepare(settings)) as survey:
-        return _specs(survey.each_worker(), broker, stand_by=False)
-
-
-def _prepare(settings: Settings) -> Survey:
     if settings.low_impact:
         yield_to_others()
     # Here rather than in a child, so that a download's progress bar has the terminal to itself.
     ensure_profile(settings, settings.profile)
-    return Survey(settings)
+    with closing(Survey(settings)) as survey:
+        return _specs(survey.each_worker(), broker, stand_by=False)
 
 
 def _specs(each: list[Settings], broker: Broker, *, stand_by: bool) -> list[RoleSpec]:
     plan = WorkerPlan(tuple(dict.fromkeys([each[0].profile, *PROFILES])), stand_by, 1 / len(each))
-    return [RoleSpec("worker", "pagemill.workers.worker:serve", (one, broker, plan)) for one in each]
+    return [RoleSpec("worker", WORKER, (one, broker, plan)) for one in each]
 
 
 @dataclass(frozen=True)
@@ -51,14 +48,18 @@ class LocalSystem:
 
 
 @contextmanager
-def local_system(settings: Settings, stop: threading.Event) -> Iterator[LocalSystem]:
+def local_system(
+    settings: Settings, stop: threading.Event, begun: HeadStart | None = None
+) -> Iterator[LocalSystem]:
     """Store, broker, coordinator and ready workers. A worker that already serves this home is used."""
     with ExitStack() as stack:
-        survey = stack.enter_context(closing(_prepare(settings)))
+        begun = begun or stack.enter_context(closing(HeadStart(settings)))
+        ensure_profile(settings, settings.profile)
         store = stack.enter_context(Store.open(settings))
         _cancel_abandoned(store, settings)
         broker = stack.enter_context(open_broker(settings))
-        supervisor = Supervisor(_specs(survey.each_worker(), broker, stand_by=True), settings.drain_seconds)
+        specs = _specs(begun.survey.each_worker(), broker, stand_by=True)
+        supervisor = Supervisor(specs, settings.drain_seconds, begun.worker)
         stack.callback(supervisor.stop)
         # Only now, while the workers are starting.
         from pagemill.workers.coordinator import Coordinator

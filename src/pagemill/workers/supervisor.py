@@ -37,36 +37,43 @@ class _Started:
     args: tuple[object, ...] | None
 
 
-def host_role(parent: Parent, spec: RoleSpec) -> None:
+def role_process(name: str, target: str) -> Child:
+    """A process that imports its role, and then waits to be sent the role's arguments."""
+    return Child(f"{__name__}:host_role", target, label=name)
+
+
+def host_role(parent: Parent, target: str) -> None:
     def started(note: str, args: tuple[object, ...] | None = None) -> None:
         parent.send(_Started(note, args))
 
     lifeline = Lifeline(started=started)
     lifeline.stop_on_signals()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    serve = pkgutil.resolve_name(spec.target)
+    serve = pkgutil.resolve_name(target)
+    args = parent.receive()
 
     def await_stop() -> None:
         parent.receive()
         lifeline.stop.set()
 
     threading.Thread(target=await_stop, daemon=True).start()
-    serve(lifeline, *spec.args)
+    serve(lifeline, *args)
 
 
 class _Supervised:
-    def __init__(self, spec: RoleSpec) -> None:
+    def __init__(self, spec: RoleSpec, waiting: Child | None) -> None:
         self.spec = spec
         self.has_started = False
         self.child: Child | None = None
         self._error: PagemillError | None = None
         self._delay = 0.5
-        self._start()
+        self._start(waiting)
 
-    def _start(self) -> None:
+    def _start(self, waiting: Child | None = None) -> None:
         self._error = None
         self._since = time.monotonic()
-        self.child = Child("pagemill.workers.supervisor:host_role", self.spec, label=self.spec.name)
+        self.child = waiting or role_process(self.spec.name, self.spec.target)
+        self.child.send(self.spec.args)
 
     def poll(self) -> None:
         if self.child is None:
@@ -95,10 +102,13 @@ class _Supervised:
 
 
 class Supervisor:
-    """Call `poll` often. It raises the error of a role that fails before its first start."""
+    """Call `poll` often. It raises the error of a role that fails before its first start.
 
-    def __init__(self, specs: Sequence[RoleSpec], drain_seconds: float) -> None:
-        self._roles = [_Supervised(spec) for spec in specs]
+    `first` is a `role_process` that has already been started for `specs[0]`.
+    """
+
+    def __init__(self, specs: Sequence[RoleSpec], drain_seconds: float, first: Child | None = None) -> None:
+        self._roles = [_Supervised(spec, None if index else first) for index, spec in enumerate(specs)]
         self._drain_seconds = drain_seconds
 
     def __enter__(self) -> "Supervisor":
