@@ -18,11 +18,14 @@ def test_bench_reads_a_sample_forecasts_the_rest_and_leaves_the_home_alone(make_
     for twin in ("a", "b", "c"):
         write_scan(system.inbox / f"{twin}.png", "Quiet harbour")
     (system.inbox / "notes.txt").write_text("not a scan")
-    board = json.loads(system.cli("bench", "in", "--sample", 6, "--json", "-o", "out").stdout)
+    (system.inbox / "torn.pdf").write_bytes(b"%PDF-1.4 and no more")
+    ended = system.cli("bench", "in", "--sample", 6, "--json", "-o", "out")
+    assert "torn.pdf counts as no pages" in ended.stderr
+    board = json.loads(ended.stdout)
     written = [json.loads(path.read_bytes()) for path in system.out.rglob("*.json")]
     assert board["pages"] == sum(len(document["pages"]) for document in written) == 6
     forecast = board["forecast"]
-    assert (forecast["files"], forecast["pages"]) == (4, 12)
+    assert (forecast["files"], forecast["pages"]) == (5, 12)
     assert forecast["cpu_seconds"] == pytest.approx(2 * board["cpu_seconds"])
     assert forecast["hours"] == pytest.approx(2 * board["seconds"] / 3600)
     assert {"coordinator", "worker", "device", "lane", "clerk"} <= board["cpu_seconds_by_process"].keys()

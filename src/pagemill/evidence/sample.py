@@ -1,8 +1,9 @@
 """Draw pages from an archive at random, and estimate how many it has, without opening every file."""
 
+import logging
 import random
 from collections import defaultdict
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -15,6 +16,8 @@ from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
 from pagemill.storage import is_url
 from pagemill.storage.sources import snapshot
+
+log = logging.getLogger(__name__)
 
 # Counting pages is cheap beside reading them, and files differ far more in length than pages do in cost.
 _FILES_COUNTED = 500
@@ -40,8 +43,10 @@ def draw(settings: Settings, request: AcceptedRequest, size: int) -> Sample:
     pages: list[tuple[str, int]] = []
     with closing(Sandbox("pagemill.evidence.sample:count", settings)) as counter:
         for location in kept:
-            with suppress(DocumentError, CasualtyError, OSError):
+            try:
                 pages += [(location, n + 1) for n in range(counter.call((location, password)))]
+            except (DocumentError, CasualtyError, OSError) as error:
+                log.warning("%s counts as no pages: %s", location, error)
     if not pages:
         raise UsageError(f"No readable page was found in {', '.join(request.sources)}.")
     numbers: dict[str, list[int]] = defaultdict(list)
