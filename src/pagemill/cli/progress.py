@@ -12,13 +12,12 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from pagemill.cli.printing import plural, say, show
 from pagemill.errors import StoreUnavailableError
-from pagemill.jobs.status import problems
+from pagemill.jobs.status import poll_seconds, problems
 from pagemill.settings import Settings
 from pagemill.store import documents, jobs
 from pagemill.store.database import Store
 from pagemill.store.jobs import Job
 
-_POLL_SECONDS = 0.1
 _RATE_SECONDS = 60
 _REPORT_SECONDS = 5
 _FAILURES_SHOWN = 10
@@ -35,12 +34,12 @@ def follow(
     console = Console(stderr=True)
     columns = BarColumn(), TextColumn("{task.description}")
     history: deque[tuple[float, int]] = deque()
-    reported_at = time.monotonic()
+    began = reported_at = time.monotonic()
     told: list[str] = []
     job = jobs.get(store, job_id)
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=None)
-        while not job.is_final and not stop.wait(_POLL_SECONDS):
+        while not job.is_final and not stop.wait(poll_seconds(began)):
             tick()
             now = time.monotonic()
             due = now - reported_at > _REPORT_SECONDS

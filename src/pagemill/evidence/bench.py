@@ -12,13 +12,13 @@ from pagemill.errors import PagemillError, UsageError
 from pagemill.evidence.meter import TreeMeter, vram_in_use_mb
 from pagemill.evidence.sample import Sample, draw
 from pagemill.evidence.statistics import percentile
+from pagemill.jobs.status import poll_seconds
 from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
 from pagemill.store import effort, fleet, jobs
 from pagemill.store.jobs import Job
 from pagemill.workers.local import LocalSystem, local_system
 
-_POLL_SECONDS = 0.1
 _METER_SECONDS = 1
 
 
@@ -109,7 +109,7 @@ def _measure(
     metered = ready
     now: list[Job] = []
     while not (now and all(job.is_final for job in now)):
-        time.sleep(_POLL_SECONDS)
+        time.sleep(poll_seconds(ready))
         system.supervisor.poll()
         now = jobs.recent(store, len(requests))
         pages, ended = sum(job.pages.done for job in now), time.monotonic()

@@ -1,5 +1,6 @@
 """What `status` reports, and why nothing is moving."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,6 +8,11 @@ from pagemill.reports import JobStatus
 from pagemill.store import documents, fleet, queue
 from pagemill.store.database import Store
 from pagemill.store.jobs import Job
+
+
+def poll_seconds(began: float) -> float:
+    """The rest between looks at a job, followed since `began`: asking often costs a percent of a core."""
+    return min(max(0.1, (time.monotonic() - began) / 100), 0.5)
 
 
 def job_json(job: Job, problems: list[str]) -> dict[str, Any]:
