@@ -59,13 +59,24 @@ def test_the_recogniser_gives_the_published_best_classes(sources):
     assert not operators & {"Erf", "Pow", "Identity", "BatchNormalization", "Shape"}
 
 
-@pytest.mark.parametrize(("half", "tolerance"), [(False, 1e-3), (True, 0.03)])
-def test_the_graphs_for_cuda_read_like_the_plain_one(sources, half, tolerance):
+@pytest.mark.parametrize(
+    ("variant", "tolerance"),
+    [({"for_cuda": True}, 1e-3), ({"for_cuda": True, "half": True}, 0.03), ({"tanh": True}, 0.02)],
+)
+def test_the_variants_read_like_the_plain_graph(sources, variant, tolerance):
     grey = scanned(known.line())
     expected = run(derive.recogniser(sources[1]), grey)
-    classes, probabilities = run(derive.recogniser(sources[1], for_cuda=True, half=half), grey)
+    classes, probabilities = run(derive.recogniser(sources[1], **variant), grey)
     np.testing.assert_allclose(probabilities, expected[1], atol=tolerance)
     assert (classes == expected[0])[expected[1] > 0.55].all()
+
+
+def test_the_last_projection_comes_after_the_pooling(model_dir):
+    model = PROFILES["standard"].recogniser
+    derived = derive.recogniser((model_dir / model.name / model.graph.name).read_bytes())
+    nodes = onnx.load_from_string(derived).graph.node
+    pooled = {node.output[0] for node in nodes if node.op_type == "AveragePool"}
+    assert sorted(node.op_type for node in nodes if node.input[0] in pooled) == ["Add", "Conv"]
 
 
 def test_a_nan_reaches_the_outputs(sources):

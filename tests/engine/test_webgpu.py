@@ -40,8 +40,12 @@ print(json.dumps([sorted({p.ep_name for p in parts}), steps.classes.tolist(), st
 """
 
 
-def test_webgpu_runs_every_operator_and_agrees_with_the_processor(lavapipe, python, model_dir, cache_dir):
+def test_webgpu_runs_every_operator_and_agrees_with_the_processor(
+    lavapipe, python, model_dir, cache_dir, monkeypatch
+):
     placed_on, classes, probabilities = json.loads(python(READ_ON_WEBGPU, model_dir, cache_dir))
+    # The very graph that WebGPU ran.
+    monkeypatch.setattr("pagemill.engine.providers.cpu._GOOD_WITH_TANH", ())
     cpu = open_engine(
         PROFILES["standard"], provider="cpu", model_dir=model_dir, cache_dir=cache_dir, threads=1
     )

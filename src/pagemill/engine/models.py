@@ -14,9 +14,9 @@ from pagemill.engine.registry import read_verified
 from pagemill.profiles import Model, Profile
 
 # Raise it with any change under graphs/ that alters a derived graph.
-TRANSFORM_VERSION = 5
+TRANSFORM_VERSION = 6
 
-Variant = Literal["fp32", "cuda-fp32", "cuda-fp16"]
+Variant = Literal["fp32", "fp32-tanh", "cuda-fp32", "cuda-fp16"]
 
 
 class Models:
@@ -51,7 +51,9 @@ class Models:
             from pagemill.engine.graphs import derive
 
             source = read_verified(self._folder, model, model.graph)
-            return derive.recogniser(source, for_cuda=variant != "fp32", half=variant == "cuda-fp16")
+            return derive.recogniser(
+                source, for_cuda="cuda" in variant, half="fp16" in variant, tanh="tanh" in variant
+            )
 
         return self._graph(_graph_id(model, variant), build)
 

@@ -33,12 +33,15 @@ def detector(source: bytes) -> bytes:
     )
 
 
-def recogniser(source: bytes, *, for_cuda: bool = False, half: bool = False) -> bytes:
-    """Grey bytes in; each step's best class and its probability out."""
+def recogniser(source: bytes, *, for_cuda: bool = False, half: bool = False, tanh: bool = False) -> bytes:
+    """Grey bytes in; each step's best class and its probability out. `tanh` approximates GELU."""
     graph = Graph(source)
     fuse(graph)
     _take_grey(graph, np.full(3, 0.5), np.full(3, 0.5))
     softmax = _padded_softmax(graph)
+    if tanh:
+        for gelu in graph.nodes("Gelu"):
+            graph.add("Gelu", gelu.input[0], approximate="tanh", to_tensor=gelu.output[0])
     if for_cuda:
         tensor_cores.rewrite(graph)
     if half:

@@ -96,3 +96,11 @@ class Graph:
     def _fresh(self, stem: str) -> str:
         self._names += 1
         return f"pagemill.{stem}.{self._names}"
+
+
+def is_pointwise(graph: Graph, conv: NodeProto) -> bool:
+    """Whether a convolution only mixes the channels of each position."""
+    plain = attribute(conv, "group", 1) == 1 and max(attribute(conv, "strides", [1])) == 1
+    return (
+        plain and graph.constants[conv.input[1]].shape[2:] == (1, 1) and not any(attribute(conv, "pads", []))
+    )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from onnx import NodeProto
 
-from pagemill.engine.graphs.editor import Graph, attribute
+from pagemill.engine.graphs.editor import Graph, attribute, is_pointwise
 
 
 def fuse(graph: Graph) -> None:
@@ -15,6 +15,7 @@ def fuse(graph: Graph) -> None:
     _fuse_layer_norms(graph)
     _pool_means(graph)
     _merge_gated_sums(graph)
+    _pool_before_projecting(graph)
     _fix_reshapes(graph)
 
 
@@ -93,6 +94,19 @@ def _merge_gated_sums(graph: Graph) -> None:
         if found and found[0].input[0] == add.input[0] and graph.chain(found[0].input[1], "HardSigmoid"):
             gate = graph.add("Add", found[0].input[1], np.array(1, np.float32))
             graph.add("Mul", add.input[0], gate, to_tensor=add.output[0])
+
+
+def _pool_before_projecting(graph: Graph) -> None:
+    """Averaging commutes with a sum and with a 1x1 convolution, which then sees a sixth of the positions."""
+    for pool in graph.nodes("AveragePool"):
+        total = graph.chain(pool.input[0], "Add")
+        projection = total and graph.chain(total[0].input[1], "Conv")
+        if projection and is_pointwise(graph, projection[0]) and not any(attribute(pool, "pads", [])):
+            skip, hidden = (graph.add("AveragePool", node.input[0]) for node in (total[0], projection[0]))
+            for tensor in (skip, hidden):
+                graph.makers[tensor].attribute.extend(pool.attribute)
+            projected = graph.add("Conv", hidden, *projection[0].input[1:])
+            graph.add("Add", skip, projected, to_tensor=pool.output[0])
 
 
 def _fix_reshapes(graph: Graph) -> None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from onnx import TensorProto
 
-from pagemill.engine.graphs.editor import Graph, attribute
+from pagemill.engine.graphs.editor import Graph, attribute, is_pointwise
 
 _CHANNELS_PER_GROUP = 8
 
@@ -31,9 +31,8 @@ def _multiply_pointwise(graph: Graph) -> None:
     With channels last, the runtime cancels the transposes.
     """
     for conv in graph.nodes("Conv"):
-        weights = graph.constants[conv.input[1]]
-        plain = attribute(conv, "group", 1) == 1 and max(attribute(conv, "strides", [1])) == 1
-        if weights.shape[2:] == (1, 1) and plain and not any(attribute(conv, "pads", [])):
+        if is_pointwise(graph, conv):
+            weights = graph.constants[conv.input[1]]
             tensor = graph.add("Transpose", conv.input[0], perm=[0, 2, 3, 1])
             tensor = graph.add("MatMul", tensor, weights[:, :, 0, 0].T)
             if len(conv.input) > 2:

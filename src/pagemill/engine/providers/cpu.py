@@ -14,6 +14,8 @@ from pagemill.engine.types import Device
 
 # The runtime keeps the memory of as many detections as have ever run at once, about 150 MB each.
 _DETECTIONS_AT_ONCE = 4
+# The recognisers whose text with the cheaper GELU has been measured within 0.1 % of their own.
+_GOOD_WITH_TANH = ("PP-OCRv6_small_rec_onnx", "PP-OCRv6_tiny_rec_onnx")
 
 
 class CpuProvider(Provider):
@@ -26,9 +28,10 @@ class CpuProvider(Provider):
 
 class _CpuSession(Session):
     def __init__(self, models: Models, threads: int) -> None:
+        tanh = models.profile.recogniser.name in _GOOD_WITH_TANH
         self._detector, self._recogniser = (
             runtime.create(graph, runtime.session_options(threads), "CPUExecutionProvider", {})
-            for graph in (models.detector(), models.recogniser())
+            for graph in (models.detector(), models.recogniser("fp32-tanh" if tanh else "fp32"))
         )
         self._detections = threading.Semaphore(_DETECTIONS_AT_ONCE)
 
