@@ -1,5 +1,6 @@
 """The coordinator's child process, which opens the sources and writes the outputs."""
 
+import importlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -19,6 +20,8 @@ from pagemill.storage.sources import snapshot
 from pagemill.store.database import Store
 from pagemill.store.documents import DocumentLease, Inspection
 from pagemill.store.records import Fingerprint
+
+INSPECTOR, EXPORTER = f"{__name__}:serve_with_decoders", f"{__name__}:serve"
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,12 @@ class FinishFolder:
 
 def serve(parent: Parent, settings: Settings) -> NoReturn:
     answer_calls(parent, _Clerk(parent, settings).handle, StoreUnavailableError)
+
+
+def serve_with_decoders(parent: Parent, settings: Settings) -> NoReturn:
+    """Load them while the workers start, rather than when the first document waits."""
+    importlib.import_module("pagemill.documents.reader")
+    serve(parent, settings)
 
 
 class _Clerk:

@@ -20,7 +20,7 @@ from pagemill.settings import Settings
 from pagemill.store import control, documents, fleet, jobs
 from pagemill.store.database import Store
 from pagemill.workers import indexing, ingestion, intake, statistics
-from pagemill.workers.clerk import FinishFolder
+from pagemill.workers.clerk import EXPORTER, INSPECTOR, FinishFolder
 from pagemill.workers.document_chores import DocumentChores
 from pagemill.workers.duties import Office
 from pagemill.workers.job_chores import JobChores
@@ -52,9 +52,9 @@ class Coordinator:
         self._swept_at = 0.0
         self._store_failed_at = -settings.lease_seconds
 
-        count = settings.clerks or min(1 + (os.cpu_count() or 1) // 8, 4)
-        self._inspectors = [DocumentChores(settings, store) for _ in range(count)]
-        self._exporters = [DocumentChores(settings, store) for _ in range(count)]
+        count = settings.clerks or (1 if settings.low_impact else min(1 + (os.cpu_count() or 1) // 8, 4))
+        self._inspectors = [DocumentChores(settings, store, INSPECTOR) for _ in range(count)]
+        self._exporters = [DocumentChores(settings, store, EXPORTER) for _ in range(count)]
         # The first exporter's process also finishes manifests, as it has their index at hand.
         self._first_exporter_turn = threading.Lock()
         self._job_chores = JobChores(settings, store, self._stop, self._finish_folder, self._wake_inspectors)
@@ -80,8 +80,9 @@ class Coordinator:
     def __enter__(self) -> None:
         self._publisher.check()
         self._beat()
-        self._inspectors[0].clerk.start()
-        self._exporters[0].clerk.start()
+        # Any of them may get the first document, which is not to wait for a process to start.
+        for chores in (*self._inspectors, *self._exporters):
+            chores.clerk.start()
         for loop in (self._heart, self._feeding, *self._chores):
             loop.start()
 

@@ -37,9 +37,9 @@ _LASTING = (
 class DocumentChores:
     """One thread's worth: a child process, and the leases that the coordinator renews for it."""
 
-    def __init__(self, settings: Settings, store: Store) -> None:
+    def __init__(self, settings: Settings, store: Store, clerk: str) -> None:
         self.held: Sequence[DocumentLease] = ()
-        self.clerk = Sandbox("pagemill.workers.clerk:serve", settings)
+        self.clerk = Sandbox(clerk, settings)
         self._settings = settings
         self._store = store
 
