@@ -29,8 +29,8 @@ def test_there_are_no_more_shapes_than_a_cuda_session_remembers():
 @seeded
 @given(strips, st.integers(-3, 3))
 def test_a_strip_read_in_another_direction_keeps_its_corners(strip, quarters):
-    expected = np.roll(strip.corners()[0], -quarters, axis=0)
-    assert strip.turned(quarters).corners()[0] == pytest.approx(expected, abs=1e-6)
+    expected = np.roll(strip.outline(), -quarters, axis=0)
+    assert strip.turned(quarters).outline() == pytest.approx(expected, abs=1e-6)
 
 
 @seeded

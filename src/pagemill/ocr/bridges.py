@@ -54,6 +54,8 @@ def _words_after_gutters(left: Floats, right: Floats, y: Floats, openers: NDArra
         gap, middle, down = gaps[index], left[index] - gaps[index] / 2, y - y[index]
         blockers = down[(left < middle) & (right > middle)]
         top, bottom = blockers[blockers < 0].max(initial=-np.inf), blockers[blockers > 0].min(initial=np.inf)
+        if bottom - top <= _REACH:
+            continue
         free = (down > max(top + 0.5, -3 * _REACH)) & (down < min(bottom - 0.5, 3 * _REACH))
         before = np.count_nonzero(free & (right <= middle) & (right > middle - gap - 3))
         offsets = np.where(free & (left >= middle), np.abs(left - left[index]), np.inf)
@@ -62,7 +64,7 @@ def _words_after_gutters(left: Floats, right: Floats, y: Floats, openers: NDArra
         adjoins = (flush & (np.abs(down) < 2)).sum() > flush[index]
         is_open = wide[index] and (offsets < 3).sum() >= 4
         is_flush = adjoins and (offsets < 0.3).sum() >= (3 if on_margin[index] else _ALIGNED_LINES)
-        if before >= 4 and bottom - top > _REACH and (is_open or is_flush):
+        if before >= 4 and (is_open or is_flush):
             yield index
 
 

@@ -61,14 +61,12 @@ def warp(pixels: Pixels, strip: Strip, width: int) -> Pixels:
     along, across = strip.length / width, strip.height / LINE_HEIGHT
     fine = math.ceil(max(along, across) / _PLAIN_SHRINK)
     along, across = along / fine, across / fine
-    corners = strip.corners()[0]
+    xs, ys = zip(*strip.outline(), strict=True)
     # OpenCV cannot warp from an image with a side over 32,767, so it gets only the strip's surroundings.
-    limit = np.array(pixels.shape[::-1])
-    left, top = np.clip(corners.min(axis=0) - 2, 0, limit - 1).astype(int).tolist()
-    right, bottom = np.clip(corners.max(axis=0) + 3, 1, limit).astype(int).tolist()
+    (left, right), (top, bottom) = _surroundings(xs, pixels.shape[1]), _surroundings(ys, pixels.shape[0])
     cos, sin = math.cos(strip.angle), math.sin(strip.angle)
-    matrix = np.array([[along * cos, -across * sin, 0], [along * sin, across * cos, 0]])
-    matrix[:, 2] = corners[0] - (left, top) + (matrix[:, 0] + matrix[:, 1] - 1) / 2
+    rows = (along * cos, -across * sin, xs[0] - left), (along * sin, across * cos, ys[0] - top)
+    matrix = np.array([(a, b, corner + (a + b - 1) / 2) for a, b, corner in rows])
     image = cv2.warpAffine(
         pixels[top:bottom, left:right],
         matrix,
@@ -79,6 +77,10 @@ def warp(pixels: Pixels, strip: Strip, width: int) -> Pixels:
     if fine > 1:
         image = cv2.resize(image, (width, LINE_HEIGHT), interpolation=cv2.INTER_AREA)
     return np.asarray(image, np.uint8)
+
+
+def _surroundings(places: tuple[float, ...], limit: int) -> tuple[int, int]:
+    return int(min(max(min(places) - 2, 0), limit - 1)), int(min(max(max(places) + 3, 1), limit))
 
 
 def _bucket(width: float) -> int:

@@ -44,15 +44,17 @@ class Strip:
         x, y = self.x + shift * math.cos(self.angle), self.y + shift * math.sin(self.angle)
         return replace(self, x=x, y=y, length=end - start)
 
-    def corners(self, boxes: Floats | None = None) -> Floats:
-        """The four page corners of each box in the strip's own frame, by default of the whole strip."""
+    def outline(self) -> list[tuple[float, float]]:
+        """The strip's four corners on the page, clockwise from the top of its beginning."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         x = self.x - (self.length * cos - self.height * sin) / 2
         y = self.y - (self.length * sin + self.height * cos) / 2
-        if boxes is None:
-            boxes = np.array([[0, 0, self.length, self.height]])
-        points = boxes.take(_CORNERS, axis=1)
-        return np.asarray(points @ np.array([[cos, sin], [-sin, cos]]) + np.array((x, y)))
+        own = (0, 0), (self.length, 0), (self.length, self.height), (0, self.height)
+        return [(along * cos - down * sin + x, along * sin + down * cos + y) for along, down in own]
+
+    def corners(self, boxes: Floats) -> Floats:
+        """The four page corners of each box in the strip's own frame."""
+        return np.asarray(rotate(boxes.take(_CORNERS, axis=1), self.angle) + np.array(self.outline()[0]))
 
 
 def rotate(points: Floats, angle: float) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -36,7 +37,7 @@ class Ink:
     glyphs: NDArray[np.bool_]
     has_picture: bool
 
-    @property
+    @cached_property
     def print_size(self) -> float | None:
         """The size of the letters in the smallest print that there is a fair amount of."""
         sizes = self.sizes[self.glyphs]
@@ -68,8 +69,8 @@ class Ink:
         """For each mark, the index of a strip that covers it, or -1."""
         cell = 4 * self.reduction
         covered = np.full([side // 4 + 1 for side in self.reduced.shape], -1, np.int32)
-        for index, strip in enumerate(strips):
-            cv2.fillConvexPoly(covered, (strip.corners()[0] / cell).astype(np.int32), index)
+        for index, outline in enumerate((np.array([s.outline() for s in strips]) / cell).astype(np.int32)):
+            cv2.fillConvexPoly(covered, outline, index)
         x, y = (self.centres / cell).astype(np.intp).T
         return np.asarray(covered[y, x])
 
@@ -82,7 +83,7 @@ def survey(pixels: Pixels, dpi: float | None) -> Ink:
     paper = cv2.medianBlur(np.ascontiguousarray(reduced[::_PAPER_SAMPLING, ::_PAPER_SAMPLING]), 9)
     edges = cv2.morphologyEx(paper, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > _EDGE_STEP
     mask = _ink_mask(reduced, np.asarray(paper, np.uint8), edges)
-    stats = np.asarray(cv2.connectedComponentsWithStats(mask)[2][1:], np.float64)
+    stats = measure_marks(mask)
     stats = stats[stats[:, 2:4].max(axis=1) >= 3]
     extents = stats[:, 2:4] * reduction
     centres = stats[:, :2] * reduction + extents / 2
@@ -102,6 +103,27 @@ def survey(pixels: Pixels, dpi: float | None) -> Ink:
     return Ink(
         reduced, reduction, int(np.median(paper)), centres, sizes, extents[:, 0], fills, glyphs, has_picture
     )
+
+
+def measure_marks(mask: Pixels) -> Floats:
+    """The left, top, width, height and area of each connected mark.
+
+    From the runs of ink in each row: OpenCV's own statistics visit every pixel, and take thrice as long.
+    """
+    count, labels = cv2.connectedComponents(mask)
+    framed = cv2.copyMakeBorder(mask, 0, 0, 1, 1, cv2.BORDER_CONSTANT, value=0)
+    flat = framed.ravel()
+    starts, ends = np.flatnonzero(flat[1:] != flat[:-1]).reshape(-1, 2).T
+    y, x = np.divmod(starts, framed.shape[1])
+    marks, lengths = np.asarray(labels[y, x], np.intp) - 1, ends - starts
+    left, top = np.full((2, count - 1), max(mask.shape))
+    right, bottom = np.zeros((2, count - 1), np.intp)
+    np.minimum.at(left, marks, x)
+    np.minimum.at(top, marks, y)
+    np.maximum.at(right, marks, x + lengths)
+    np.maximum.at(bottom, marks, y + 1)
+    areas = np.bincount(marks, lengths, count - 1)
+    return np.column_stack((left, top, right - left, bottom - top, areas)).astype(np.float64)
 
 
 def _ink_mask(reduced: Pixels, paper: Pixels, edges: NDArray[np.bool_]) -> Pixels:
