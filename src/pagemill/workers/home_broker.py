@@ -84,15 +84,17 @@ class _HomeBroker:
             self.upkeep()
             broker = Broker(f"redis://:{self._address.password}@127.0.0.1:{self._address.port}/0")
             try:
-                check_broker(broker)
-                return broker
+                # Kombu sleeps for two seconds after a refused connection.
+                if _listens(self._address.port) or time.monotonic() > deadline:
+                    check_broker(broker)
+                    return broker
             except BrokerUnavailableError as error:
                 if time.monotonic() > deadline:
                     advice = "Mend it, take it off PATH, or set PAGEMILL_BROKER_URL."
                     raise StartError(
                         f"The private {server_program()} did not start. {advice} {error}"
                     ) from None
-                time.sleep(0.03)
+            time.sleep(0.01)
 
     def upkeep(self) -> float:
         if self._address.port is None:
@@ -134,6 +136,12 @@ class _HomeBroker:
             with open(os.open(self._note, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as note:
                 json.dump(asdict(address), note)
         return address
+
+
+def _listens(port: int) -> bool:
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=0.2):
+        return True
+    return False
 
 
 def _free_port(preferred: int | None) -> int:
