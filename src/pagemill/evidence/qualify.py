@@ -84,7 +84,7 @@ def qualify(settings: Settings, plan: Plan, target: Path, report: Callable[[str]
     report("The same pages on the processor")
     on_cpu = settings.model_copy(update={"provider": "cpu", "device": None})
     reference: Start = _trial("cold_start", on_cpu, plan.runs)
-    report(f"Operator placement, and {plan.cycles} cycles of creating and closing")
+    report("Creating and closing engines")
     endurance: Endurance = _trial("endurance", settings, plan.cycles)
 
     timings = {name: _timing(name, starts, reference) for name in reference.seconds}

@@ -163,7 +163,7 @@ class _Worker:
         self._heart.start()
         if len(self._plan.profiles) > 1:
             steering.start()
-        note = f"Worker ready: {role.provider} on {role.device}, {role.lanes} lanes"
+        note = f"Worker ready: {role.provider} on {role.device}, {role.lanes} lane{'s' * (role.lanes != 1)}"
         lifeline.started(note, (self._keeper.settings, broker, self._plan))
         log.debug("Selection:\n%s", role.trace)
         lifeline.wait()
