@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from pagemill.errors import StoreUnavailableError
+from pagemill.processes.collector import collect_in_own_thread
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,8 @@ class Lifeline:
 
     @classmethod
     def from_signals(cls) -> Self:
+        """For a role that has this process to itself."""
+        collect_in_own_thread()
         lifeline = cls()
         lifeline.stop_on_signals()
         return lifeline

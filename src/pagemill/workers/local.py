@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from pagemill.errors import ConflictError, NotFoundError
 from pagemill.jobs.broker import Broker
+from pagemill.processes.collector import collect_in_own_thread
 from pagemill.processes.priority import yield_to_others
 from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
@@ -52,6 +53,7 @@ def local_system(
     settings: Settings, stop: threading.Event, begun: HeadStart | None = None
 ) -> Iterator[LocalSystem]:
     """Store, broker, coordinator and ready workers. A worker that already serves this home is used."""
+    collect_in_own_thread()
     with ExitStack() as stack:
         begun = begun or stack.enter_context(closing(HeadStart(settings)))
         ensure_profile(settings, settings.profile)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from pagemill.errors import PagemillError, StartError
 from pagemill.processes.child import Child, ChildDiedError, Failed, Parent
+from pagemill.processes.collector import collect_in_own_thread
 from pagemill.workers.lifeline import Lifeline
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ def host_role(parent: Parent, target: str) -> None:
     def started(note: str, args: tuple[object, ...] | None = None) -> None:
         parent.send(_Started(note, args))
 
+    collect_in_own_thread()
     lifeline = Lifeline(started=started)
     lifeline.stop_on_signals()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
