@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pagemill.cli import options as opt
-from pagemill.cli.printing import plural, say
+from pagemill.cli.printing import say
+from pagemill.nouns import plural
 from pagemill.profiles import ProfileName
 from pagemill.settings import load_settings
 

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pagemill.cli import options as opt
-from pagemill.cli.printing import failed_files_clause, plural, say, show
+from pagemill.cli.printing import failed_files_clause, say, show
 from pagemill.errors import UsageError
+from pagemill.nouns import plural
 from pagemill.request import JobRequest
 from pagemill.settings import load_settings
 

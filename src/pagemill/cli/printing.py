@@ -3,6 +3,7 @@
 import sys
 
 from pagemill.logs import printable
+from pagemill.nouns import plural
 
 
 def say(text: str) -> None:
@@ -12,10 +13,6 @@ def say(text: str) -> None:
 def show(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def failed_files_clause(count: int) -> str:

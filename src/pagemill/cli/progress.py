@@ -10,9 +10,10 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from pagemill.cli.printing import plural, say, show
+from pagemill.cli.printing import say, show
 from pagemill.errors import StoreUnavailableError
 from pagemill.jobs.status import poll_seconds, problems
+from pagemill.nouns import plural
 from pagemill.settings import Settings
 from pagemill.store import documents, jobs
 from pagemill.store.database import Store

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from pagemill.cli import options as opt
-from pagemill.cli.printing import plural, say, show
+from pagemill.cli.printing import say, show
 from pagemill.errors import PagemillError, UsageError
+from pagemill.nouns import plural
 from pagemill.request import JobRequest
 from pagemill.settings import load_settings
 

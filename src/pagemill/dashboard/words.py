@@ -1,6 +1,7 @@
 """Figures as people read them, alike on the page and in the terminal."""
 
 from pagemill.dashboard.overview import DeviceView, JobView, Overview
+from pagemill.nouns import plural
 from pagemill.store.backlog import OpenJob
 
 NONE = "–"
@@ -23,8 +24,7 @@ def number(value: float | None) -> str:
     return f"{value:,.{0 if value >= 100 or not value else 1 if value >= 10 else 2}f}"
 
 
-def count(value: float, noun: str) -> str:
-    return f"{value:,.0f} {noun}{'' if value == 1 else 's'}"
+count = plural
 
 
 def share(value: float | None) -> str:

@@ -12,6 +12,7 @@ from pagemill.engine.registry import ensure_models, model_folder
 from pagemill.engine.types import EngineError, TraceEntry
 from pagemill.errors import StartError, StoreUnavailableError
 from pagemill.jobs.broker import Broker, check_broker, page_queue
+from pagemill.nouns import plural
 from pagemill.processes.priority import yield_to_others
 from pagemill.processes.sandbox import Sandbox
 from pagemill.profiles import PROFILES
@@ -163,7 +164,7 @@ class _Worker:
         self._heart.start()
         if len(self._plan.profiles) > 1:
             steering.start()
-        note = f"Worker ready: {role.provider} on {role.device}, {role.lanes} lane{'s' * (role.lanes != 1)}"
+        note = f"Worker ready: {role.provider} on {role.device}, {plural(role.lanes, 'lane')}"
         lifeline.started(note, (self._keeper.settings, broker, self._plan))
         log.debug("Selection:\n%s", role.trace)
         lifeline.wait()
