@@ -8,12 +8,12 @@ from dataclasses import astuple, dataclass
 
 import psutil
 
+from pagemill.cores import usable_cores
 from pagemill.engine import known
 from pagemill.engine.core import Engine
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.models import TRANSFORM_VERSION
 from pagemill.engine.providers import runtime
-from pagemill.engine.providers.cpu import usable_cores
 from pagemill.engine.types import Device, Reason
 from pagemill.profiles import Profile
 

@@ -9,9 +9,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from pagemill.cores import usable_cores
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.providers import placement, runtime
-from pagemill.engine.providers.cpu import usable_cores
 from pagemill.engine.registry import cache_folder
 from pagemill.engine.types import Device, DeviceFault
 from pagemill.errors import PagemillError

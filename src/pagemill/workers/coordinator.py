@@ -4,13 +4,13 @@ It keeps no state of its own, so any number may run and any may be killed.
 """
 
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from pagemill.cores import usable_cores
 from pagemill.errors import BrokerUnavailableError, StoreUnavailableError
 from pagemill.jobs.broker import Broker, Publisher
 from pagemill.jobs.control import purge
@@ -52,7 +52,8 @@ class Coordinator:
         self._swept_at = 0.0
         self._store_failed_at = -settings.lease_seconds
 
-        count = settings.clerks or (1 if settings.low_impact else min(1 + (os.cpu_count() or 1) // 8, 4))
+        cores = 1 if settings.low_impact else usable_cores()
+        count = settings.clerks or min(1 + cores // 8, 4)
         self._inspectors = [DocumentChores(settings, store, INSPECTOR) for _ in range(count)]
         self._exporters = [DocumentChores(settings, store, EXPORTER) for _ in range(count)]
         # The first exporter's process also finishes manifests, as it has their index at hand.

@@ -11,9 +11,9 @@ from multiprocessing import AuthenticationError
 from multiprocessing.connection import Listener
 from typing import Any, NoReturn
 
+from pagemill.cores import usable_cores
 from pagemill.engine.core import Engine
 from pagemill.engine.inference import ModelConfig
-from pagemill.engine.providers.cpu import usable_cores
 from pagemill.engine.selection import open_engine
 from pagemill.engine.types import Device, DeviceFault, EngineError, Reason
 from pagemill.processes.child import Parent

@@ -1,11 +1,10 @@
 """ONNX Runtime on the processor."""
 
 import contextlib
-import os
 import platform
 import threading
-from pathlib import Path
 
+from pagemill.cores import usable_cores
 from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
 from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
@@ -44,16 +43,6 @@ class _CpuSession(Session):
 
     def recognise(self, tensor: Pixels) -> Recognition:
         return Recognition(*self._recogniser.run(None, {"pixels": tensor}))
-
-
-def usable_cores() -> int:
-    """The cores that this process may use. ONNX Runtime's own count ignores a container's quota."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, max(1, int(quota) // int(period)))
-    return cores
 
 
 def _processor_name() -> str:

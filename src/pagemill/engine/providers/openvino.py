@@ -4,10 +4,10 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
+from pagemill.cores import usable_cores
 from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
 from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
-from pagemill.engine.providers.cpu import usable_cores
 from pagemill.engine.types import Device, EngineError
 
 
