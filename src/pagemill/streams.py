@@ -6,6 +6,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from pagemill.redis_tls import split_tls
 from pagemill.reports import Event
 
 SUBMIT_STREAM = "pagemill:submit"
@@ -13,9 +14,10 @@ EVENT_STREAM = "pagemill:events"
 
 
 def connect(url: str) -> redis.Redis:
+    url, tls = split_tls(url)
     # No retries, since repeating an XADD whose answer was lost would add a second entry.
     return redis.Redis.from_url(
-        url, protocol=2, socket_timeout=10, socket_connect_timeout=5, retry=Retry(NoBackoff(), 0)
+        url, protocol=2, socket_timeout=10, socket_connect_timeout=5, retry=Retry(NoBackoff(), 0), **tls
     )
 
 

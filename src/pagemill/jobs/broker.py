@@ -13,6 +13,7 @@ from celery import Celery
 from kombu.utils.url import maybe_sanitize_url
 
 from pagemill.errors import BrokerUnavailableError, UsageError
+from pagemill.redis_tls import split_tls
 from pagemill.store.queue import Dispatch
 
 READ_PAGE = "pagemill.read_page"
@@ -52,7 +53,10 @@ def broker_at(url: str) -> Broker:
         parts = urlsplit("")
     if not parts.scheme or "://" not in url:
         raise UsageError("PAGEMILL_BROKER_URL must look like redis://:password@host:6379/0.")
-    return Broker(parts.scheme + url[url.index("://") :])
+    url = parts.scheme + url[url.index("://") :]
+    # For its errors, which are to come before any role starts.
+    split_tls(url)
+    return Broker(url)
 
 
 def page_queue(store_id: str, profile: str) -> str:
@@ -64,8 +68,10 @@ def make_app(broker: Broker) -> Celery:
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]
     app = Celery("pagemill", set_as_current=False, fixups=[])
+    url, tls = split_tls(broker.url or "filesystem://localhost")
     app.conf.update(
-        broker_url=broker.url or "filesystem://localhost",
+        broker_url=url,
+        broker_use_ssl=tls or False,
         broker_transport_options=_REDIS_OPTIONS if broker.is_redis else {},
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
@@ -140,7 +146,10 @@ class Publisher:
         # Each transport has error classes of its own, and kombu wraps only some of them.
         except Exception as error:
             self.close()
-            raise BrokerUnavailableError(f"The broker {self._broker} is not available: {error}") from None
+            message = f"The broker {self._broker} is not available: {error}"
+            if "CERTIFICATE_VERIFY_FAILED" in message:
+                message += " Use the host name in its certificate, and ?ssl_ca_certs=FILE for a private CA."
+            raise BrokerUnavailableError(message) from None
 
 
 def check_broker(broker: Broker) -> None:
