@@ -1,4 +1,4 @@
-"""A real Redis and a real PostgreSQL on loopback, for tests and benchmarks to start, stop and kill."""
+"""Real Redis, PostgreSQL and PgBouncer on loopback, for tests and benchmarks to start, stop and kill."""
 
 import contextlib
 import glob
@@ -42,14 +42,16 @@ def _answers(probe, error):
 
 
 class RedisServer:
-    def __init__(self):
+    def __init__(self, *more_options):
         self.port = free_port()
+        self._more_options = more_options
         self.url = f"redis://:sesame@127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url)
         self.start()
 
     def start(self):
         options = ["--port", str(self.port), "--bind", "127.0.0.1", "--requirepass", "sesame", "--save", ""]
+        options += map(str, self._more_options)
         self._process = subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL)
         wait_for(lambda: _answers(self.client.ping, redis.ConnectionError), "Redis")
 
@@ -123,3 +125,33 @@ class PostgresServer:
 
     def _connect(self):
         return psycopg.connect(self._url("postgres"), autocommit=True)
+
+
+def pgbouncer_program():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+class PgBouncer:
+    """In transaction mode, before a new database. Its clients get the server connections in turn."""
+
+    def __init__(self, postgres):
+        port = free_port()
+        self.direct_url = postgres.new_database()
+        self.url = self.direct_url.replace(f":{postgres.port}/", f":{port}/")
+        name = self.url.rpartition("/")[2]
+        configuration = postgres.folder / f"{name}.ini"
+        configuration.write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={postgres.port} user=pagemill\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        )
+        as_user = {"user": "nobody"} if os.geteuid() == 0 else {}
+        command = [pgbouncer_program(), configuration]
+        self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **as_user)
+        wait_for(
+            lambda: _answers(lambda: psycopg.connect(self.url).close(), psycopg.OperationalError), "PgBouncer"
+        )
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()

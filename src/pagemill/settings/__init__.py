@@ -35,6 +35,7 @@ class Settings(ProducerSettings, StorageSettings, OperatorSettings, BaseSettings
     offline: bool = False
     broker_url: SecretStr | None = None
     database_url: SecretStr | None = None
+    database_pooler: bool = False
 
     provider: str = "auto"
     device: int | None = Field(default=None, ge=0)

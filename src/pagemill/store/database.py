@@ -20,14 +20,26 @@ from pagemill.store.tables import identity
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_POSTGRESQL_SETTINGS = (
+    # A process frozen inside a transaction must not keep its row locks.
+    "idle_in_transaction_session_timeout = '10s'",
+    # Compiling a plan takes longer than any of these queries.
+    "jit = off",
+)
+# A pooler may give each transaction another session, so the settings go with the transaction.
+_POOLED_BEGIN = "; SET LOCAL ".join(["BEGIN", *_POSTGRESQL_SETTINGS])
+# The SQLSTATEs of a prepared statement that exists already, and of one that does not exist.
+_SESSION_CHANGED = ("42P05", "26000")
+
 
 class Store:
     """The only truth. Any failure that may pass comes out as StoreUnavailableError."""
 
-    def __init__(self, url: sa.URL) -> None:
+    def __init__(self, url: sa.URL, *, pooler: bool = False) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.name = str(url.database if self.is_sqlite else url.set(query={}).render_as_string())
-        self._engine = _sqlite_engine(url) if self.is_sqlite else _postgresql_engine(url)
+        self._engine = _sqlite_engine(url) if self.is_sqlite else _postgresql_engine(url, pooler)
+        self._begin = "BEGIN IMMEDIATE" if self.is_sqlite else _POOLED_BEGIN if pooler else "BEGIN"
         # SQLite's own waiting sleeps in steps of up to 100 ms; threads queue here instead.
         self._write_turn = threading.Lock() if self.is_sqlite else nullcontext()
 
@@ -35,7 +47,7 @@ class Store:
     def open(cls, settings: Settings) -> Self:
         """Connect, and create or upgrade the schema."""
         url = _database_url(settings)
-        store = cls(url)
+        store = cls(url, pooler=settings.database_pooler)
         try:
             if store.is_sqlite:
                 _prepare_sqlite_file(Path(store.name))
@@ -85,7 +97,7 @@ class Store:
             if flush:
                 connection.exec_driver_sql("PRAGMA synchronous = FULL")
             try:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+                connection.exec_driver_sql(self._begin)
                 yield connection
                 connection.commit()
             finally:
@@ -98,6 +110,11 @@ class Store:
         try:
             yield
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            if getattr(getattr(error, "orig", None), "sqlstate", None) in _SESSION_CHANGED:
+                raise StoreUnavailableError(
+                    f"The store {self.name} seems to be behind a pooler such as PgBouncer: "
+                    f"{_first_line(error)}. Set database_pooler = true for every role and command."
+                ) from None
             passing = (
                 sa.exc.OperationalError,
                 sa.exc.InterfaceError,
@@ -169,7 +186,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
-def _postgresql_engine(url: sa.URL) -> sa.Engine:
+def _postgresql_engine(url: sa.URL, pooler: bool) -> sa.Engine:
     defaults = {
         "connect_timeout": 5,
         "client_encoding": "utf8",
@@ -186,10 +203,11 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, record: Any) -> None:
-        # A process frozen inside a transaction must not keep its row locks.
-        connection.execute("SET idle_in_transaction_session_timeout = '10s'")
-        # Compiling a plan takes longer than any of these queries.
-        connection.execute("SET jit = off")
+        if pooler:
+            connection.prepare_threshold = None
+            return
+        for setting in _POSTGRESQL_SETTINGS:
+            connection.execute(f"SET {setting}")
         connection.commit()
 
     return engine
