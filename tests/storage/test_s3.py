@@ -1,4 +1,5 @@
 import os
+import pickle
 import secrets
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -9,15 +10,19 @@ import pytest
 from pagemill import storage
 from pagemill.errors import DocumentError, UsageError
 from pagemill.export.writer import export_document, open_manifest
+from pagemill.jobs import sources
+from pagemill.jobs.status import problems
 from pagemill.jobs.tree import Tree
 from pagemill.jobs.walk import walk
+from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
 from pagemill.storage import s3
 from pagemill.storage.sources import snapshot
+from pagemill.store import documents, jobs
 from pagemill.store.records import Fingerprint
 from tests.support import mill
 from tests.support.needs import require
-from tests.support.s3 import CLIENT_ENV, S3Server
+from tests.support.s3 import CLIENT_ENV, S3Server, StrictProxy
 from tests.support.servers import wait_for
 from tests.support.system import write_scan
 
@@ -40,6 +45,12 @@ def top(server):
 @pytest.fixture
 def remote(server, tmp_path):
     return Settings(home=tmp_path / "home", source_cache_mb=1, **server.values)
+
+
+@pytest.fixture
+def proxy(server):
+    with closing(StrictProxy(server)) as started:
+        yield started
 
 
 def line(name):
@@ -163,3 +174,79 @@ def test_an_ingest_entry_needs_no_shared_disk(server, top, remote, make_system, 
     assert server.names(top) == ["done/a b/scan.tif", "out/a b/scan.txt", "out/manifest.jsonl"]
     assert [line["location"] for line in mill.lines(f"{top}/out", remote)] == [f"{top}/done/a b/scan.tif"]
     assert len(list((tmp_path / "worker").glob("?" * 64))) == 1
+
+
+def test_every_write_to_a_bucket_with_object_lock_has_a_checksum(server, proxy):
+    server.client._request("create_bucket", Bucket="locked", ObjectLockEnabledForBucket=True)
+    rule = {"DefaultRetention": {"Mode": "COMPLIANCE", "Days": 1}}
+    lock = {"ObjectLockEnabled": "Enabled", "Rule": rule}
+    server.client._request("put_object_lock_configuration", Bucket="locked", ObjectLockConfiguration=lock)
+    settings, top = Settings(**proxy.values), "s3://locked/out"
+    for name, data in {"empty": b"", "small": b"text", "parts": os.urandom(1 << 20) * 17}.items():
+        with storage.open_write(f"{top}/{name}", settings) as sink:
+            sink.write(data)
+        assert server.get(f"{top}/{name}") == data
+    storage.remove_tree(top, settings)
+    assert server.names(top) == []
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "words", "is_refusal", "patience"),
+    [
+        (403, "InvalidObjectState", "restore", True, 0),
+        (400, "InvalidRequest", "InvalidRequest: The server's words", True, 0),
+        (403, "AccessDenied", "denies access", True, 60),
+        (404, "NoSuchBucket", "no such bucket", True, 60),
+        (400, "KMS.DisabledException", "KMS.DisabledException", True, 60),
+        (400, "ExpiredToken", "ExpiredToken", False, 900),
+        (403, "RequestTimeTooSkewed", "RequestTimeTooSkewed", False, 900),
+        (403, "QuotaExceeded", "QuotaExceeded", False, 900),
+        (507, "XMinioStorageFull", "XMinioStorageFull", False, 900),
+    ],
+)
+def test_refusals_are_told_from_outages(proxy, top, status, code, words, is_refusal, patience):
+    settings, url = Settings(**proxy.values), f"{top}/a.pdf"
+    proxy.refusals = {(method, "/a.pdf"): (status, code) for method in ("GET", "HEAD")}
+    # An answer to HEAD has no body to name the cause in, and its 404 is taken for a missing object.
+    for ask in [storage.sha256_of] + [storage.exists] * (status in (400, 403)):
+        with pytest.raises(OSError, match=words) as raised:
+            ask(url, settings)
+        error = pickle.loads(pickle.dumps(raised.value))
+        assert (error.strerror, isinstance(error, s3.RefusedError)) == (raised.value.strerror, is_refusal)
+        assert sources.patience(url, error, settings) == patience
+
+
+@pytest.mark.slow
+def test_a_refusal_ends_its_job_with_the_cause_and_an_expired_token_is_waited_for(
+    server, proxy, top, make_system, tmp_path
+):
+    system = make_system(lanes=1, source_patience_seconds=1, **proxy.values).serve()
+    server.put(scan := f"{top}/scan.tif", write_scan(tmp_path / "scan.tif", "one").read_bytes())
+    server.put(cold := f"{top}/cold.tif", b"archived")
+    proxy.refusals = {
+        ("GET", "/cold.tif"): (403, "InvalidObjectState"),
+        ("PUT", "/expired/scan.txt"): (400, "ExpiredToken"),
+        ("PUT", "/invalid/scan.txt"): (400, "InvalidRequest"),
+        ("PUT", "/denied/scan.txt"): (403, "AccessDenied"),
+        ("PUT", "/unfinished/manifest.jsonl"): (403, "AccessDenied"),
+    }
+    ids = {
+        name: system.submit(cold if name == "cold" else scan, output=f"{top}/{name}", formats=["txt"])
+        for name in ("expired", "cold", "invalid", "denied", "unfinished")
+    }
+    for name, words in {"cold": "restore", "invalid": "InvalidRequest", "denied": "AccessDenied"}.items():
+        assert system.finish(ids[name], timeout=30).documents.failed == 1
+        (document,) = documents.listing(system.store, ids[name], limit=9)
+        assert words in document.error
+    assert system.finish(ids["unfinished"], timeout=30).state == "partial"
+    told = system.cli("status", ids["unfinished"]).stdout
+    assert "cannot finish the manifest" in told and "AccessDenied" in told
+
+    assert "ExpiredToken" in " ".join(problems(system.store, 15, system.job(ids["expired"])))
+    proxy.refusals = {}
+    assert system.finish(ids["expired"]).state == "done"
+
+    proxy.refusals = {("GET", "/expired/manifest.jsonl"): (403, "InvalidObjectState")}
+    request = AcceptedRequest(sources=(f"{top}/expired",), output=f"{top}/expired")
+    job = system.finish(jobs.create(system.store, request), timeout=30)
+    assert job.state == "failed" and "restore" in problems(system.store, 15, job)[0]

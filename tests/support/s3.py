@@ -1,9 +1,15 @@
 """A real S3 server on loopback: SeaweedFS, with its telemetry off."""
 
+import base64
+import hashlib
+import http.client
 import json
 import shutil
 import subprocess
 import tempfile
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from pagemill.settings import Settings
@@ -80,3 +86,66 @@ class S3Server:
         self._process.kill()
         self._process.wait()
         shutil.rmtree(self.folder)
+
+
+class StrictProxy(ThreadingHTTPServer):
+    """Passes requests on to an S3Server, under rules that SeaweedFS does not have.
+
+    A write needs a checksum, as under Amazon's Object Lock, and only Content-MD5 will do, as on older
+    servers. `refusals` maps a method and the end of a key to the status and code to answer with.
+    """
+
+    def __init__(self, server):
+        super().__init__(("127.0.0.1", 0), _StrictHandler)
+        self.target = server.values["s3_endpoint_url"].removeprefix("http://")
+        self.values = server.values | {"s3_endpoint_url": f"http://127.0.0.1:{self.server_port}"}
+        self.refusals = {}
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+class _StrictHandler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def _handle(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if refusal := self._refusal(body):
+            status, code = refusal
+            text = f"<Error><Code>{code}</Code><Message>The server's words</Message></Error>".encode()
+            return self._answer(status, [("Content-Length", len(text))], text)
+        with closing(http.client.HTTPConnection(self.server.target)) as connection:
+            headers = {name: value for name, value in self.headers.items() if name != "Expect"}
+            connection.request(self.command, self.path, body, headers)
+            answer = connection.getresponse()
+            text = answer.read()
+        headers = [pair for pair in answer.getheaders() if pair[0] != "Transfer-Encoding"]
+        return self._answer(answer.status, headers + [("Content-Length", len(text))] * answer.chunked, text)
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = _handle
+
+    def _refusal(self, body):
+        path, _, query = self.path.partition("?")
+        for (method, ending), refusal in dict(self.server.refusals).items():
+            if method == self.command and path.endswith(ending):
+                return refusal
+        if "x-amz-trailer" in self.headers:
+            return 501, "NotImplemented"
+        md5 = base64.b64encode(hashlib.md5(body).digest()).decode()
+        if (self.command == "PUT" or query == "delete") and self.headers["Content-MD5"] != md5:
+            return 400, "InvalidRequest"
+        return None
+
+    def _answer(self, status, headers, text):
+        self.send_response_only(status)
+        for name, value in headers:
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(text)
+
+    def log_message(self, *arguments):
+        pass

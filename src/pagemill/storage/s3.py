@@ -1,14 +1,12 @@
-"""S3, through fsspec's s3fs, which is imported when the first URL is met.
+"""S3, through botocore, which is imported when the first URL is met."""
 
-Requests go through `call_s3`. The file-like methods of s3fs take `*` and `[` in keys for patterns, hold
-whole listings in memory and cannot state every condition.
-"""
-
+import base64
 import errno
+import hashlib
 import itertools
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -22,6 +20,20 @@ from pagemill.storage.locations import S3, Stamp, is_text, split_url
 _PART_BYTES = 16 << 20
 _READ_BYTES = 1 << 20
 _MAX_KEY_BYTES = 1024
+# Codes that come with the status of a client's error, though a later attempt may succeed.
+_TRANSIENT = (
+    "BadDigest",
+    "ExpiredToken",
+    "IncompleteBody",
+    "InvalidPart",
+    "NoSuchUpload",
+    "Quota",
+    "RequestTimeout",
+    "RequestTimeTooSkewed",
+    "SlowDown",
+    "Throttl",
+    "TokenRefreshRequired",
+)
 
 
 class MissingObjectError(FileNotFoundError):
@@ -30,6 +42,18 @@ class MissingObjectError(FileNotFoundError):
 
 class ConditionFailedError(OSError):
     """Another writer came first."""
+
+
+class RefusedError(OSError):
+    """The server will give the same answer until a person changes a right, a setting or the object."""
+
+
+class AccessDeniedError(RefusedError, PermissionError):
+    """The keys are missing or wrong, or lack a right."""
+
+
+class MissingBucketError(RefusedError, FileNotFoundError):
+    """The server answers, and has no such bucket."""
 
 
 @dataclass(frozen=True)
@@ -48,36 +72,56 @@ def connect(settings: Settings) -> "Client":
 
 @lru_cache(maxsize=4)
 def _client(endpoint: str | None, region: str | None, key: str | None, secret: SecretStr | None) -> "Client":
-    import fsspec
-
-    config = {"connect_timeout": 5, "read_timeout": 30, "retries": {"total_max_attempts": 2}}
-    # Many S3 servers other than Amazon's refuse the checksum trailers that are otherwise sent.
-    config |= {"request_checksum_calculation": "when_required"}
     try:
-        system = fsspec.filesystem(
-            "s3",
-            endpoint_url=endpoint,
-            key=key,
-            secret=secret and secret.get_secret_value(),
-            client_kwargs={"region_name": region} if region else {},
-            config_kwargs=config,
-            skip_instance_cache=True,
-        )
+        from botocore.config import Config
+        from botocore.session import Session
     except ImportError:
         raise OSError(errno.ENOSYS, "S3 needs the `s3` extra: pip install '.[s3]'") from None
-    # Few, since whoever calls waits for absent storage in its own way.
-    system.retries = 2
-    return Client(system)
+    config = Config(
+        connect_timeout=5,
+        read_timeout=30,
+        max_pool_connections=32,
+        # Few, since whoever calls waits for absent storage in its own way.
+        retries={"mode": "standard", "total_max_attempts": 2},
+        # Many servers other than Amazon's refuse checksum trailers. Writes carry Content-MD5 instead,
+        # which all of them know and which satisfies Object Lock.
+        request_checksum_calculation="when_required",
+    )
+    with _translated():
+        client = Session().create_client(
+            "s3",
+            region_name=region,
+            endpoint_url=endpoint,
+            aws_access_key_id=key,
+            aws_secret_access_key=secret and secret.get_secret_value(),
+            config=config,
+        )
+    client.meta.events.register("before-call.s3.DeleteObjects", _add_content_md5)
+    return Client(client)
+
+
+def _content_md5(body: bytes) -> str:
+    return base64.b64encode(hashlib.md5(body, usedforsecurity=False).digest()).decode()
+
+
+def _add_content_md5(params: dict[str, Any], **context: Any) -> None:
+    """For a request whose body botocore makes."""
+    params["headers"]["Content-MD5"] = _content_md5(params["body"])
 
 
 class Client:
-    """Safe to share between threads. Every failure is an OSError."""
+    """Wraps botocore's client. Safe to share between threads. Every failure is an OSError."""
 
     def __init__(self, system: Any) -> None:
         self._system = system
 
     def head(self, url: str) -> Object:
-        answer = self.call("head_object", url)
+        try:
+            answer = self.call("head_object", url)
+        except RefusedError:
+            # An answer to HEAD has no body, so only GET tells the cause, which may be a transient one.
+            self.call("get_object", url, Range="bytes=0-0")["Body"].close()
+            raise
         return _object(url, answer["ContentLength"], answer)
 
     def find(self, url: str) -> Object | None:
@@ -91,7 +135,8 @@ class Client:
         key = split_url(url)[1]
         if next(self._list(url, MaxKeys=1), None) is not None or not key:
             return True
-        self.head(url)
+        if self.find(url) is None:
+            raise MissingObjectError(errno.ENOENT, "no such object, and no object has this prefix")
         return False
 
     def children(self, folder: str, page_size: int = 1000) -> Iterator[Object | str]:
@@ -115,15 +160,8 @@ class Client:
             options["ContinuationToken"] = page["NextContinuationToken"]
 
     def read(self, url: str, **options: str) -> Iterator[bytes]:
-        from fsspec.asyn import sync
-
-        body = self.call("get_object", url, **options)["Body"]
-        try:
-            with _translated():
-                while chunk := sync(self._system.loop, body.read, _READ_BYTES):
-                    yield chunk
-        finally:
-            self._system.loop.call_soon_threadsafe(body.close)
+        with closing(self.call("get_object", url, **options)["Body"]) as body, _translated():
+            yield from body.iter_chunks(_READ_BYTES)
 
     def read_head(self, url: str, count: int) -> bytes:
         try:
@@ -151,10 +189,10 @@ class Client:
         remaining = iter(urls)
         while batch := [split_url(url) for url in itertools.islice(remaining, 1000)]:
             wanted = {"Objects": [{"Key": key} for _, key in batch], "Quiet": True}
-            for refused in self._request("delete_objects", Bucket=batch[0][0], Delete=wanted).get(
-                "Errors", ()
-            ):
-                raise OSError(errno.EACCES, f"S3 did not delete {refused['Key']}: {refused.get('Code')}")
+            answer = self._request("delete_objects", Bucket=batch[0][0], Delete=wanted)
+            for row in answer.get("Errors", ()):
+                kind = AccessDeniedError if row.get("Code") == "AccessDenied" else OSError
+                raise kind(errno.EACCES, f"S3 did not delete {row['Key']}: {row.get('Code')}")
 
     def call(self, method: str, url: str, **options: Any) -> Any:
         bucket, key = split_url(url)
@@ -166,7 +204,7 @@ class Client:
 
     def _request(self, method: str, **options: Any) -> Any:
         with _translated():
-            return self._system.call_s3(method, **options)
+            return getattr(self._system, method)(**options)
 
 
 class Upload:
@@ -190,7 +228,7 @@ class Upload:
 
     def finish(self, condition: Mapping[str, str]) -> None:
         if self._id is None:
-            answer = self._call("put_object", Body=bytes(self._buffer), **self._properties, **condition)
+            answer = self._send("put_object", bytes(self._buffer), **self._properties, **condition)
         else:
             if self._buffer:
                 self._send_part()
@@ -211,8 +249,11 @@ class Upload:
         number = len(self._parts) + 1
         body = bytes(memoryview(self._buffer)[:_PART_BYTES])
         del self._buffer[:_PART_BYTES]
-        answer = self._call("upload_part", UploadId=self._id, PartNumber=number, Body=body)
+        answer = self._send("upload_part", body, UploadId=self._id, PartNumber=number)
         self._parts.append({"PartNumber": number, "ETag": answer["ETag"]})
+
+    def _send(self, method: str, body: bytes, **options: Any) -> Any:
+        return self._call(method, Body=body, ContentMD5=_content_md5(body), **options)
 
     def _call(self, method: str, **options: Any) -> Any:
         return self._client.call(method, self._url, **options)
@@ -228,30 +269,44 @@ def _object(url: str, size: int, answer: Mapping[str, Any]) -> Object:
 
 @contextmanager
 def _translated() -> Iterator[None]:
-    from aiohttp import ClientError as TransferError
-    from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+    from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, PartialCredentialsError
+    from urllib3.exceptions import HTTPError
 
     try:
         yield
-    except NoCredentialsError:
-        raise OSError(errno.EACCES, "no S3 keys were found; set s3_access_key and s3_secret_key") from None
-    except (OSError, ValueError, BotoCoreError, ClientError, TransferError) as error:
-        answer = getattr(error.__cause__ or error, "response", None)
-        if not isinstance(answer, dict) or "Error" not in answer:
-            raise OSError(errno.EIO, f"S3 cannot be reached: {error or type(error).__name__}") from None
-        raise _refusal(answer["Error"].get("Code", ""), answer["Error"].get("Message", "")) from None
+    except (NoCredentialsError, PartialCredentialsError):
+        message = "no S3 keys were found; set s3_access_key and s3_secret_key"
+        raise AccessDeniedError(errno.EACCES, message) from None
+    except ClientError as error:
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        details = error.response.get("Error", {})
+        raise _error(status, details.get("Code") or str(status), details.get("Message", "")) from None
+    except (OSError, ValueError, BotoCoreError, HTTPError) as error:
+        raise OSError(errno.EIO, f"S3 cannot be reached: {str(error) or type(error).__name__}") from None
 
 
-def _refusal(code: str, message: str) -> OSError:
+def _error(status: int, code: str, message: str) -> OSError:
+    answer = f"S3 answered {code}: {message}"
     match code:
         case "NoSuchKey" | "404":
             return MissingObjectError(errno.ENOENT, "no such object")
         case "NoSuchBucket":
-            return OSError(errno.ENOENT, "no such bucket")
+            return MissingBucketError(errno.ENOENT, "no such bucket")
         case "PreconditionFailed" | "ConditionalRequestConflict" | "412":
             return ConditionFailedError(errno.EBUSY, "the object was changed meanwhile")
-        case "AccessDenied" | "InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken" | "403":
-            return OSError(errno.EACCES, f"S3 denies access ({code}); check the keys and their rights")
+        case "AccessDenied" | "InvalidAccessKeyId" | "SignatureDoesNotMatch" | "403":
+            detail = f"{code}: {message.rstrip('.')}" if message else code
+            return AccessDeniedError(
+                errno.EACCES, f"S3 denies access ({detail}); check the keys and their rights"
+            )
+        case "ExpiredToken":
+            return OSError(errno.EACCES, f"S3 denies access ({code}); renew the credentials")
         case "KeyTooLongError":
             return OSError(errno.ENAMETOOLONG, "the name is too long for this S3 server")
-    return OSError(errno.EIO, f"S3 answered {code}: {message}")
+        case "InvalidObjectState":
+            advice = "the object is archived, as in Glacier; restore it, then retry the job"
+            return RefusedError(errno.EINVAL, f"{advice} ({code})")
+        case "InvalidRequest" | "InvalidArgument" | "MissingContentMD5" | "NotImplemented":
+            return RefusedError(errno.EINVAL, answer)
+    is_permanent = status in (301, 400, 401, 403, 404, 405) and not any(part in code for part in _TRANSIENT)
+    return (RefusedError if is_permanent else OSError)(errno.EIO, answer)

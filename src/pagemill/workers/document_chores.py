@@ -111,7 +111,8 @@ class DocumentChores:
             return None
         except OSError as error:
             message = f"output_unwritable: cannot write to {held.request.output}: {error.strerror or error}"
-            if error.errno not in _LASTING:
+            is_refused = sources.is_final_refusal(error, held.blocked_seconds, self._settings)
+            if error.errno not in _LASTING and not is_refused:
                 self._wait(held, message)
                 return None
         # The outputs cannot be made, but the manifest must still account for the input.

@@ -13,7 +13,8 @@ from pagemill.jobs.tree import Tree
 from pagemill.jobs.walk import walk
 from pagemill.processes.sandbox import CasualtyError, SandboxClosedError
 from pagemill.settings import Settings
-from pagemill.store import documents, jobs
+from pagemill.storage.s3 import RefusedError
+from pagemill.store import documents, job_failure, jobs
 from pagemill.store.database import Store, patiently
 from pagemill.store.jobs import JobLease
 from pagemill.workers.clerk import FinishFolder
@@ -47,6 +48,8 @@ class JobChores:
         self._finish_folder = finish_folder
         self._on_found = on_found
         self._threads: dict[JobLease, threading.Thread] = {}
+        # By job, the monotonic time of the first in a row of refusals.
+        self._refused_at: dict[str, float] = {}
 
     @property
     def held(self) -> list[JobLease]:
@@ -70,13 +73,20 @@ class JobChores:
         # Should the store be away, the lease runs out and the chore is taken again.
         with suppress(StoreUnavailableError), ExitStack() as stack:
             stack.callback(self._threads.pop, held)
+            refused_at = self._refused_at.pop(held.id, None)
             try:
                 self._finish(held) if held.walked else self._walk(held)
             except (_InterruptedError, SandboxClosedError):
                 jobs.release(self._store, held)
             except (OSError, CasualtyError) as error:
                 step = f"finish the manifest in {held.request.output}" if held.walked else "list the sources"
-                jobs.release(self._store, held, delay=_RETRY_SECONDS, error=f"cannot {step}: {error}")
+                message, refused_at = f"cannot {step}: {error}", refused_at or time.monotonic()
+                if sources.is_final_refusal(error, time.monotonic() - refused_at, self._settings):
+                    job_failure.fail(self._store, held, message)
+                    return
+                if isinstance(error, RefusedError):
+                    self._refused_at[held.id] = refused_at
+                jobs.release(self._store, held, delay=_RETRY_SECONDS, error=message)
 
     def _finish(self, held: JobLease) -> None:
         if held.request.output is not None:
