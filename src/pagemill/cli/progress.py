@@ -83,10 +83,14 @@ def summarise(store: Store, job: Job, out: Callable[[str], None] = show, *, time
         say(f"{document.path}: {document.error}")
     if job.documents.failed > len(failed):
         say(f"... and {job.documents.failed - len(failed):,} more. The manifest lists every one.")
+    if job.state in ("partial", "failed") and job.error:
+        say(job.error)
 
     tally = jobs.tally(store, job.id)
     pages, files = job.pages, job.documents
     seconds = (job.finished_at or store.now()) - job.created_at
+    # After the clock has gone back, the duration is unknown.
+    timed = timed and seconds >= 0
     kinds = {"reused": pages.reused} | {k: tally.statuses.get(k, 0) for k in ("native", "blank")}
     out(f"Job {job.id}: {job.state}" + (f" in {seconds:.1f} s" if timed else ""))
     out(f"Pages: {pages.done:,} read{_details(kinds)}, {pages.failed:,} failed, of {pages.total:,}")

@@ -81,7 +81,7 @@ class Overview:
 
     @property
     def oldest_wait(self) -> float | None:
-        return None if self.backlog.oldest is None else self.now - self.backlog.oldest
+        return None if self.backlog.oldest is None else max(self.now - self.backlog.oldest, 0)
 
 
 def take(store: Store, lease_seconds: float, job_id: str | None = None) -> Overview:
@@ -94,7 +94,7 @@ def take(store: Store, lease_seconds: float, job_id: str | None = None) -> Overv
     sightings = fleet.seen(store, _REMEMBERED_SECONDS)
 
     def state(sighting: fleet.Sighting) -> str:
-        silent = now - sighting.seen_at > lease_seconds
+        silent = abs(now - sighting.seen_at) > lease_seconds
         return "lost" if silent and sighting.role.state != "stopped" else sighting.role.state
 
     workers = {s.role.device_id: s for s in sightings if s.role.kind == "worker"}

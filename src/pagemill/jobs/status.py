@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pagemill.reports import JobStatus
-from pagemill.store import documents, fleet, queue
+from pagemill.store import clock, documents, fleet, queue
 from pagemill.store.database import Store
 from pagemill.store.jobs import Job
 
@@ -24,9 +24,9 @@ def job_status(store: Store, lease_seconds: float, job: Job) -> JobStatus:
 
 
 def problems(store: Store, lease_seconds: float, job: Job | None = None) -> list[str]:
-    """Plain sentences on what holds one job up, or any job."""
+    """Plain sentences on what holds one job up, or any job. For a final job, the error that ended it."""
     if job and job.is_final:
-        return []
+        return [job.error] if job.error and job.state in ("partial", "failed") else []
     if job and job.state == "paused":
         return [f"The job is paused. `pagemill resume {job.id}` continues it."]
     roles = fleet.alive(store, lease_seconds)
@@ -36,6 +36,11 @@ def problems(store: Store, lease_seconds: float, job: Job | None = None) -> list
         found.append("There is no coordinator. Start one with `pagemill coordinator` or `pagemill up`.")
     elif all(role.state == "broker_down" for role in coordinators):
         found.append(f"The broker is down. {coordinators[0].detail}")
+    if behind := clock.read(store).behind_seconds:
+        found.append(
+            f"The database's clock went back by at least {behind / 60:.1f} min. "
+            "Work may wait until a coordinator has corrected the deadlines."
+        )
 
     job_id = job.id if job else None
     wanted = set(queue.wanted_profiles(store, job_id))

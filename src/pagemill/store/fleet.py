@@ -62,10 +62,13 @@ class Sighting:
 
 
 def seen(store: Store, within_seconds: float) -> list[Sighting]:
-    """Every role with a heartbeat in that time, stopped ones too."""
+    """Every role with a heartbeat within that time of now, which a clock set back leaves in the future.
+
+    Stopped ones are included.
+    """
     query = (
         sa.select(*(roles.c[f.name] for f in fields(Role)), roles.c.started_at, roles.c.seen_at)
-        .where(roles.c.seen_at > NOW - within_seconds)
+        .where(sa.func.abs(NOW - roles.c.seen_at) < within_seconds)
         .order_by(roles.c.kind, roles.c.device_id, roles.c.seen_at)
     )
     with store.read() as connection:

@@ -152,6 +152,21 @@ def _merge_work(connection: sa.Connection, before: int, step: int | None) -> boo
         sa.and_(minute >= start, minute < min(start + _MINUTES_PER_MERGE, before)),
         sa.false() if step else minute == 0,
     )
+    _merge_rows(connection, taken, step)
+    return True
+
+
+def merge_future(store: Store) -> None:
+    """Move the minutes that a clock has gone back over into minute 0, or they would count in every rate."""
+    with store.write() as connection:
+        if not store.is_sqlite:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+        minute = throughput.c.minute
+        _merge_rows(connection, sa.or_(minute > NOW / 60, minute == 0), None)
+
+
+def _merge_rows(connection: sa.Connection, taken: sa.ColumnElement[bool], step: int | None) -> None:
+    minute = throughput.c.minute
     removal = sa.delete(throughput).where(taken).returning(minute, throughput.c.device_id, *_THOUSANDTHS)
     groups = defaultdict(list)
     for row in connection.execute(removal).all():
@@ -161,8 +176,8 @@ def _merge_work(connection: sa.Connection, before: int, step: int | None) -> boo
         sums = zip(_NAMES, map(sum, zip(*rows, strict=True)), strict=True)
         values = {name: total // 1000 if name.startswith("pages") else total / 1000 for name, total in sums}
         merged.append({"minute": first, "device_id": device_id} | values)
-    connection.execute(sa.insert(throughput), merged)
-    return True
+    if merged:
+        connection.execute(sa.insert(throughput), merged)
 
 
 def _merge_events(connection: sa.Connection, before: float) -> bool:

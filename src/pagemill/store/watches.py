@@ -14,6 +14,10 @@ from pagemill.store.documents import Document, Found, location_hash
 from pagemill.store.watch_tables import watch_jobs, watched_files, watches
 
 
+# In place of a location's hash: the row that stays when a watch's files have been moved away.
+_MOVED_AWAY = b""
+
+
 @dataclass(frozen=True)
 class WatchState:
     now: float
@@ -66,8 +70,10 @@ def renew(store: Store, held: WatchLease, seconds: float) -> None:
 
 
 def release(store: Store, held: WatchLease, scanned_at: float) -> None:
+    # The clock may have gone back since `scanned_at` was read.
+    scanned = sa.case((scanned_at < NOW, scanned_at), else_=NOW)
     with store.write() as connection:
-        connection.execute(_update(held).values(attempt=held.attempt + 1, due=0, scanned_at=scanned_at))
+        connection.execute(_update(held).values(attempt=held.attempt + 1, due=0, scanned_at=scanned))
 
 
 def _update(held: WatchLease) -> sa.Update:
@@ -104,6 +110,13 @@ def sight(store: Store, held: WatchLease, stamps: Mapping[str, Stamp]) -> dict[s
             connection.execute(sa.delete(watched_files).where(_files(held, list(locations))))
             connection.execute(sa.insert(watched_files).values(watch_id=held.id, waiting_since=NOW), changed)
     return waiting | dict.fromkeys(locations.values(), 0.0)
+
+
+def has_seen_files(store: Store, held: WatchLease) -> bool:
+    """Whether the source has ever held a file, which tells an emptied S3 prefix from a mistyped one."""
+    query = sa.select(watched_files.c.watch_id).where(watched_files.c.watch_id == held.id).limit(1)
+    with store.read() as connection:
+        return connection.scalar(query) is not None
 
 
 def ignore(store: Store, held: WatchLease, locations: Collection[str]) -> None:
@@ -144,3 +157,5 @@ def record_move(store: Store, held: WatchLease, document: Document, location: st
         _hold(connection, held)
         connection.execute(moved.values(location=location, location_hash=location_hash(location)))
         connection.execute(sa.delete(watched_files).where(_files(held, [location_hash(document.location)])))
+        trace = {"watch_id": held.id, "location_hash": _MOVED_AWAY, "size": 0, "modified_ns": 0}
+        connection.execute(upsert(connection, watched_files).values(trace).on_conflict_do_nothing())

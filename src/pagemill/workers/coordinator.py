@@ -21,6 +21,7 @@ from pagemill.store import control, documents, fleet, jobs
 from pagemill.store.database import Store
 from pagemill.workers import indexing, ingestion, intake, statistics
 from pagemill.workers.clerk import EXPORTER, INSPECTOR, FinishFolder
+from pagemill.workers.clock import ClockMonitor
 from pagemill.workers.document_chores import DocumentChores
 from pagemill.workers.duties import Office
 from pagemill.workers.job_chores import JobChores
@@ -47,6 +48,7 @@ class Coordinator:
         self._store = store
         self._publisher = Publisher(broker, store.id)
         self._dispatcher = Dispatcher(store, self._publisher, settings.lease_seconds)
+        self._clock = ClockMonitor(settings, store)
         self._role = fleet.Role("coordinator")
         self._stop = threading.Event()
         self._swept_at = 0.0
@@ -115,6 +117,8 @@ class Coordinator:
                 self._report("ready")
             if now - self._swept_at >= _SWEEP_SECONDS:
                 self._swept_at = now
+                if self._clock.check():
+                    self._heart.wake()
                 self._publisher.check()
                 # While the store was away nobody could renew a lease, so workers get time to do so.
                 self._dispatcher.sweep(reclaim=now - self._store_failed_at > self._settings.lease_seconds / 2)
