@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -80,3 +82,20 @@ def make_system(tmp_path, model_dir):
             return stack.enter_context(closing(System(tmp_path / name, model_dir, **values)))
 
         yield make
+
+
+@pytest.fixture
+def small_disk():
+    """Mounts a file system of so many megabytes."""
+    with ExitStack() as stack:
+
+        def mount(megabytes):
+            # Not under pytest's folder, which the user that PostgreSQL runs as may not enter.
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            command = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder]
+            if subprocess.run(command, capture_output=True).returncode:
+                pytest.skip("needs the right to mount a file system")
+            stack.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
+            return Path(folder)
+
+        yield mount

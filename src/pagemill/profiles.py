@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pagemill.results import Provenance
+
 ProfileName = Literal["fast", "standard", "accurate", "medium"]
 
 # Part of every result's key. Raise it with any change that alters the text or boxes of a page.
@@ -46,6 +48,11 @@ class Profile:
     @property
     def models(self) -> tuple[Model, Model]:
         return self.detector, self.recogniser
+
+    @property
+    def provenance(self) -> Provenance:
+        """Of a page that is read now. A stored result has its own, which may be older."""
+        return Provenance(PIPELINE_VERSION, tuple((model.name, model.graph.sha256) for model in self.models))
 
 
 _TINY_DET = Model(

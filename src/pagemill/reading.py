@@ -74,4 +74,6 @@ def _read_one(
     except DocumentError as error:
         return Page(number, "failed", error=f"{error.code}: {error.message}")
     used = EngineInfo(engine.device.provider, engine.device.name, engine.profile.name)
-    return replace(read_page(loaded, engine, engine.profile), engine=used)
+    return replace(
+        read_page(loaded, engine, engine.profile), engine=used, provenance=engine.profile.provenance
+    )

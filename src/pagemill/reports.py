@@ -90,6 +90,7 @@ class DocumentStatus(Report):
     sha256: str | None
     error: str | None
     skip_reason: str | None
+    warnings: list[str] = Field(default_factory=list, description="Sentences about its outputs.")
 
 
 class PageStatus(Report):

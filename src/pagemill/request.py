@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from pagemill import page_ranges
+from pagemill.anchors import Anchor
 from pagemill.errors import UsageError, describe_invalid
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 
@@ -99,3 +100,4 @@ class AcceptedRequest(JobRequest):
     """
 
     roots: tuple[str, ...] | None = None
+    output_anchor: Anchor | None = None

@@ -1,5 +1,7 @@
 """What reading a page yields. Coordinates are pixels of the page as a viewer shows it."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -45,6 +47,26 @@ class EngineInfo:
 
 
 @dataclass(frozen=True, slots=True)
+class Provenance:
+    """The pipeline version that read a page, and the name and SHA-256 of each of its models."""
+
+    pipeline: int
+    models: tuple[tuple[str, str], ...]
+
+    @property
+    def id(self) -> str:
+        """A checksum of both."""
+        return hashlib.sha256(json.dumps([self.pipeline, sorted(self.models)]).encode()).hexdigest()[:16]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"pipeline": self.pipeline, "models": dict(self.models)}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(fields["pipeline"], tuple(fields["models"].items()))
+
+
+@dataclass(frozen=True, slots=True)
 class Page:
     """A page's lines in reading order. `rotation` is the clockwise turn that sets its text upright."""
 
@@ -60,6 +82,7 @@ class Page:
     engine: EngineInfo | None = None
     cpu_seconds: float = 0.0
     stage_seconds: tuple[tuple[str, float], ...] = ()
+    provenance: Provenance | None = None
 
     @property
     def text(self) -> str:
@@ -81,6 +104,7 @@ class Page:
             "lines": [_line_to_json(line) for line in self.lines],
             "engine": engine
             and {"provider": engine.provider, "device": engine.device, "profile": engine.profile},
+            "provenance": self.provenance and self.provenance.to_json(),
             "cpu_seconds": self.cpu_seconds,
             "stage_seconds": dict(self.stage_seconds),
         }
@@ -100,6 +124,7 @@ class Page:
             engine=page["engine"] and EngineInfo(**page["engine"]),
             cpu_seconds=page["cpu_seconds"],
             stage_seconds=tuple(page["stage_seconds"].items()),
+            provenance=Provenance.from_json(page["provenance"]) if page.get("provenance") else None,
         )
 
 

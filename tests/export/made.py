@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pagemill.documents.pdf_pixels import render
 from pagemill.export.formats import WRITERS, Subject
+from pagemill.profiles import PROFILES
 from pagemill.results import EngineInfo, Line, Page, Word
 from pagemill.store.documents import Document
 from pagemill.store.records import Fingerprint
@@ -42,7 +43,20 @@ def box_line(text, left=40, top=40, pitch=14, height=24, **fields):
 
 
 def result(lines, size=(600, 800), number=1, **fields):
-    return Page(number, "read", *size, **({"dpi": 144, "engine": ENGINE, "lines": tuple(lines)} | fields))
+    return Page(
+        number,
+        "read",
+        *size,
+        **(
+            {
+                "dpi": 144,
+                "engine": ENGINE,
+                "provenance": PROFILES["standard"].provenance,
+                "lines": tuple(lines),
+            }
+            | fields
+        ),
+    )
 
 
 def drawn(texts=PROSE, *, degrees=0, size=(600, 800), number=1, top=200):

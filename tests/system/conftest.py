@@ -1,8 +1,5 @@
 import shutil
-import subprocess
-import tempfile
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
 
@@ -82,20 +79,3 @@ def _fleet(request, tmp_path_factory, model_dir):
 def fleet(_fleet, tmp_path):
     _fleet.mend(tmp_path.name)
     return _fleet
-
-
-@pytest.fixture
-def small_disk():
-    """Mounts a file system of so many megabytes."""
-    with ExitStack() as stack:
-
-        def mount(megabytes):
-            # Not under pytest's folder, which the user that PostgreSQL runs as may not enter.
-            folder = stack.enter_context(tempfile.TemporaryDirectory())
-            command = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder]
-            if subprocess.run(command, capture_output=True).returncode:
-                pytest.skip("needs the right to mount a file system")
-            stack.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
-            return Path(folder)
-
-        yield mount

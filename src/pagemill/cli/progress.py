@@ -83,6 +83,12 @@ def summarise(store: Store, job: Job, out: Callable[[str], None] = show, *, time
         say(f"{document.path}: {document.error}")
     if job.documents.failed > len(failed):
         say(f"... and {job.documents.failed - len(failed):,} more. The manifest lists every one.")
+    warned = documents.listing(store, job.id, limit=_FAILURES_SHOWN + 1, warned_only=True)
+    for document in warned[:_FAILURES_SHOWN]:
+        for warning in document.warnings:
+            say(f"{document.path}: {warning}")
+    if len(warned) > _FAILURES_SHOWN:
+        say("... and more warnings. The manifest lists every one.")
 
     tally = jobs.tally(store, job.id)
     pages, files = job.pages, job.documents

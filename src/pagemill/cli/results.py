@@ -30,6 +30,7 @@ def export(
     """Write a job's stored results in any format. Nothing is read again, and no worker is needed."""
     from pagemill import storage
     from pagemill.export.later import export_job
+    from pagemill.jobs.submit import output_anchor
     from pagemill.store import jobs
     from pagemill.store.database import Store
 
@@ -39,7 +40,12 @@ def export(
         asked = JobRequest.parse({"sources": ["."], "output": output, "formats": opt.split(formats)})
         folder = storage.check_output(output, settings)
         # The operator is not bound to the roots of the job's producer. Originals are checked by their hash.
-        changes = {"output": folder, "formats": asked.formats, "roots": None}
+        changes = {
+            "output": folder,
+            "output_anchor": output_anchor(folder),
+            "formats": asked.formats,
+            "roots": None,
+        }
         request = found.request.model_copy(
             update=changes | {"rotate_pages": rotate_pages or found.request.rotate_pages}
         )

@@ -6,7 +6,7 @@ from lxml.etree import Element, SubElement, _Element
 from pagemill.export import layout
 from pagemill.export.formats import SUFFIXES, Create, Subject
 from pagemill.export.layout import writable
-from pagemill.results import Box, EngineInfo, Line, Page
+from pagemill.results import Box, Line, Page
 from pagemill.store.documents import Document
 
 _NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
@@ -19,7 +19,7 @@ _ROOT = {
 
 def write_alto(subject: Subject, create: Create) -> None:
     # The engines and the reading order stand before the pages, so they take a pass of their own.
-    steps: dict[EngineInfo | None, str] = {}
+    steps: dict[layout.Reader | None, str] = {}
     paragraphs: dict[int, int] = {}
     for page in subject.pages():
         steps.setdefault(layout.reader_of(page), f"step{len(steps) + 1}")
@@ -40,7 +40,7 @@ def write_alto(subject: Subject, create: Create) -> None:
                     xml.write(_page(page, steps[layout.reader_of(page)]), pretty_print=True)
 
 
-def _description(document: Document, steps: dict[EngineInfo | None, str]) -> _Element:
+def _description(document: Document, steps: dict[layout.Reader | None, str]) -> _Element:
     description = Element("Description")
     SubElement(description, "MeasurementUnit").text = "pixel"
     source = SubElement(description, "sourceImageInformation")

@@ -1,16 +1,19 @@
-"""Outputs in the making, under names that nobody takes for outputs."""
+"""Outputs in the making, in a folder that exists only while there are some.
+
+An export holds a file lock beside its drafts, so those of a killed process are known by a free lock.
+"""
 
 import os
 import secrets
-import time
+import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from pagemill.storage.locations import DRAFT_PREFIX
+from filelock import FileLock, Timeout
 
-_ABANDONED_SECONDS = 3600
+from pagemill.storage.locations import DRAFT_PREFIX
 
 
 @dataclass(frozen=True)
@@ -20,21 +23,38 @@ class Draft:
     path: Path
 
 
-@dataclass
 class Drafts:
     """The files of one export, of which only the newest is open."""
 
-    folder: Path
-    job_id: str
-    made: list[Draft] = field(default_factory=list)
-    _open: BinaryIO | None = None
+    def __init__(self, folder: Path) -> None:
+        self.made: list[Draft] = []
+        self._folder = folder
+        self._token = secrets.token_hex(8)
+        self._lock = _lock(folder, self._token)
+        self._open: BinaryIO | None = None
 
     def create(self, kind: str, suffix: str) -> BinaryIO:
         self.flush()
-        path = self.folder / f"{DRAFT_PREFIX}{self.job_id}-{secrets.token_hex(6)}.tmp"
+        if not self._lock.is_locked:
+            self._begin()
+        path = self._folder / f"{self._token}.{len(self.made)}.tmp"
         self.made.append(Draft(kind, suffix, path))
         self._open = path.open("x+b")
         return self._open
+
+    def _begin(self) -> None:
+        while True:
+            # Never its parents: the output folder may be away.
+            with suppress(FileExistsError):
+                self._folder.mkdir()
+                # Whoever may write outputs may write drafts.
+                with suppress(OSError):
+                    shutil.copymode(self._folder.parent, self._folder)
+            # Until it holds a file, another export may remove the folder.
+            with suppress(FileNotFoundError):
+                Path(self._lock.lock_file).touch()
+                self._lock.acquire()
+                return
 
     def flush(self) -> None:
         file, self._open = self._open, None
@@ -50,11 +70,42 @@ class Drafts:
         while len(self.made) > keep:
             self.made.pop().path.unlink(missing_ok=True)
 
+    def close(self) -> None:
+        try:
+            self.discard()
+        finally:
+            _release(self._lock)
 
-def sweep(folder: Path, job_id: str) -> None:
-    """Remove the drafts of exporters that were killed: this job's, and any that are old."""
-    for draft in folder.glob(f"{DRAFT_PREFIX}*.tmp"):
-        with suppress(FileNotFoundError):
-            ours = draft.name.startswith(f"{DRAFT_PREFIX}{job_id}-")
-            if ours or draft.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                draft.unlink()
+
+def _lock(folder: Path, token: str) -> FileLock:
+    return FileLock(folder / f"{token}.lock")
+
+
+def _release(lock: FileLock) -> None:
+    lock.release()
+    with suppress(OSError):
+        Path(lock.lock_file).unlink(missing_ok=True)
+        Path(lock.lock_file).parent.rmdir()
+
+
+def sweep(folder: Path) -> None:
+    """Remove the drafts of exporters that were killed, whatever their job."""
+    for token in {path.name.partition(".")[0] for path in folder.glob("*.*")}:
+        lock = _lock(folder, token)
+        # Another user's drafts are left for that user's next job.
+        with suppress(Timeout, FileNotFoundError, PermissionError):
+            lock.acquire(blocking=False)
+            try:
+                for draft in folder.glob(f"{token}.*.tmp"):
+                    draft.unlink()
+            finally:
+                _release(lock)
+    with suppress(OSError):
+        folder.rmdir()
+    sweep_loose(folder)
+
+
+def sweep_loose(folder: Path) -> None:
+    """Remove drafts that lie among the outputs, where versions with store schema 0005 wrote them."""
+    for draft in folder.glob(f"{DRAFT_PREFIX}*-*.tmp"):
+        draft.unlink(missing_ok=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NoReturn
 
+from pagemill.anchors import Anchor
 from pagemill.errors import DocumentError, PagemillError, StoreUnavailableError
 from pagemill.export.writer import Fate, export_document, finish_folder, open_manifest
 from pagemill.processes.child import Parent
@@ -35,6 +36,7 @@ class _Export:
     document: Document
     request: AcceptedRequest
     fate: Fate | None
+    has_written: bool
     password: str | None = field(repr=False)
 
 
@@ -42,6 +44,8 @@ class _Export:
 class _Finish:
     folder: str
     job_id: str
+    anchor: Anchor | None
+    has_written: bool
 
 
 def export_job(
@@ -49,6 +53,7 @@ def export_job(
 ) -> Iterator[Outcome]:
     """Write each document as `request` says, in a child process, so that one bad file fails alone."""
     assert request.output is not None
+    has_written = False
     with closing(Sandbox("pagemill.export.later:serve", settings)) as child:
         try:
             for document in _documents(store, job.id):
@@ -59,13 +64,14 @@ def export_job(
                 fate = _cut_short(store, document) if is_unread else None
                 key = password or (None if job.is_final else exports.find(store, document.id).password)
                 try:
-                    yield child.call(_Export(document, request, fate, key))
+                    yield child.call(_Export(document, request, fate, has_written, key))
+                    has_written = True
                 except (CasualtyError, DocumentError) as error:
                     failure = Fate("failed", f"no outputs: {error.message}")
                     with suppress(CasualtyError, DocumentError):
-                        child.call(_Export(document, request, failure, None))
+                        child.call(_Export(document, request, failure, has_written, None))
                     yield Outcome(document.path, failure)
-            child.call(_Finish(request.output, job.id))
+            child.call(_Finish(request.output, job.id, request.output_anchor, has_written))
         except OSError as error:
             raise PagemillError(
                 f"Cannot write to {request.output}: {reason(error)}. Mend that, and export again."
@@ -92,7 +98,7 @@ def serve(parent: Parent, settings: Settings) -> NoReturn:
 
     def handle(call: _Export | _Finish) -> Outcome | None:
         if isinstance(call, _Finish):
-            finish_folder(manifests(call.folder), call.job_id)
+            finish_folder(manifests(call.folder), call.job_id, call.anchor, call.has_written)
             manifests(call.folder).close()
             return None
         manifest = manifests(call.request.output)
@@ -105,9 +111,8 @@ def serve(parent: Parent, settings: Settings) -> NoReturn:
             password=call.password,
             fate=call.fate,
             progress=lambda: parent.send(Progress()),
+            has_written=call.has_written,
         )
-        with manifest.locked():
-            entry = manifest.entry(call.document.location) or {}
-        return Outcome(call.document.path, fate, tuple(entry.get("warnings", ())))
+        return Outcome(call.document.path, fate, fate.warnings)
 
     answer_calls(parent, handle, StoreUnavailableError)

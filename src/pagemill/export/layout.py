@@ -7,11 +7,11 @@ from functools import cache
 from importlib.metadata import version
 from itertools import groupby
 
-from pagemill.profiles import PIPELINE_VERSION, PROFILES
-from pagemill.results import Box, EngineInfo, Line, Page, Word
+from pagemill.results import Box, EngineInfo, Line, Page, Provenance, Word
 
 Paragraph = Sequence[Line]
 Block = Sequence[Paragraph]
+Reader = tuple[EngineInfo, Provenance | None]
 
 # XML cannot hold these even as references. Control characters become their symbols, such as ␛.
 _UNWRITABLE = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"} | dict.fromkeys(
@@ -68,17 +68,15 @@ def software_version() -> str:
     return version("pagemill")
 
 
-def engine_facts(engine: EngineInfo) -> list[tuple[str, str]]:
+def engine_facts(reader: Reader) -> list[tuple[str, str]]:
     """Names and values that say what read a page, down to the models' SHA-256."""
-    return [
-        ("provider", engine.provider),
-        ("device", writable(engine.device)),
-        ("profile", engine.profile),
-        ("pipeline", str(PIPELINE_VERSION)),
-        *((model.name, model.graph.sha256) for model in PROFILES[engine.profile].models),
-    ]
+    engine, provenance = reader
+    facts = [("provider", engine.provider), ("device", writable(engine.device)), ("profile", engine.profile)]
+    if provenance:
+        facts += [("pipeline", str(provenance.pipeline)), *provenance.models]
+    return facts
 
 
-def reader_of(page: Page) -> EngineInfo | None:
+def reader_of(page: Page) -> Reader | None:
     """A native page passes through a worker, but its text owes nothing to that worker's models."""
-    return None if page.status == "native" else page.engine
+    return (page.engine, page.provenance) if page.engine and page.status != "native" else None

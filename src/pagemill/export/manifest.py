@@ -5,24 +5,61 @@ then leaves one per input.
 """
 
 import codecs
+import errno
+import hashlib
 import json
+import posixpath
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
+from pagemill.anchors import Anchor
+from pagemill.documents.sniff import HEAD_BYTES, skip_reason
+from pagemill.export.drafts import sweep
 from pagemill.export.formats import json_bytes
-from pagemill.output_names import fold
+from pagemill.export.manifest_index import Entry, ManifestIndex
 from pagemill.request import MANIFEST_NAME
 from pagemill.storage.locations import DRAFT_PREFIX, join, relative_to
-from pagemill.store.scratch import ScratchMap
 
-# One line, as parsed. Fields that a later version adds are carried along.
-Entry = dict[str, Any]
+__all__ = ["PADDING", "Content", "Entry", "Manifest", "OutputAwayError", "encode", "parse_entry"]
 
+# What a superseded line is overwritten with. It then belongs to the next line, where JSON ignores it.
+PADDING = b" \t"
 _PROGRESS_LINES = 1000
+
+
+class OutputAwayError(OSError):
+    """The output folder has vanished, or another is in its place."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(errno.ENODEV, message)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str | None]]:
+        return type(self), (self.strerror,)
+
+    def advice(self, folder: str | None, job_id: str, has_written: bool) -> str:
+        """What a job that waits for the folder says."""
+        way_out = (
+            f"write the job's outputs there again: `pagemill export {job_id} -o FOLDER`, with its formats"
+            if has_written
+            else f"put an empty {MANIFEST_NAME} there"
+        )
+        return (
+            f"output_away: the output folder {folder} is away: {self.strerror}. "
+            f"Bring it back. If it is gone for good, {way_out}."
+        )
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a file in the folder holds now. `is_scan` if a walk would take it for a document."""
+
+    sha256: str
+    is_scan: bool
 
 
 def encode(entry: Entry) -> bytes:
@@ -40,7 +77,9 @@ def parse_entry(line: bytes) -> Entry | None:
             entry["location"],
             entry["path"],
             entry["name"] or "",
-            *(o["path"] for o in entry["outputs"]),
+            entry.get("moved_from") or "",
+            *entry.get("earlier_jobs", ()),
+            *(o["path"] for o in (*entry["outputs"], *entry.get("edited", ()))),
         ]
     except (ValueError, KeyError, TypeError):
         return None
@@ -58,14 +97,13 @@ class Manifest(ABC):
         self.drafts = drafts
         # Reading millions of lines takes minutes, and is no sign of a hang.
         self.on_progress: Callable[[], None] = lambda: None
-        self._index = ScratchMap()
+        self.index = ManifestIndex()
         self._end = 0
         self._lines = 0
-        self._superseded = 0
         self._refreshed_at = float("-inf")
 
     def close(self) -> None:
-        self._index.close()
+        self.index.close()
 
     def __enter__(self) -> Self:
         return self
@@ -85,34 +123,74 @@ class Manifest(ABC):
 
     def entry(self, location: str) -> Entry | None:
         """Under `locked`, since compaction moves the lines."""
-        if not (offset := self._index.get(f"input:{location}")):
-            return None
-        with self._reading() as file:
-            file.seek(int(offset))
-            return parse_entry(file.readline())
+        for _ in range(2):
+            if (offset := self.index.offset(location)) is None:
+                return None
+            with self._reading() as file:
+                file.seek(offset)
+                entry = parse_entry(file.readline())
+            if entry and entry["location"] == location:
+                return entry
+            self._start_over()
+            self.refresh()
+        raise OSError(errno.EBUSY, "another program keeps changing the manifest")
 
     def location_of(self, file: str) -> str:
         return join(self.folder, file)
 
     def is_ours(self, location: str, seen_at: float) -> bool:
-        """Whether pagemill wrote the file that was at a resolved location at a time of `time.monotonic`."""
+        """Whether the file at a resolved location is no input, because pagemill wrote it.
+
+        `seen_at` is when it was listed, by `time.monotonic`. An edited text output is still no input.
+        """
         if not (file := relative_to(location, self.folder)):
             return False
         if file == MANIFEST_NAME or f"/{DRAFT_PREFIX}" in f"/{file}":
             return True
         # A line is written before its files, so an index that is newer than the sighting knows.
         if self._refreshed_at <= seen_at:
-            self.refresh()
-        return self.lists(file)
+            self._follow()
+        if not self.index.knows_file(file):
+            return False
+        try:
+            content = self.content(file)
+        except OSError:
+            # As an input it is waited for, and reported if it stays unreadable.
+            return False
+        if content is None or not content.is_scan or content.sha256 in self.index.hashes(file):
+            return True
+        # Another job may have replaced it since.
+        self._follow()
+        return content.sha256 in self.index.hashes(file)
 
-    def lists(self, file: str) -> bool:
-        return self._index.get(f"exact:{file}") is not None
+    def _follow(self) -> None:
+        with suppress(OutputAwayError), self.locked():
+            pass
 
-    def owner_of_file(self, file: str) -> str | None:
-        return self._index.get(f"file:{fold(file)}")
+    def content(self, file: str) -> Content | None:
+        """None if there is no plain file of this name."""
+        digest, head = hashlib.sha256(), b""
+        if (chunks := self._chunks(file)) is None:
+            return None
+        for count, chunk in enumerate(chunks):
+            digest.update(chunk)
+            head += chunk[: HEAD_BYTES - len(head)]
+            if count:
+                self.on_progress()
+        return Content(digest.hexdigest(), skip_reason(posixpath.basename(file), head) is None)
 
-    def owner_of_name(self, name: str) -> str | None:
-        return self._index.get(f"name:{fold(name)}")
+    def require_job(self, job_id: str) -> None:
+        """Under `locked`, for a job that has written here: the folder must be the one that it wrote to."""
+        if not self.index.knows_job(job_id):
+            raise OutputAwayError("it is another folder than the one that this job began to write to")
+
+    def sweep(self) -> None:
+        """Remove the drafts of exporters that were killed."""
+        sweep(self.drafts)
+
+    @abstractmethod
+    def create(self, anchor: Anchor | None) -> None:
+        """Make the folder if it is new. Nothing else does, so that none appears on a bare mount point."""
 
     @abstractmethod
     def holds(self, file: str) -> bool:
@@ -125,6 +203,10 @@ class Manifest(ABC):
     @abstractmethod
     def place(self, draft: Path, file: str) -> None:
         """Make a finished draft appear under its name in one step."""
+
+    @abstractmethod
+    def set_aside(self, file: str, name: str) -> None:
+        """Keep a file's content under a free name, before the file is replaced."""
 
     @abstractmethod
     def locked(self) -> AbstractContextManager[None]:
@@ -140,6 +222,13 @@ class Manifest(ABC):
     @abstractmethod
     def _catch_up(self) -> None:
         """Hand each new line to `_learn`, after `_forget` if the manifest was replaced."""
+
+    @abstractmethod
+    def _start_over(self) -> None:
+        """Read the whole manifest at the next `_catch_up`."""
+
+    @abstractmethod
+    def _chunks(self, file: str) -> Iterator[bytes] | None: ...
 
     @abstractmethod
     def _reading(self) -> AbstractContextManager[IO[bytes]]:
@@ -159,32 +248,25 @@ class Manifest(ABC):
                 file.seek(offset)
                 if not (line := file.readline()):
                     return
-                entry = parse_entry(line)
-                if entry is None or self._index.get(f"input:{entry['location']}") == str(offset):
-                    yield line
                 offset += len(line)
+                line = line.lstrip(PADDING)
+                entry = parse_entry(line)
+                if self.index.offset(entry["location"]) == offset - len(line) if entry else line.strip():
+                    yield line.removesuffix(b"\n") + b"\n"
                 self._count_line()
 
     def _forget(self) -> None:
         if self._end:
-            self._index.close()
-            self._index = ScratchMap()
-        self._end = self._superseded = 0
+            self.index.close()
+            self.index = ManifestIndex()
+        self._end = 0
 
     def _learn(self, line: bytes) -> None:
-        if entry := parse_entry(line):
-            location = entry["location"]
-            self._superseded += bool(self._index.get(f"input:{location}"))
-            if moved_from := entry.get("moved_from"):
-                self._superseded += bool(self._index.get(f"input:{moved_from}"))
-                self._index[f"input:{moved_from}"] = ""
-            self._index[f"input:{location}"] = str(self._end)
-            if entry["name"]:
-                self._index[f"name:{fold(entry['name'])}"] = location
-            for output in entry["outputs"]:
-                self._index[f"file:{fold(output['path'])}"] = location
-                self._index[f"exact:{output['path']}"] = ""
         self._end += len(line)
+        text = line.lstrip(PADDING)
+        self.index.wasted += len(line) - len(text)
+        if entry := parse_entry(text):
+            self.index.add(entry, self._end - len(text), len(text))
         self._count_line()
 
     def _count_line(self) -> None:

@@ -15,11 +15,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import IO
 
-from pagemill.export.manifest import Entry, Manifest, encode
+from pagemill.anchors import Anchor
+from pagemill.export.manifest import Entry, Manifest, encode, parse_entry
 from pagemill.request import MANIFEST_NAME
 from pagemill.settings import Settings
 from pagemill.storage import s3
-from pagemill.storage.files import CHUNK
+from pagemill.storage.files import read_local
 from pagemill.storage.locations import DRAFT_PREFIX
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class BucketManifest(Manifest):
 
     def __init__(self, folder: str, settings: Settings) -> None:
         super().__init__(folder, drafts=settings.home / "drafts")
+        self.drafts.parent.mkdir(parents=True, exist_ok=True)
         self._client = s3.connect(settings)
         self._url = self.location_of(MANIFEST_NAME)
         self._journal = self.location_of(f"{DRAFT_PREFIX}journal")
@@ -48,6 +50,9 @@ class BucketManifest(Manifest):
         super().close()
         self._copy.close()
 
+    def create(self, anchor: Anchor | None) -> None:
+        pass
+
     def holds(self, file: str) -> bool:
         return self._client.find(self.location_of(file)) is not None
 
@@ -55,13 +60,16 @@ class BucketManifest(Manifest):
         pass
 
     def place(self, draft: Path, file: str) -> None:
+        self._upload(read_local(draft), file)
+
+    def set_aside(self, file: str, name: str) -> None:
+        self._upload(self._client.read(self.location_of(file)), name)
+
+    def _upload(self, chunks: Iterator[bytes], file: str) -> None:
         kind = mimetypes.guess_type(file)[0] or "application/octet-stream"
         kind += "; charset=utf-8" * kind.startswith("text/")
-        with (
-            draft.open("rb") as content,
-            self._client.open_write(self.location_of(file), ContentType=kind) as to,
-        ):
-            while chunk := content.read(CHUNK):
+        with self._client.open_write(self.location_of(file), ContentType=kind) as to:
+            for chunk in chunks:
                 to.write(chunk)
                 self.on_progress()
 
@@ -161,7 +169,7 @@ class BucketManifest(Manifest):
         return True
 
     def _load(self, found: s3.Object | None) -> None:
-        self._etag = None
+        self._start_over()
         self._forget()
         self._copy.seek(0)
         self._copy.truncate()
@@ -173,6 +181,10 @@ class BucketManifest(Manifest):
             for line in self._copy:
                 if line.endswith(b"\n"):
                     self._learn(line)
+                elif parse_entry(line):
+                    # An editor dropped the last line break.
+                    self._copy.write(b"\n")
+                    self._learn(line + b"\n")
         self._last = _folded(found)
         self._etag, self._folded = found.etag if found else "", self._last[0]
 
@@ -189,6 +201,12 @@ class BucketManifest(Manifest):
 
     def _line_url(self, number: int) -> str:
         return f"{self._journal}/{number:012d}.line"
+
+    def _start_over(self) -> None:
+        self._etag = None
+
+    def _chunks(self, file: str) -> Iterator[bytes] | None:
+        return self._client.read(self.location_of(file)) if self.holds(file) else None
 
     def _reading(self) -> AbstractContextManager[IO[bytes]]:
         return nullcontext(self._copy)

@@ -14,9 +14,8 @@ from pagemill import storage
 from pagemill.export.formats import SUFFIXES, page_suffix
 from pagemill.export.manifest import Manifest, parse_entry
 from pagemill.export.writer import open_manifest
-from pagemill.profiles import PIPELINE_VERSION, PROFILES
 from pagemill.request import MANIFEST_NAME
-from pagemill.results import PageStatus
+from pagemill.results import PageStatus, Provenance
 from pagemill.settings import Settings
 from pagemill.storage.checks import reason
 from pagemill.storage.files import read_chunks
@@ -54,6 +53,7 @@ class _Engine(BaseModel):
     profile: str
     pipeline: int
     models: dict[str, str]
+    checksum: str | None = None
 
 
 class _Output(BaseModel):
@@ -98,7 +98,7 @@ def verify(folder: str, settings: Settings, tally: Tally, *, inputs: bool) -> It
         location = manifest.location_of(MANIFEST_NAME)
         if storage.exists(location, settings):
             for number, text in enumerate(_lines(read_chunks(location, settings)), 1):
-                if text.strip() and not (parse_entry(text) and text.endswith(b"\n")):
+                if text.strip() and not parse_entry(text):
                     yield Problem("gap", MANIFEST_NAME, f"line {number} is damaged or cut short")
         if not tally.inputs:
             yield Problem("missing", MANIFEST_NAME, "there is no manifest, or it lists no input")
@@ -117,13 +117,9 @@ def _check_record(line: _Line) -> Iterator[Problem]:
     if not line.engines and any(page.status == "read" for page in line.pages):
         yield Problem("gap", line.path, "the manifest does not say what read it")
     for engine in line.engines:
-        # Another version of pagemill may have pinned other models.
-        if engine.pipeline == PIPELINE_VERSION and engine.profile in PROFILES:
-            pinned = {model.name: model.graph.sha256 for model in PROFILES[engine.profile].models}
-            if engine.models != pinned:
-                yield Problem(
-                    "changed", line.path, f"its models are not those of the profile {engine.profile}"
-                )
+        # Not compared with this version's pins: another may have read the pages.
+        if engine.checksum not in (None, Provenance(engine.pipeline, tuple(engine.models.items())).id):
+            yield Problem("changed", line.path, "its models are not those that were recorded")
     made = {output.path for output in line.outputs}
     if any(output.format == "page" and output.job == line.job for output in line.outputs):
         for page in line.pages:
@@ -181,7 +177,7 @@ def _unlisted(manifest: Manifest) -> Iterator[Problem]:
         folders[:] = [name for name in folders if not os.path.exists(Path(parent, name, MANIFEST_NAME))]
         for path in (Path(parent, name) for name in names if name.endswith(_SIGNED)):
             file = path.relative_to(manifest.folder).as_posix()
-            if not manifest.lists(file) and path.is_file() and os.access(path, os.R_OK):
+            if not manifest.index.knows_file(file) and path.is_file() and os.access(path, os.R_OK):
                 with path.open("rb") as content:
                     if _SIGNATURE.search(content.read(_HEAD_BYTES)):
                         yield Problem(

@@ -8,24 +8,25 @@ import errno
 import hashlib
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from pagemill import storage
+from pagemill.anchors import Anchor
 from pagemill.errors import DocumentError
-from pagemill.export.drafts import Draft, Drafts, sweep
+from pagemill.export.drafts import Draft, Drafts
 from pagemill.export.formats import WRITERS, Subject
 from pagemill.export.manifest import Entry, Manifest
 from pagemill.export.manifest_bucket import BucketManifest
 from pagemill.export.manifest_folder import FolderManifest
-from pagemill.export.naming import choose_name, earlier_entry
-from pagemill.profiles import PIPELINE_VERSION, PROFILES
+from pagemill.export.naming import Placement, earlier_entry, place_outputs
 from pagemill.request import MANIFEST_NAME, AcceptedRequest
-from pagemill.results import EngineInfo, Page
+from pagemill.results import EngineInfo, Page, Provenance
 from pagemill.settings import Settings
-from pagemill.storage.sources import admitted
+from pagemill.storage.sources import Snapshot, admitted, verified
 from pagemill.store import results
 from pagemill.store.database import Store
 from pagemill.store.documents import Document, FinalState
@@ -34,12 +35,14 @@ T = TypeVar("T")
 
 # Each refusal means that another writer got its line in, so this many take a crowd.
 _MAX_TURNS = 200
+_EARLIER_JOBS = 16
 
 
 @dataclass(frozen=True)
 class Fate:
     state: FinalState
     error: str | None
+    warnings: tuple[str, ...] = ()
 
 
 class SourceAwayError(OSError):
@@ -75,11 +78,13 @@ def export_document(
     fate: Fate | None = None,
     progress: Callable[[], None] = lambda: None,
     wait_for_source: Callable[[OSError], bool] = lambda error: False,
+    has_written: bool = False,
 ) -> Fate:
     """Write the request's formats and the manifest line, and return the fate that the line states.
 
     A format that cannot be made leaves the document `partial`; so does an original that cannot be read,
     unless `wait_for_source` asks for SourceAwayError. A document with nothing read gets a line alone.
+    `has_written` says that the folder must already know the job, or else it is away.
     Raises OSError, or DocumentError if the outputs would lie outside the request's roots.
     """
 
@@ -89,17 +94,32 @@ def export_document(
                 progress()
             yield page
 
+    opened: list[Snapshot] = []
+
     def source() -> Path:
         assert document.fingerprint is not None
         try:
-            return storage.local_source(
-                document.location, document.fingerprint, request.roots, settings, progress
+            opened.append(
+                verified(document.location, document.fingerprint, request.roots, settings, progress)
             )
         except OSError as error:
-            message = f"cannot read {document.location}: {error.strerror or error}"
-            if wait_for_source(error):
-                raise SourceAwayError(error.errno, message) from None
-            raise DocumentError("source_unreadable", message) from None
+            raise unreadable(error) from None
+        return opened[-1].path
+
+    def confirm_source() -> None:
+        used = opened[:1]
+        opened.clear()
+        try:
+            for found in used:
+                found.confirm()
+        except OSError as error:
+            raise unreadable(error) from None
+
+    def unreadable(error: OSError) -> Exception:
+        message = f"cannot read {document.location}: {error.strerror or error}"
+        if wait_for_source(error):
+            return SourceAwayError(error.errno, message)
+        return DocumentError("source_unreadable", message)
 
     def admit(file: str) -> None:
         # A key in S3 may hold anything, such as what Windows takes for a drive or a way up.
@@ -111,19 +131,16 @@ def export_document(
 
     admit(MANIFEST_NAME)
     manifest.on_progress = progress
-    manifest.drafts.mkdir(parents=True, exist_ok=True)
+    _open_folder(manifest, document.job_id, request.output_anchor, has_written)
     warnings: list[str] = []
     pages, texts = (lambda: stream(results.finished_pages)), (lambda: stream(results.line_texts))
     subject = Subject(
         document, pages, source, warnings.append, request.rotate_pages, password, progress, texts
     )
     fate = fate or fate_of(store, document)
-    drafts = Drafts(manifest.drafts, document.job_id)
-    try:
-        failed = (
-            _draft(subject, request.formats, drafts, warnings) if fate.state in ("done", "partial") else {}
-        )
-        if failed:
+    with closing(Drafts(manifest.drafts)) as drafts:
+        formats = request.formats if fate.state in ("done", "partial") else ()
+        if failed := _draft(subject, formats, drafts, warnings, confirm_source):
             reasons = [f"no {kind} output: {reason}" for kind, reason in failed.items()]
             fate = Fate("partial", "; ".join(filter(None, [fate.error, *reasons])))
         entry = _describe(document, fate, stream(results.page_fates))
@@ -131,16 +148,26 @@ def export_document(
         if drafts.made:
             admit(posixpath.dirname(document.output_name))
         digests = {draft: _sha256(draft.path, progress) for draft in drafts.made}
-        _retrying(lambda: _commit(manifest, settings, document, entry, digests))
-    finally:
-        drafts.discard()
-    return fate
+        _retrying(lambda: _commit(manifest, settings, document, entry, digests, has_written))
+    return replace(fate, warnings=tuple(entry["warnings"]))
 
 
-def finish_folder(manifest: Manifest, job_id: str) -> None:
+def finish_folder(
+    manifest: Manifest, job_id: str, anchor: Anchor | None = None, has_written: bool = False
+) -> None:
     """Leave one line per input, and no draft of an exporter that was killed."""
+    _open_folder(manifest, job_id, anchor, has_written)
     manifest.compact()
-    sweep(manifest.drafts, job_id)
+    manifest.sweep()
+
+
+def _open_folder(manifest: Manifest, job_id: str, anchor: Anchor | None, has_written: bool) -> None:
+    if not has_written:
+        manifest.create(anchor)
+    # In S3 the drafts are elsewhere, and the check would cost requests.
+    elif not (storage.is_url(manifest.folder) and manifest.index.knows_job(job_id)):
+        with manifest.locked():
+            manifest.require_job(job_id)
 
 
 def note_move(manifest: Manifest, old: str, new: str) -> None:
@@ -159,13 +186,20 @@ def _retrying(attempt: Callable[[], bool]) -> None:
         raise OSError(errno.EBUSY, "other processes keep writing to the manifest")
 
 
-def _draft(subject: Subject, formats: Iterable[str], drafts: Drafts, warnings: list[str]) -> dict[str, str]:
+def _draft(
+    subject: Subject,
+    formats: Iterable[str],
+    drafts: Drafts,
+    warnings: list[str],
+    confirm_source: Callable[[], None],
+) -> dict[str, str]:
     """Returns the reason for each format that could not be made."""
     failed = {}
     for kind in formats:
         made, warned = len(drafts.made), len(warnings)
         try:
             WRITERS[kind](subject, partial(drafts.create, kind))
+            confirm_source()
             drafts.flush()
         except DocumentError as error:
             drafts.discard(keep=made)
@@ -175,26 +209,72 @@ def _draft(subject: Subject, formats: Iterable[str], drafts: Drafts, warnings: l
 
 
 def _commit(
-    manifest: Manifest, settings: Settings, document: Document, entry: Entry, digests: dict[Draft, str]
+    manifest: Manifest,
+    settings: Settings,
+    document: Document,
+    entry: Entry,
+    digests: dict[Draft, str],
+    has_written: bool,
 ) -> bool:
+    """Once the line is in, `entry` has its warnings."""
     with manifest.locked():
+        if has_written:
+            manifest.require_job(document.job_id)
         earlier = earlier_entry(manifest, settings, document)
-        name = earlier["name"] if earlier else None
-        outputs = {output["path"]: output for output in earlier["outputs"]} if earlier else {}
+        line = entry | _inherited(manifest, document, earlier)
+        placement = Placement("")
         if digests:
-            name = choose_name(manifest, document, earlier, [draft.suffix for draft in digests])
-            manifest.prepare(name)
-        for draft, digest in digests.items():
-            path = f"{name}{draft.suffix}"
-            outputs[path] = {"path": path, "format": draft.format, "sha256": digest, "job": document.job_id}
-        if earlier and earlier["location"] != document.location:
-            entry = entry | {"moved_from": earlier["location"]}
-        entry = entry | {"name": name, "outputs": list(outputs.values())}
-        if not manifest.append(entry):
+            placement = place_outputs(manifest, document, earlier, {d.suffix: h for d, h in digests.items()})
+            manifest.prepare(placement.name)
+            line |= _with_outputs(line, placement, digests)
+        if not manifest.append(line):
             return False
+        entry["warnings"] = line["warnings"]
+        for file, name in placement.edited.items():
+            manifest.set_aside(file, name)
         for draft in digests:
-            manifest.place(draft.path, f"{name}{draft.suffix}")
-    return not (digests and manifest.overtaken(entry))
+            manifest.place(draft.path, placement.name + draft.suffix)
+    return not (digests and manifest.overtaken(line))
+
+
+def _inherited(manifest: Manifest, document: Document, earlier: Entry | None) -> Entry:
+    """What a line takes over from the one that it supersedes."""
+    if earlier is None:
+        return {"name": None, "outputs": []}
+    jobs = dict.fromkeys([*earlier.get("earlier_jobs", ()), earlier.get("job")])
+    optional = {
+        "moved_from": earlier["location"] != document.location and earlier["location"],
+        "earlier_jobs": [job for job in jobs if job and job != document.job_id][-_EARLIER_JOBS:],
+        "edited": [kept for kept in earlier.get("edited", ()) if manifest.holds(kept["path"])],
+    }
+    return {"name": earlier["name"], "outputs": earlier["outputs"]} | {k: v for k, v in optional.items() if v}
+
+
+def _with_outputs(line: Entry, placement: Placement, digests: dict[Draft, str]) -> Entry:
+    name = placement.name
+    outputs = {
+        output["path"]: output for output in line["outputs"] if output["path"] not in placement.foreign
+    }
+    for draft, digest in digests.items():
+        path = name + draft.suffix
+        outputs[path] = {"path": path, "format": draft.format, "sha256": digest, "job": line["job"]}
+        if placement.replaced.get(path, digest) != digest:
+            outputs[path]["replaces"] = placement.replaced[path]
+    warnings = [
+        *line["warnings"],
+        *(
+            f"{file} had been edited. The edited file is kept as {to}."
+            for file, to in placement.edited.items()
+        ),
+        *(
+            f"{file} is now an input or another program's file, and is left alone. The outputs are {name}.*."
+            for file in placement.foreign
+        ),
+    ]
+    changes = {"name": name, "outputs": list(outputs.values()), "warnings": list(dict.fromkeys(warnings))}
+    if kept := [{"path": to, "output": file} for file, to in placement.edited.items()]:
+        changes["edited"] = [*line.get("edited", ()), *kept]
+    return changes
 
 
 def _sha256(path: Path, progress: Callable[[], None]) -> str:
@@ -207,11 +287,11 @@ def _sha256(path: Path, progress: Callable[[], None]) -> str:
 
 def _describe(document: Document, fate: Fate, pages: Iterator[Page]) -> Entry:
     fates = []
-    engines: dict[EngineInfo, None] = {}
+    engines: dict[tuple[EngineInfo, Provenance | None], None] = {}
     for page in pages:
         fates.append({"number": page.number, "status": page.status, "flags": page.flags, "error": page.error})
         if page.engine:
-            engines[page.engine] = None
+            engines[page.engine, page.provenance] = None
     return {
         "schema": 1,
         "path": document.path,
@@ -224,10 +304,9 @@ def _describe(document: Document, fate: Fate, pages: Iterator[Page]) -> Entry:
         "job": document.job_id,
         "pages_total": document.pages_total,
         "pages": fates,
-        "engines": [_describe_engine(engine) for engine in engines],
+        "engines": [_describe_engine(*engine) for engine in engines],
     }
 
 
-def _describe_engine(engine: EngineInfo) -> dict[str, Any]:
-    models = {model.name: model.graph.sha256 for model in PROFILES[engine.profile].models}
-    return asdict(engine) | {"pipeline": PIPELINE_VERSION, "models": models}
+def _describe_engine(engine: EngineInfo, provenance: Provenance | None) -> dict[str, Any]:
+    return asdict(engine) | (provenance.to_json() | {"checksum": provenance.id} if provenance else {})

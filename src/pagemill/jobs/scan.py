@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from wcmatch import glob
 
+from pagemill.anchors import Anchor
 from pagemill.jobs.submit import checked
 from pagemill.jobs.tree import Tree, TreeFile
 from pagemill.jobs.walk import IsOutput, litter_reason, named
@@ -48,6 +49,7 @@ class Scan:
     is_output: IsOutput
     complain: Callable[[str], None]
     stop: threading.Event
+    output_anchor: Anchor | None = None
 
     def run(self) -> bool:
         """Whether files were left only because they are so new. Raises OSError if the source is away."""
@@ -126,6 +128,8 @@ class Scan:
     def _take(self, ready: list[Found]) -> None:
         if ready:
             request = checked(self.entry.request(self.settings.profile), self.settings)
+            if self.output_anchor:
+                request = request.model_copy(update={"output_anchor": self.output_anchor})
             job_id = watches.take(self.store, self.held, request, list(named(ready)))
             log.info(
                 "Job %s takes %d file(s) from %s",

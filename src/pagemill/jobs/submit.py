@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pagemill import storage
+from pagemill.anchors import Anchor
 from pagemill.errors import ConflictError, NotFoundError, PagemillError, UsageError
 from pagemill.jobs import webhook_rules
 from pagemill.reports import Event
@@ -89,7 +90,12 @@ def checked(request: JobRequest, settings: Settings) -> AcceptedRequest:
         webhook_rules.check(request.webhook, settings)
     sources = tuple(storage.check_source(source, settings) for source in request.sources)
     output = None if request.output is None else storage.check_output(request.output, settings)
-    return AcceptedRequest.model_validate(dict(request) | {"sources": sources, "output": output})
+    located = {"sources": sources, "output": output, "output_anchor": output_anchor(output)}
+    return AcceptedRequest.model_validate(dict(request) | located)
+
+
+def output_anchor(output: str | None) -> Anchor | None:
+    return None if output is None or storage.is_url(output) else Anchor.of(output)
 
 
 def _confined(request: JobRequest, settings: Settings, received: Received | None) -> AcceptedRequest:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from pagemill.documents.sniff import HEAD_BYTES, skip_reason
 from pagemill.jobs.tree import Tree, TreeFile, unreadable
-from pagemill.output_names import fold, output_names
+from pagemill.output_names import fold, unused_names
 from pagemill.settings import Settings
 from pagemill.storage.files import read_head
 from pagemill.storage.listing import is_folder
@@ -34,7 +34,7 @@ def named(files: Iterable[Found]) -> Iterator[Found]:
                 continue
             seen[f"location:{file.location}"] = ""
             if file.skip_reason is None:
-                name = next(n for n in output_names(file.path) if seen.get(f"name:{fold(n)}") is None)
+                name = next(unused_names(file.path, lambda n: seen.get(f"name:{fold(n)}") is not None))
                 seen[f"name:{fold(name)}"] = ""
                 file = replace(file, output_name=name)
             yield file

@@ -65,7 +65,7 @@ def _writable_folder(folder: Path) -> str:
 def _is_foreign(manifest: str, settings: Settings) -> bool:
     if not is_url(manifest) and (os.path.islink(manifest) or not os.path.isfile(manifest)):
         return True
-    line = read_head(manifest, _FIRST_LINE_BYTES, settings).partition(b"\n")[0]
+    line = read_head(manifest, _FIRST_LINE_BYTES, settings).lstrip().partition(b"\n")[0]
     try:
         return not {"schema", "location", "outputs"} <= json.loads(line).keys()
     except (ValueError, AttributeError):

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -40,10 +39,11 @@ def read_head(location: str, count: int, settings: Settings) -> bytes:
 
 
 def read_chunks(location: str, settings: Settings) -> Iterator[bytes]:
-    if is_url(location):
-        yield from s3.connect(settings).read(location)
-        return
-    with open(location, "rb", buffering=0) as file:
+    yield from s3.connect(settings).read(location) if is_url(location) else read_local(location)
+
+
+def read_local(path: str | Path) -> Iterator[bytes]:
+    with open(path, "rb", buffering=0) as file:
         while chunk := file.read(CHUNK):
             yield chunk
 
@@ -63,7 +63,9 @@ def open_write(location: str, settings: Settings) -> AbstractContextManager[Sink
 @contextmanager
 def open_local(path: Path) -> Iterator[Sink]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(8)}.tmp")
+    # Named after the file, so that the next attempt removes what a killed one left.
+    draft = path.with_name(f"{DRAFT_PREFIX}{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.tmp")
+    draft.unlink(missing_ok=True)
     try:
         with draft.open("xb") as file:
             yield file

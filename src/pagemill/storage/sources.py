@@ -3,7 +3,8 @@
 import errno
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -19,7 +20,7 @@ from pagemill.storage.locations import Stamp, is_url
 OnProgress = Callable[[], None]
 
 # Files that were touched or restored since their inspection are hashed again once, not for every page.
-_rehashed: dict[tuple[str, Stamp], str] = {}
+_rehashed: dict[tuple[str, Stamp | str | None], str] = {}
 _MAX_REHASHED = 256
 
 
@@ -29,16 +30,40 @@ class Known(Protocol):
     @property
     def size(self) -> int: ...
     @property
-    def modified_ns(self) -> int: ...
+    def signature(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A source as it is now, and where on this host it can be read."""
+    """A source as it is now, and where on this host it can be read.
+
+    `signature` changes with any write to the file, and with any other file in its place. A copy of an object
+    in S3 needs none.
+    """
 
     path: Path
     sha256: str
     stamp: Stamp
+    signature: str | None = None
+
+    def confirm(self) -> None:
+        """Call after reading `path`. Raises OSError unless it has been the hashed file all along."""
+        if self.signature is not None and _signature(_status(self.path)) != self.signature:
+            raise OSError(errno.EBUSY, "it changed while it was being read")
+
+
+def _signature(status: os.stat_result) -> str:
+    # A program can set a file's size and date, but not its number or its time of change.
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _status(path: str | Path) -> os.stat_result:
+    """Of the opened file, which makes a network share ask its server. A pipe does not block."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
+    try:
+        return os.fstat(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def admitted(location: str, roots: Roots, settings: Settings) -> str:
@@ -72,14 +97,13 @@ def snapshot(
             if len(chunk) == CHUNK:
                 on_progress()
     # Admitted again, in case a link took the file's place between the check and the opening.
-    after = os.stat(admitted(real, roots, settings))
-    if (before.st_ino, before.st_size, before.st_mtime_ns) != (
-        after.st_ino,
-        after.st_size,
-        after.st_mtime_ns,
-    ):
+    if _signature(_status(admitted(real, roots, settings))) != _signature(before):
         raise OSError(errno.EBUSY, "it is still being written")
-    return Snapshot(Path(real), digest.hexdigest(), Stamp(before.st_size, before.st_mtime_ns))
+    return Snapshot(Path(real), digest.hexdigest(), _stamp(before), _signature(before))
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    return Stamp(status.st_size, status.st_mtime_ns)
 
 
 def local_source(
@@ -93,21 +117,46 @@ def local_source(
 
     Raises DocumentError (`not_allowed`, `source_changed`), or OSError if the storage fails.
     """
+    return verified(location, fingerprint, roots, settings, on_progress).path
+
+
+@contextmanager
+def reading_source(
+    location: str, fingerprint: Known, roots: Roots, settings: Settings, on_progress: OnProgress
+) -> Iterator[Path]:
+    """`local_source`, checked again when the block ends, which covers a change in the middle of decoding."""
+    found = verified(location, fingerprint, roots, settings, on_progress)
+    try:
+        yield found.path
+    except DocumentError:
+        found.confirm()
+        raise
+    found.confirm()
+
+
+def verified(
+    location: str, fingerprint: Known, roots: Roots, settings: Settings, on_progress: OnProgress
+) -> Snapshot:
+    """`local_source` for callers that will `confirm` it."""
     real = admitted(location, roots, settings)
     if is_url(real):
-        return _cached(real, fingerprint, settings, on_progress)
-    now = stamp(real, settings)
-    if now.size != fingerprint.size:
+        copy = _cached(real, fingerprint, settings, on_progress)
+        return Snapshot(copy, fingerprint.sha256, _stamp(copy.stat()))
+    status = _status(real)
+    if status.st_size != fingerprint.size:
         raise _changed()
-    if now.modified_ns != fingerprint.modified_ns:
-        if (sha256 := _rehashed.get((real, now))) is None:
-            if len(_rehashed) >= _MAX_REHASHED:
-                _rehashed.clear()
-            found = snapshot(real, roots, settings, on_progress)
-            sha256 = _rehashed[real, found.stamp] = found.sha256
-        if sha256 != fingerprint.sha256:
-            raise _changed()
-    return Path(real)
+    signature = _signature(status)
+    sha256 = fingerprint.sha256 if signature == fingerprint.signature else _rehashed.get((real, signature))
+    if sha256 is None:
+        if len(_rehashed) >= _MAX_REHASHED:
+            _rehashed.clear()
+        found = snapshot(real, roots, settings, on_progress)
+        _rehashed[real, found.signature] = found.sha256
+    else:
+        found = Snapshot(Path(real), sha256, _stamp(status), signature)
+    if found.sha256 != fingerprint.sha256:
+        raise _changed()
+    return found
 
 
 def _cached(url: str, known: Known, settings: Settings, on_progress: OnProgress) -> Path:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from pagemill.store.columns import among
 from pagemill.store.database import Store
-from pagemill.store.jobs import ACTIVE, FINAL_STATES, parse_request
+from pagemill.store.jobs import ACTIVE, FINAL_STATES, WHOLE_REQUEST, parse_request
 from pagemill.store.tables import documents, jobs
 
 _LEFT = jobs.c.pages_total - jobs.c.pages_done - jobs.c.pages_failed
@@ -61,7 +61,7 @@ def open_jobs(store: Store, limit: int, job_id: str | None = None) -> list[OpenJ
     new = sa.select(documents.c.id).where(is_new).order_by(documents.c.job_id, documents.c.id).limit(1)
     order = (jobs.c.id != (job_id or ""), jobs.c.state, jobs.c.priority, jobs.c.created_at)
     first = sa.select(jobs.c.id).where(_OPEN).order_by(*order).limit(limit)
-    query = sa.select(jobs, _LEFT.label("unread"), new.scalar_subquery().label("unopened"))
+    query = sa.select(jobs, WHOLE_REQUEST, _LEFT.label("unread"), new.scalar_subquery().label("unopened"))
     with store.read() as connection:
         rows = connection.execute(query.where(jobs.c.id.in_(first)).order_by(*order)).all()
     return [
@@ -77,7 +77,7 @@ def open_jobs(store: Store, limit: int, job_id: str | None = None) -> list[OpenJ
             counted=row.walked and row.unopened is None,
             created_at=row.created_at,
         )
-        for row, request in ((row, parse_request(row.request)) for row in rows)
+        for row, request in ((row, parse_request(row.whole_request)) for row in rows)
     ]
 
 

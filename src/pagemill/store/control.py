@@ -88,9 +88,9 @@ def retry(
             )
         count = reopened.total()
         if not flagged:
-            # What is still failed was refused whole, or could not be written.
+            # What is still failed or partial was refused whole, or some output could not be written.
             step = sa.case((documents.c.pages_total == 0, "new"), else_="read")
-            refused = reopen.where(of_job, documents.c.state == "failed").values(state=step)
+            refused = reopen.where(of_job, among(documents.c.state, "failed", "partial")).values(state=step)
             count += connection.execute(refused).rowcount
 
         job = find(connection, job_id, lock=True)

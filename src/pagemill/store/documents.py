@@ -1,7 +1,8 @@
 """Documents: adding what a walk finds, and the leases under which they are inspected and exported."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+import json
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -40,6 +41,7 @@ class Document:
     pages_total: int
     skip_reason: str | None
     error: str | None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class DocumentLease:
     blocked_seconds: float
     request: AcceptedRequest
     password: str | None = field(repr=False)
+    job_has_written: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,11 @@ def from_row(row: sa.Row[Any]) -> Document:
         location=row.location,
         path=row.path,
         output_name=row.output_name,
-        fingerprint=Fingerprint(row.sha256, row.size, row.modified_ns) if row.sha256 else None,
+        fingerprint=Fingerprint(row.sha256, row.size, row.modified_ns, row.signature) if row.sha256 else None,
         pages_total=row.pages_total,
         skip_reason=row.skip_reason,
         error=row.error,
+        warnings=tuple(json.loads(row.warnings)) if row.warnings else (),
     )
 
 
@@ -123,7 +127,7 @@ class _Leasing:
         ready = sa.and_(among(documents.c.state, state), documents.c.due < NOW)
         first = sa.select(documents.c.id).where(documents.c.job_id == jobs.c.id, ready)
         self.next_job = (
-            sa.select(jobs.c.id, jobs.c.request, jobs.c.password)
+            sa.select(jobs.c.id, jobs.c.request, jobs.c.password, jobs.c.has_written)
             .where(ACTIVE, first.order_by(documents.c.id).limit(1).scalar_subquery().is_not(None))
             # At random within a priority, so that a long job does not keep a short one waiting.
             .order_by(jobs.c.priority, sa.func.random())
@@ -159,7 +163,15 @@ def lease(store: Store, state: Literal["new", "read"], limit: int, seconds: floa
         rows = connection.execute(leasing.take, {"ids": ids, "seconds": seconds}).all()
     request = parse_request(job.request)
     return [
-        DocumentLease(from_row(row), row.attempt, row.faults, row.blocked_seconds or 0, request, job.password)
+        DocumentLease(
+            from_row(row),
+            row.attempt,
+            row.faults,
+            row.blocked_seconds or 0,
+            request,
+            job.password,
+            job.has_written,
+        )
         for row in sorted(rows, key=lambda row: row.id)
     ]
 
@@ -226,19 +238,27 @@ def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, In
             _count(connection, inspected[0][0].document.job_id, pages_total=len(new_pages))
 
 
-def record_exports(store: Store, exported: Sequence[tuple[DocumentLease, FinalState, str | None]]) -> None:
-    """Make documents of one job final, each with its state and error."""
+def record_exports(
+    store: Store,
+    exported: Sequence[tuple[DocumentLease, FinalState, str | None]],
+    warnings: Mapping[int, Sequence[str]] | None = None,
+) -> None:
+    """Make documents of one job final, each with its state and error. `warnings` are by document id."""
     if not exported:
         return
+    job_id, states = exported[0][0].document.job_id, []
     with store.write() as connection:
-        states = [
-            state
-            for held, state, error in exported
-            if connection.execute(_END, _keys(held) | {"state": state, "error": error}).rowcount
-        ]
+        for held, state, error in exported:
+            noted = warnings and warnings.get(held.document.id)
+            values = {"state": state, "error": error, "warnings": json.dumps(noted) if noted else None}
+            if connection.execute(_END, _keys(held) | values).rowcount:
+                states.append(state)
+        # A failure may be that the line could not be written.
+        if set(states) - {"failed"} and not exported[0][0].job_has_written:
+            connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(has_written=True))
         _count(
             connection,
-            exported[0][0].document.job_id,
+            job_id,
             documents_open=-len(states),
             documents_failed=states.count("failed") + states.count("partial"),
             documents_skipped=states.count("skipped"),
@@ -246,12 +266,20 @@ def record_exports(store: Store, exported: Sequence[tuple[DocumentLease, FinalSt
 
 
 def listing(
-    store: Store, job_id: str, *, after: int = 0, limit: int, failed_only: bool = False
+    store: Store,
+    job_id: str,
+    *,
+    after: int = 0,
+    limit: int,
+    failed_only: bool = False,
+    warned_only: bool = False,
 ) -> list[Document]:
     """A job's documents in the order in which they were found."""
     query = sa.select(documents).where(documents.c.job_id == job_id, documents.c.id > after)
     if failed_only:
         query = query.where(among(documents.c.state, "failed", "partial"))
+    if warned_only:
+        query = query.where(documents.c.warnings.is_not(None))
     with store.read() as connection:
         return [from_row(row) for row in connection.execute(query.order_by(documents.c.id).limit(limit))]
 

@@ -16,11 +16,17 @@ from pagemill.request import AcceptedRequest
 from pagemill.store import outbox
 from pagemill.store.columns import NOW, among
 from pagemill.store.database import Store
-from pagemill.store.tables import PRIORITIES, documents, jobs, pages, results
+from pagemill.store.tables import PRIORITIES, documents, jobs, long_requests, pages, results
 
 FINAL_STATES = ("done", "partial", "failed", "cancelled")
 ACTIVE = among(jobs.c.state, "active")
 _VISIBLE = jobs.c.state != "deleting"
+_LONG_REQUEST = 2000
+# `jobs.c.request` is enough for work on a document or a page, but may lack sources and labels.
+WHOLE_REQUEST = sa.func.coalesce(
+    sa.select(long_requests.c.request).where(long_requests.c.job_id == jobs.c.id).scalar_subquery(),
+    jobs.c.request,
+).label("whole_request")
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,7 @@ class JobLease:
     attempt: int
     walked: bool
     request: AcceptedRequest
+    has_written: bool = False
 
 
 @lru_cache(maxsize=64)
@@ -85,16 +92,21 @@ def create(store: Store, request: AcceptedRequest) -> str:
 
 def insert(connection: sa.Connection, request: AcceptedRequest) -> str:
     job_id = secrets.token_hex(6)
+    fields = request.model_dump()
+    whole = json.dumps(fields)
+    is_long = len(whole) > _LONG_REQUEST
     connection.execute(
         sa.insert(jobs).values(
             id=job_id,
             state="active",
-            request=json.dumps(request.model_dump()),
+            request=json.dumps(fields | {"sources": request.sources[:1], "labels": {}}) if is_long else whole,
             password=request.password and request.password.get_secret_value(),
             priority=PRIORITIES.index(request.priority),
             created_at=NOW,
         )
     )
+    if is_long:
+        connection.execute(sa.insert(long_requests).values(job_id=job_id, request=whole))
     return job_id
 
 
@@ -108,7 +120,7 @@ def snapshot(connection: sa.Connection, job_id: str) -> Job:
 
 
 def find(connection: sa.Connection, job_id: str, *, lock: bool = False) -> sa.Row[Any]:
-    query = sa.select(jobs).where(jobs.c.id == job_id, _VISIBLE)
+    query = sa.select(jobs, WHOLE_REQUEST).where(jobs.c.id == job_id, _VISIBLE)
     row = None
     if job_id.isascii() and job_id.isalnum():
         row = connection.execute(query.with_for_update(key_share=True) if lock else query).first()
@@ -122,7 +134,8 @@ def recent(
 ) -> list[Job]:
     """The newest jobs first. `before` is the creation time and id of the last one already seen."""
     wanted = among(jobs.c.state, "active", "paused") if open_only else _VISIBLE
-    query = sa.select(jobs).where(wanted).order_by(jobs.c.created_at.desc(), jobs.c.id.desc()).limit(limit)
+    query = sa.select(jobs, WHOLE_REQUEST).where(wanted)
+    query = query.order_by(jobs.c.created_at.desc(), jobs.c.id.desc()).limit(limit)
     if before is not None:
         at, job_id = before
         query = query.where(jobs.c.created_at <= at, sa.or_(jobs.c.created_at < at, jobs.c.id < job_id))
@@ -144,7 +157,7 @@ def _snapshot(row: sa.Row[Any], running: int) -> Job:
     return Job(
         id=row.id,
         state=row.state if row.state != "active" else "running" if finished or running else "queued",
-        request=parse_request(row.request),
+        request=parse_request(row.whole_request),
         walked=row.walked,
         pages=PageCounts(
             total=row.pages_total,
@@ -210,9 +223,12 @@ def lease(store: Store, seconds: float) -> JobLease | None:
             sa.update(jobs)
             .where(jobs.c.id == job_id, _LEASABLE)
             .values(attempt=jobs.c.attempt + 1, due=NOW + seconds)
-            .returning(jobs.c.attempt, jobs.c.walked, jobs.c.request)
+            .returning(jobs.c.attempt, jobs.c.walked, jobs.c.has_written)
         ).first()
-    return None if row is None else JobLease(job_id, row.attempt, row.walked, parse_request(row.request))
+        if row is None:
+            return None
+        request = connection.execute(sa.select(WHOLE_REQUEST).where(jobs.c.id == job_id)).scalar_one()
+    return JobLease(job_id, row.attempt, row.walked, parse_request(request), row.has_written)
 
 
 def held_by(held: JobLease) -> sa.ColumnElement[bool]:

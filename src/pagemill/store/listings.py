@@ -35,6 +35,7 @@ def document_status(found: Document, cancelled: bool) -> DocumentStatus:
         sha256=found.fingerprint.sha256 if found.fingerprint else None,
         error=found.error,
         skip_reason=found.skip_reason,
+        warnings=list(found.warnings),
     )
 
 

@@ -6,12 +6,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pagemill.profiles import PROFILES
 from pagemill.results import EngineInfo
 from pagemill.store.columns import NOW
 from pagemill.store.database import Store
 from pagemill.store.jobs import ACTIVE, parse_request
 from pagemill.store.records import Effort, Fingerprint, PackedPage, PageLease
-from pagemill.store.results import drop_unused, result_key
+from pagemill.store.results import drop_unused, register_provenance, result_key
 from pagemill.store.settle import IS_HELD, Ending, settle, settle_at_once
 from pagemill.store.tables import attempts, documents, jobs, pages, results
 
@@ -39,7 +40,7 @@ def _with_source(page: sa.FromClause) -> sa.Select[Any]:
     return sa.select(
         *page.c["attempt", "document_id", "number"],
         (NOW - page.c.blocked_since).label("blocked_seconds"),
-        *documents.c["job_id", "location", "sha256", "size", "modified_ns"],
+        *documents.c["job_id", "location", "sha256", "size", "modified_ns", "signature"],
         *jobs.c["request", "password"],
     ).select_from(page.join(documents, documents.c.id == page.c.document_id).join(jobs))
 
@@ -72,7 +73,7 @@ def claim(store: Store, page_id: int, profile: str, worker_id: str, seconds: flo
         number=page.number,
         profile=profile,
         location=page.location,
-        fingerprint=Fingerprint(page.sha256, page.size, page.modified_ns),
+        fingerprint=Fingerprint(page.sha256, page.size, page.modified_ns, page.signature),
         existing_text=request.existing_text,
         roots=request.roots,
         blocked_seconds=page.blocked_seconds or 0,
@@ -100,6 +101,7 @@ def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, 
         "provider": engine.provider,
         "device": engine.device,
         "profile": engine.profile,
+        "provenance_id": register_provenance(store, engine.profile, PROFILES[engine.profile].provenance),
         "cpu_seconds": effort.cpu_seconds,
         "body": page.body,
     }

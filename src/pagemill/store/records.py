@@ -11,11 +11,15 @@ from pagemill.store import codec
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """A file's content, and the cheap signs that it has not changed."""
+    """A file's content, and the cheap signs that it has not changed.
+
+    Only a `signature` vouches for the content: another file may have the same size and date.
+    """
 
     sha256: str
     size: int
     modified_ns: int
+    signature: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """Stored results: what they are keyed by, and reading them back."""
 
 import hashlib
+import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
 
 from pagemill.profiles import PIPELINE_VERSION, PROFILES
-from pagemill.results import EngineInfo, Page
+from pagemill.results import EngineInfo, Page, Provenance
 from pagemill.store import codec
+from pagemill.store.columns import upsert
 from pagemill.store.database import Store
-from pagemill.store.tables import pages, results
+from pagemill.store.tables import pages, provenances, results
 
 _PAGES_PER_QUERY = 64
 
@@ -22,12 +25,30 @@ def result_key(sha256: str, number: int, profile: str, existing_text: str) -> by
     return hashlib.sha256(" ".join(parts).encode()).digest()
 
 
+@lru_cache(maxsize=16)
+def register_provenance(store: Store, profile: str, provenance: Provenance) -> str:
+    """The id by which results refer to it. The row is written once in a process, ahead of the first."""
+    row = {"id": provenance.id, "profile": profile, "facts": json.dumps(provenance.to_json())}
+    with store.write(durable=True) as connection:
+        connection.execute(upsert(connection, provenances).values(row).on_conflict_do_nothing())
+    return provenance.id
+
+
+@lru_cache(maxsize=64)
+def _parse_provenance(facts: str) -> Provenance:
+    return Provenance.from_json(json.loads(facts))
+
+
+_ITS_PROVENANCE = sa.and_(
+    provenances.c.id == results.c.provenance_id, provenances.c.profile == results.c.profile
+)
 _FINISHED = (
     sa.select(
         *pages.c["number", "state", "error"],
         *results.c["status", "flags", "provider", "device", "profile", "cpu_seconds"],
+        provenances.c.facts,
     )
-    .select_from(pages.outerjoin(results))
+    .select_from(pages.outerjoin(results).outerjoin(provenances, _ITS_PROVENANCE))
     .where(
         pages.c.document_id == sa.bindparam("document"),
         pages.c.number > sa.bindparam("after"),
@@ -74,6 +95,7 @@ def _columns(row: sa.Row[Any]) -> dict[str, Any]:
         "status": row.status,
         "flags": tuple(row.flags.split()),
         "engine": EngineInfo(row.provider, row.device, row.profile),
+        "provenance": row.facts and _parse_provenance(row.facts),
         "cpu_seconds": row.cpu_seconds,
     }
 

@@ -9,6 +9,8 @@ class ScratchMap:
     def __init__(self) -> None:
         self._connection = sqlite3.connect("", isolation_level=None)
         self._connection.execute("PRAGMA journal_mode = OFF")
+        # In KiB. An exporter keeps a map for each of many folders.
+        self._connection.execute("PRAGMA cache_size = -512")
         self._connection.execute("CREATE TABLE map (key BLOB PRIMARY KEY, value BLOB) WITHOUT ROWID")
         self._connection.execute("BEGIN")
 

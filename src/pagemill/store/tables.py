@@ -40,6 +40,7 @@ jobs = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     *_state("active", "paused", "done", "partial", "failed", "cancelled", "deleting"),
+    # Abridged if the job has a row in `long_requests`.
     sa.Column("request", sa.Text, nullable=False),
     sa.Column("password", FileName),
     sa.Column("priority", sa.SmallInteger, nullable=False),
@@ -61,8 +62,18 @@ jobs = sa.Table(
     counter("cpu_seconds", sa.Double),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("finished_at", sa.Double),
+    # Whether the output folder's manifest has had a line of this job.
+    sa.Column("has_written", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("jobs_by_state", "state", "finished_at"),
     sa.Index("jobs_by_age", "created_at"),
+)
+
+# Kept out of the job's row, which is read at every claim and written at every commit.
+long_requests = sa.Table(
+    "long_requests",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("request", sa.Text, nullable=False),
 )
 
 documents = sa.Table(
@@ -88,6 +99,9 @@ documents = sa.Table(
     sa.Column("blocked_since", sa.Double),
     sa.Column("blocked_by", Message),
     sa.Column("error", Message),
+    sa.Column("signature", sa.Text),
+    # A JSON list of sentences about the outputs.
+    sa.Column("warnings", sa.Text),
     sa.UniqueConstraint("job_id", "location_hash"),
     sa.Index("documents_by_job", "job_id", "id"),
     partial_index("documents_new", "state = 'new'", "job_id", "id"),
@@ -108,8 +122,19 @@ results = sa.Table(
     sa.Column("profile", sa.Text, nullable=False),
     sa.Column("cpu_seconds", sa.Double, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
+    # The default names what read every result that is older than this column.
+    sa.Column("provenance_id", sa.Text, nullable=False, server_default="0005"),
     sa.Index("results_by_key", "key"),
     sqlite_autoincrement=True,
+)
+
+# Each `facts` is a `Provenance` as JSON. No row is ever changed or removed.
+provenances = sa.Table(
+    "provenances",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("profile", sa.Text, primary_key=True),
+    sa.Column("facts", sa.Text, nullable=False),
 )
 
 pages = sa.Table(

@@ -12,6 +12,8 @@ watches = sa.Table(
     counter("attempt", sa.Integer),
     counter("due", sa.Double),
     sa.Column("scanned_at", sa.Double, nullable=False),
+    # JSON: the `Anchor` of each folder that the watch writes to.
+    sa.Column("anchors", sa.Text),
 )
 
 # Each file as it was last seen. It outlives its job, so that deleting jobs brings no file back.

@@ -1,10 +1,12 @@
 """Watched folders: whose turn it is to scan one, and which of its files have been taken."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from pagemill.anchors import Anchor
 from pagemill.request import AcceptedRequest
 from pagemill.storage.locations import Stamp
 from pagemill.store import documents, jobs, tables
@@ -78,6 +80,19 @@ def _hold(connection: sa.Connection, held: WatchLease) -> None:
     """Lock the watch's row, so that the lease cannot pass on before the transaction ends."""
     if not connection.execute(_update(held).values(attempt=held.attempt)).rowcount:
         raise LeaseLostError
+
+
+def anchor(store: Store, held: WatchLease, folder: str, current: Anchor, *, trusted: bool) -> Anchor:
+    """The anchor of a folder that the watch writes to: `current` if it is trusted or is the first."""
+    with store.read() as connection:
+        stored = json.loads(
+            connection.scalar(sa.select(watches.c.anchors).where(watches.c.id == held.id)) or "{}"
+        )
+    if folder not in stored or (trusted and stored[folder] != vars(current)):
+        stored[folder] = vars(current)
+        with store.write() as connection:
+            connection.execute(_update(held).values(anchors=json.dumps(stored)))
+    return Anchor(**stored[folder])
 
 
 def _files(held: WatchLease, hashes: Collection[bytes]) -> sa.ColumnElement[bool]:

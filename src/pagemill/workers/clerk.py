@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from typing import NoReturn
 
 from pagemill import page_ranges, storage
+from pagemill.anchors import Anchor
 from pagemill.documents.limits import check_bytes
 from pagemill.errors import DocumentError, StoreUnavailableError
 from pagemill.export.manifest import Manifest
@@ -22,6 +23,8 @@ from pagemill.store.documents import DocumentLease, Inspection
 from pagemill.store.records import Fingerprint
 
 INSPECTOR, EXPORTER = f"{__name__}:serve_with_decoders", f"{__name__}:serve"
+# Beyond so many output folders in use, a job pays for reading its folder's manifest again.
+_INDEXED_FOLDERS = 100
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class FinishFolder:
     folder: str
     job_id: str
     roots: tuple[str, ...] | None
+    anchor: Anchor | None = None
+    has_written: bool = False
 
 
 def serve(parent: Parent, settings: Settings) -> NoReturn:
@@ -56,7 +61,7 @@ class _Clerk:
     def __init__(self, parent: Parent, settings: Settings) -> None:
         self._parent = parent
         self._settings = settings
-        self._manifest = lru_cache(maxsize=8)(self._open_manifest)
+        self._manifest = lru_cache(maxsize=_INDEXED_FOLDERS)(self._open_manifest)
 
     @cached_property
     def _store(self) -> Store:
@@ -68,11 +73,11 @@ class _Clerk:
                 return self._inspect(held)
             case Export(held, fate):
                 return self._export(held, fate)
-            case FinishFolder(folder, job_id, roots):
+            case FinishFolder(folder, job_id, roots, anchor, has_written):
                 # The job's documents have failed for the same reason, and say so.
                 with suppress(storage.NotAllowedError):
                     storage.confine(storage.join(folder, MANIFEST_NAME), roots, self._settings)
-                    finish_folder(self._manifest(folder), job_id)
+                    finish_folder(self._manifest(folder), job_id, anchor, has_written)
                 return None
 
     def _inspect(self, held: DocumentLease) -> Inspection:
@@ -84,9 +89,12 @@ class _Clerk:
             taken = snapshot(
                 held.document.location, held.request.roots, self._settings, self._progress, check_bytes
             )
-            found = Fingerprint(taken.sha256, taken.stamp.size, taken.stamp.modified_ns)
-            # With this job's password, before any stored result is looked up.
-            count = count_pages(taken.path, held.password)
+            found = Fingerprint(taken.sha256, taken.stamp.size, taken.stamp.modified_ns, taken.signature)
+            try:
+                # With this job's password, before any stored result is looked up.
+                count = count_pages(taken.path, held.password)
+            finally:
+                taken.confirm()
         except DocumentError as error:
             return Inspection(found, error=f"{error.code}: {error.message}")
         if numbers := page_ranges.select(held.request.pages, count):
@@ -108,6 +116,7 @@ class _Clerk:
             fate=fate,
             progress=self._progress,
             wait_for_source=wait_for_source,
+            has_written=held.job_has_written,
         )
 
     def _open_manifest(self, folder: str) -> Manifest:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
 from pagemill.errors import DocumentError
+from pagemill.export.manifest import OutputAwayError
 from pagemill.export.writer import Fate, SourceAwayError, fate_of
 from pagemill.jobs import sources
 from pagemill.processes.sandbox import CasualtyError, Sandbox, SandboxClosedError
@@ -49,7 +50,8 @@ class DocumentChores:
 
     def export_some(self) -> bool:
         def record(done: list[tuple[DocumentLease, Fate]]) -> None:
-            documents.record_exports(self._store, [(held, fate.state, fate.error) for held, fate in done])
+            warnings = {held.document.id: fate.warnings for held, fate in done}
+            documents.record_exports(self._store, [(h, fate.state, fate.error) for h, fate in done], warnings)
 
         return self._batch("read", self._export, record)
 
@@ -106,6 +108,9 @@ class DocumentChores:
         except CasualtyError as error:
             if not (message := self._charge(held, error)):
                 return None
+        except OutputAwayError as error:
+            self._wait(held, error.advice(held.request.output, held.document.job_id, held.job_has_written))
+            return None
         except SourceAwayError as error:
             self._wait(held, f"source_unreadable: {error.strerror}")
             return None

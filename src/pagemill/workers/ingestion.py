@@ -3,12 +3,15 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 from functools import cached_property
 
+from pagemill.anchors import Anchor
 from pagemill.errors import NotFoundError, UsageError
 from pagemill.export.manifest import Manifest
 from pagemill.export.shelving import UnverifiedError, shelve
 from pagemill.export.writer import open_manifest
+from pagemill.jobs import watch_anchors
 from pagemill.jobs.scan import MAX_JOB_FILES, Scan, StoppedError
 from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
@@ -97,8 +100,11 @@ class Watcher:
         entry = self._entry
         self._earlier_complaints, self._complaints = self._complaints, set()
         is_output = self._manifest.is_ours if self._manifest else lambda location, seen_at: False
-        scan = Scan(self._settings, self._store, entry, held, is_output, self._complain, self._stop)
         try:
+            anchor = self._note_anchors(held)
+            scan = Scan(
+                self._settings, self._store, entry, held, is_output, self._complain, self._stop, anchor
+            )
             # Files that are seen for the first time need a second look, and the next may be a night away.
             if scan.run() and entry.schedule:
                 if self._stop.wait(entry.settle_seconds + 0.1):
@@ -112,6 +118,12 @@ class Watcher:
             return False
         return True
 
+    def _note_anchors(self, held: WatchLease) -> Anchor | None:
+        """Returns the output folder's. Reading goes on while the disk of `move_to` is away."""
+        with suppress(OSError):
+            watch_anchors.check_disk(self._store, held, self._entry.move_to)
+        return watch_anchors.output_anchor(self._store, held, self._entry.output)
+
     def _complain(self, message: str) -> None:
         """Once, not on every scan."""
         if message not in self._complaints and message not in self._earlier_complaints:
@@ -123,6 +135,8 @@ class Watcher:
             job = jobs.get(self._store, job_id)
         except NotFoundError:
             return
+        with suppress(OSError):
+            self._note_anchors(held)
         taken = documents.listing(self._store, job_id, limit=MAX_JOB_FILES)
         failed = [document for document in taken if document.state in ("failed", "partial")]
         if (
@@ -136,6 +150,9 @@ class Watcher:
         watches.close_job(self._store, held, job_id, again)
         for document in failed:
             log.warning("%s: %s", document.location, document.error, extra={"job": job_id})
+        for document in taken:
+            for warning in document.warnings:
+                log.warning("%s: %s", document.location, warning, extra={"job": job_id})
         log.info("Job %s is %s: %d page(s) read", job_id, job.state, job.pages.done, extra={"job": job_id})
 
     def _move(self, held: WatchLease, job: jobs.Job, taken: list[documents.Document]) -> bool:
@@ -153,6 +170,7 @@ class Watcher:
             if is_within(folder, source) and is_within(document.location, folder):
                 continue
             try:
+                watch_anchors.check_disk(self._store, held, self._entry.move_to)
                 location = shelve(self._manifest, document, job.request.formats, folder, self._settings)
                 watches.record_move(self._store, held, document, location)
             except (OSError, UnverifiedError) as error:

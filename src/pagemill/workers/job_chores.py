@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from pagemill.errors import StoreUnavailableError
+from pagemill.export.manifest import OutputAwayError
 from pagemill.export.writer import open_manifest
 from pagemill.jobs import sources
 from pagemill.jobs.tree import Tree
@@ -74,13 +75,19 @@ class JobChores:
                 self._finish(held) if held.walked else self._walk(held)
             except (_InterruptedError, SandboxClosedError):
                 jobs.release(self._store, held)
+            except OutputAwayError as error:
+                message = error.advice(held.request.output, held.id, held.has_written)
+                jobs.release(self._store, held, delay=_RETRY_SECONDS, error=message)
             except (OSError, CasualtyError) as error:
                 step = f"finish the manifest in {held.request.output}" if held.walked else "list the sources"
                 jobs.release(self._store, held, delay=_RETRY_SECONDS, error=f"cannot {step}: {error}")
 
     def _finish(self, held: JobLease) -> None:
-        if held.request.output is not None:
-            self._finish_folder(FinishFolder(held.request.output, held.id, held.request.roots))
+        request = held.request
+        if request.output is not None:
+            self._finish_folder(
+                FinishFolder(request.output, held.id, request.roots, request.output_anchor, held.has_written)
+            )
         jobs.finish(self._store, held)
 
     def _walk(self, held: JobLease) -> None:

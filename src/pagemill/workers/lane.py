@@ -12,14 +12,13 @@ from typing import Any, NoReturn
 
 from pagemill.documents.reader import PageLoader
 from pagemill.engine.inference import ModelConfig, Pixels, Steps
-from pagemill.errors import DocumentError
 from pagemill.ocr.pipeline import read_page
 from pagemill.processes.child import Parent
 from pagemill.processes.priority import yield_session
 from pagemill.processes.sandbox import Progress, answer_calls
 from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
-from pagemill.storage import local_source
+from pagemill.storage.sources import reading_source
 from pagemill.store.records import Effort, PackedPage
 from pagemill.workers.batcher import Answer
 from pagemill.workers.messages import DeviceAddress, DeviceGoneError, PageRead, ReadPage
@@ -43,6 +42,7 @@ class _Lane:
         self._device_seconds = _DEVICE_DEADLINES * settings.device_timeout_seconds
         self._loader = PageLoader()
         self._settings = settings
+        self._loaded_sha256: str | None = None
         self._address: DeviceAddress | None = None
         self._device: Any = None
         self._stages: dict[str, float] = defaultdict(float)
@@ -81,20 +81,15 @@ class _Lane:
 
     @contextmanager
     def _source(self, request: ReadPage) -> Iterator[Path]:
-        """Checked afterwards too, which covers a change in the middle of decoding."""
-
-        def checked() -> Path:
-            return local_source(
-                request.location, request.fingerprint, request.roots, self._settings, self._progress
-            )
-
-        path = checked()
-        try:
+        # The loader knows the document that it keeps open by size and date, which other content may share.
+        if self._loaded_sha256 != request.fingerprint.sha256:
+            self._loader.close()
+        self._loaded_sha256 = None
+        with reading_source(
+            request.location, request.fingerprint, request.roots, self._settings, self._progress
+        ) as path:
             yield path
-        except DocumentError:
-            checked()
-            raise
-        checked()
+        self._loaded_sha256 = request.fingerprint.sha256
 
     def _progress(self) -> None:
         self._parent.send(Progress())
