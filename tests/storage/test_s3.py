@@ -2,6 +2,7 @@ import os
 import pickle
 import secrets
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -9,6 +10,7 @@ import pytest
 
 from pagemill import storage
 from pagemill.errors import DocumentError, UsageError
+from pagemill.export.verify import Tally, verify
 from pagemill.export.writer import export_document, open_manifest
 from pagemill.jobs import sources
 from pagemill.jobs.status import problems
@@ -16,11 +18,13 @@ from pagemill.jobs.tree import Tree
 from pagemill.jobs.walk import walk
 from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
+from pagemill.settings.ingest import IngestEntry
 from pagemill.storage import s3
 from pagemill.storage.sources import snapshot
-from pagemill.store import documents, jobs
+from pagemill.store import control, documents, jobs
 from pagemill.store.records import Fingerprint
-from tests.support import mill
+from pagemill.workers.ingestion import Watcher
+from tests.support import backlog, mill
 from tests.support.needs import require
 from tests.support.s3 import CLIENT_ENV, S3Server, StrictProxy
 from tests.support.servers import wait_for
@@ -125,6 +129,43 @@ def test_outputs_keep_the_manifests_rules(server, top, remote, local):
         assert names == {"a.pdf": "a.pdf", "manifest.pdf": "manifest.pdf", "a.txt": None}
     assert (server.get(f"{top}/a.txt"), server.get(f"{top}/a.pdf.txt")) == (b"mine", b"a.pdf\n")
     assert len(server.names(top)) == 8
+
+
+def test_each_edit_is_kept_beside_the_new_output(server, top, remote, local, tmp_path):
+    def export():
+        return mill.run(local[0], remote, scan, output=top, formats=("txt",))["scan.tif"].warnings
+
+    scan = mill.scan(tmp_path / "in" / "scan.tif", "first")
+    export()
+    for mark in ("edited", "edited-2"):
+        server.put(f"{top}/scan.txt", mark.encode())
+        warnings = export()
+        assert server.get(f"{top}/scan.{mark}.txt") == mark.encode()
+        assert server.get(f"{top}/scan.txt") == b"first\n"
+        assert f"kept as scan.{mark}.txt" in warnings[0]
+        assert mill.lines(top, remote)[0]["warnings"] == list(warnings)
+    assert not export()
+    assert server.names(top) == ["manifest.jsonl", "scan.edited-2.txt", "scan.edited.txt", "scan.txt"]
+    assert list(verify(top, remote, Tally(), inputs=True)) == []
+
+
+def test_a_watch_reports_a_mistyped_prefix_but_not_an_emptied_one(server, top, remote, local):
+    def trouble(source):
+        places = {"source": f"{top}/{source}", "output": f"{top}/out", "move_to": f"{top}/done"}
+        entry = IngestEntry(**places, formats=("txt",), poll_seconds=1e-6)
+        watcher = Watcher(remote, store, entry, threading.Event())
+        watcher.step()
+        return watcher.trouble()
+
+    store = local[0]
+    server.put(f"{top}/inbox/a.pdf", mill.pdf_bytes("a"))
+    assert "no object has this prefix" in trouble("inbo")
+    assert "a watch needs a prefix" in trouble("inbox/a.pdf")
+    assert trouble("inbox") == ""
+    mill.export(store, remote, mill.read_taken(store, remote))
+    backlog.close_jobs(store)
+    assert trouble("inbox") == trouble("inbox") == ""
+    assert (server.names(f"{top}/inbox"), server.names(f"{top}/done")) == ([], ["a.pdf"])
 
 
 def test_a_writer_that_decided_from_an_old_state_is_refused(top, remote):
@@ -245,8 +286,15 @@ def test_a_refusal_ends_its_job_with_the_cause_and_an_expired_token_is_waited_fo
     assert "ExpiredToken" in " ".join(problems(system.store, 15, system.job(ids["expired"])))
     proxy.refusals = {}
     assert system.finish(ids["expired"]).state == "done"
+    for name in ("denied", "unfinished"):
+        control.retry(system.store, ids[name])
+        assert system.finish(ids[name]).state == "done"
+        assert server.names(f"{top}/{name}") == ["manifest.jsonl", "scan.txt"]
 
     proxy.refusals = {("GET", "/expired/manifest.jsonl"): (403, "InvalidObjectState")}
     request = AcceptedRequest(sources=(f"{top}/expired",), output=f"{top}/expired")
     job = system.finish(jobs.create(system.store, request), timeout=30)
     assert job.state == "failed" and "restore" in problems(system.store, 15, job)[0]
+    proxy.refusals = {}
+    control.retry(system.store, job.id)
+    assert system.finish(job.id).state == "done"

@@ -1,4 +1,4 @@
-"""Job control: pause, resume, cancel, retry and delete."""
+"""Job control: pause, resume, cancel, fail, retry and delete."""
 
 from collections import Counter
 from typing import Any
@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pagemill.errors import ConflictError
 from pagemill.store.columns import NOW, among
 from pagemill.store.database import Store
-from pagemill.store.jobs import FINAL_STATES, announce_end, find
+from pagemill.store.jobs import ACTIVE, FINAL_STATES, JobLease, announce_end, find, held_by
 from pagemill.store.results import drop_unused
 from pagemill.store.tables import documents, jobs, pages
 
@@ -41,6 +41,17 @@ def cancel(store: Store, job_id: str) -> None:
     """Finished pages keep their results. Those being read are dropped."""
     _change(store, job_id, "cancel", ("active", "paused"), state="cancelled", finished_at=NOW, password=None)
     _recall(store, job_id)
+
+
+def fail(store: Store, held: JobLease, error: str) -> None:
+    """End a job for an error that belongs to none of its documents. It is `partial` if any page was read."""
+    state = sa.case((jobs.c.pages_done > 0, "partial"), else_="failed")
+    ending = sa.update(jobs).where(held_by(held), ACTIVE).values(state=state, error=error, finished_at=NOW)
+    with store.write(durable=True) as connection:
+        if not connection.execute(ending.values(password=None, attempt=held.attempt + 1, due=0)).rowcount:
+            return
+        announce_end(connection, held.id)
+    _recall(store, held.id)
 
 
 def _recall(store: Store, job_id: str) -> None:
@@ -98,10 +109,12 @@ def retry(
             count += job.pages_total - job.pages_done - job.pages_failed
         else:
             count += moved
-        if count or job.state == "cancelled":
+        # An error of the job's own stopped its walk or its manifest, though no file need have failed.
+        was_stopped = job.state in FINAL_STATES and job.error is not None and not flagged
+        if count or was_stopped or job.state == "cancelled":
             values = _recount(connection, job_id) | {"attempt": job.attempt + job.walked, "due": 0}
             if job.state in FINAL_STATES:
-                values |= {"state": "active", "finished_at": None}
+                values |= {"state": "active", "finished_at": None, "error": None}
             if password is not None:
                 values["password"] = password
             connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))

@@ -15,7 +15,6 @@ from pagemill.store.database import Store
 from pagemill.store.documents import Document, Found, location_hash
 from pagemill.store.watch_tables import watch_jobs, watched_files, watches
 
-
 # In place of a location's hash: the row that stays when a watch's files have been moved away.
 _MOVED_AWAY = b""
 

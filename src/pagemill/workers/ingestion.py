@@ -16,7 +16,8 @@ from pagemill.jobs.scan import MAX_JOB_FILES, Scan, StoppedError
 from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
 from pagemill.storage.checks import reason
-from pagemill.storage.locations import is_within, resolve
+from pagemill.storage.listing import is_folder
+from pagemill.storage.locations import is_url, is_within, resolve
 from pagemill.store import documents, jobs, watches
 from pagemill.store.database import Store
 from pagemill.store.watches import WatchLease
@@ -101,6 +102,7 @@ class Watcher:
         self._earlier_complaints, self._complaints = self._complaints, set()
         is_output = self._manifest.is_ours if self._manifest else lambda location, seen_at: False
         try:
+            self._check_prefix(held)
             anchor = self._note_anchors(held)
             scan = Scan(
                 self._settings, self._store, entry, held, is_output, self._complain, self._stop, anchor
@@ -117,6 +119,14 @@ class Watcher:
             self._not_before[""] = time.monotonic() + delay
             return False
         return True
+
+    def _check_prefix(self, held: WatchLease) -> None:
+        """S3 lists a mistyped prefix as empty, so one that has never held a file counts as missing."""
+        source = self._entry.source
+        if not is_url(source) or watches.has_seen_files(self._store, held):
+            return
+        if not is_folder(resolve(source), self._settings):
+            raise UsageError("it is an object, and a watch needs a prefix")
 
     def _note_anchors(self, held: WatchLease) -> Anchor | None:
         """Returns the output folder's. Reading goes on while the disk of `move_to` is away."""

@@ -15,7 +15,7 @@ from pagemill.jobs.walk import walk
 from pagemill.processes.sandbox import CasualtyError, SandboxClosedError
 from pagemill.settings import Settings
 from pagemill.storage.s3 import RefusedError
-from pagemill.store import documents, job_failure, jobs
+from pagemill.store import control, documents, jobs
 from pagemill.store.database import Store, patiently
 from pagemill.store.jobs import JobLease
 from pagemill.workers.clerk import FinishFolder
@@ -86,7 +86,7 @@ class JobChores:
                 step = f"finish the manifest in {held.request.output}" if held.walked else "list the sources"
                 message, refused_at = f"cannot {step}: {error}", refused_at or time.monotonic()
                 if sources.is_final_refusal(error, time.monotonic() - refused_at, self._settings):
-                    job_failure.fail(self._store, held, message)
+                    control.fail(self._store, held, message)
                     return
                 if isinstance(error, RefusedError):
                     self._refused_at[held.id] = refused_at
