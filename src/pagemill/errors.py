@@ -52,19 +52,28 @@ class DocumentError(PagemillError):
         return self.message
 
 
+_PROBLEMS_SHOWN = 5
 _PLAIN = {"tuple_type": "must be a list", "extra_forbidden": "there is no such field"}
 
 
+def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters. The middle goes, as a message ends with its cause and its advice."""
+    keep = (limit - 3) // 2
+    return text if len(text) <= limit else f"{text[:keep]}...{text[-keep:]}"
+
+
 def describe_invalid(error: "ValidationError") -> str:
-    """Name each wrong field and why, but never its value, which may be a secret."""
-    problems = []
+    """Name the first few wrong fields and why, but never a value, which may be a secret."""
     found = error.errors()
-    for problem in found:
-        # A list whose only item is wrong would be called too short as well.
-        if problem["type"] == "too_short" and any(p["loc"][:-1] == problem["loc"] for p in found):
-            continue
-        field = ".".join(str(part) for part in problem["loc"])
+    # A list whose only item is wrong would be called too short as well.
+    parents = {problem["loc"][:-1] for problem in found}
+    found = [problem for problem in found if problem["type"] != "too_short" or problem["loc"] not in parents]
+    problems = []
+    for problem in found[:_PROBLEMS_SHOWN]:
+        field = ".".join(shorten(str(part), 60) for part in problem["loc"])
         message = _PLAIN.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
         message = message.replace("Tuple", "List").replace(" after validation", "")
         problems.append(f"{field}: {message}" if field else message)
+    if len(found) > _PROBLEMS_SHOWN:
+        problems.append(f"and {len(found) - _PROBLEMS_SHOWN:,} more")
     return "; ".join(problems)

@@ -1,9 +1,10 @@
 """The job request: one shape and one validation for every route."""
 
 import json
+from collections.abc import Sized
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator, model_validator
 
 from pagemill import page_ranges
 from pagemill.errors import UsageError, describe_invalid
@@ -11,10 +12,47 @@ from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 
 MANIFEST_NAME = "manifest.jsonl"
 MAX_REQUEST_BYTES = 4 << 20
+MAX_PATH_CHARACTERS = 4096
+MAX_DEPTH = 512
+MAX_PASSWORD_CHARACTERS = 1024
+MAX_FIELDS = 50
+
+_LENGTHS = {
+    "sources": (1_000_000, "items"),
+    "formats": (100, "items"),
+    "labels": (50, "items"),
+    "pages": (200_000, "characters"),
+}
 
 Format = Literal["txt", "json", "pdf", "pdfa", "hocr", "alto", "page", "jsonl", "overlay"]
 Priority = Literal["high", "normal", "low"]
 ExistingText = Literal["keep", "redo"]
+
+
+def path_problem(path: str) -> str | None:
+    """Which limit a path or URL is over, if any."""
+    if len(path) > MAX_PATH_CHARACTERS:
+        return f"a path may have at most {MAX_PATH_CHARACTERS:,} characters"
+    if path.count("/") + path.count("\\") > MAX_DEPTH:
+        return f"a path may be at most {MAX_DEPTH} folders deep"
+    return None
+
+
+def check_sizes(fields: object) -> object:
+    """A pydantic validator for fields as they were sent. What has the wrong type is left to the model."""
+    if not isinstance(fields, dict):
+        return fields
+    if len(fields) > MAX_FIELDS:
+        raise ValueError(f"a request may have at most {MAX_FIELDS} fields")
+    for name, (limit, unit) in _LENGTHS.items():
+        if isinstance(value := fields.get(name), Sized) and len(value) > limit:
+            raise ValueError(f"{name}: may have at most {limit:,} {unit}")
+    sources = fields.get("sources")
+    for name, paths in (("sources", sources), ("output", [fields.get("output")])):
+        for path in paths if isinstance(paths, list | tuple | set) else ():
+            if isinstance(path, str) and (problem := path_problem(path)):
+                raise ValueError(f"{name}: {problem}")
+    return fields
 
 
 def _check_location(text: str) -> str:
@@ -26,6 +64,8 @@ def _check_location(text: str) -> str:
 def _check_password(password: SecretStr) -> SecretStr:
     if "\0" in password.get_secret_value():
         raise ValueError("must not hold a NUL character")
+    if len(password) > MAX_PASSWORD_CHARACTERS:
+        raise ValueError(f"may have at most {MAX_PASSWORD_CHARACTERS:,} characters")
     return password
 
 
@@ -40,9 +80,9 @@ class JobRequest(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    sources: tuple[Location, ...] = Field(min_length=1)
+    sources: tuple[Location, ...] = Field(min_length=1, fail_fast=True)
     output: Location | None = None
-    formats: tuple[Format, ...] = Field(default=("txt", "json"), min_length=1)
+    formats: tuple[Format, ...] = Field(default=("txt", "json"), min_length=1, fail_fast=True)
     pages: str | None = None
     profile: ProfileName = DEFAULT_PROFILE
     priority: Priority = "normal"
@@ -57,6 +97,12 @@ class JobRequest(BaseModel):
     def __hash__(self) -> int:
         """Leases hold a request and serve as keys, and `labels` cannot be hashed."""
         return hash((self.sources, self.output))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_sizes(cls, fields: object) -> object:
+        """First of all, so that an oversized request costs little to refuse."""
+        return check_sizes(fields)
 
     @field_validator("pages")
     @classmethod
@@ -99,3 +145,9 @@ class AcceptedRequest(JobRequest):
     """
 
     roots: tuple[str, ...] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_sizes(cls, fields: object) -> object:
+        """Whatever was accepted must load, also under limits that came later."""
+        return fields

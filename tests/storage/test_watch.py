@@ -52,12 +52,79 @@ def test_only_new_or_changed_files_are_taken(store, settings, tmp_path):
     watch = Watch(store, settings, tmp_path, output=tmp_path / "in")
     mill.scan(watch.inbox / "a" / "one.pdf")
     (watch.inbox / "Thumbs.db").write_text("litter")
-    assert watch.step() == ["a/one.pdf"]
+    assert watch.step() == ["Thumbs.db", "a/one.pdf"]
     watch.work()
-    assert watch.step() == ["a/one.pdf"]
+    assert watch.step() == ["Thumbs.db", "a/one.pdf"]
     mill.scan(watch.inbox / "a" / "one.pdf", "scanned again")
     os.utime(mill.scan(watch.inbox / "old.pdf"), (1, 1))
-    assert watch.step() == watch.step() == ["a/one.pdf", "a/one.pdf", "old.pdf"]
+    assert watch.step() == watch.step() == ["Thumbs.db", "a/one.pdf", "a/one.pdf", "old.pdf"]
+
+
+def skipped(watch):
+    lines = mill.lines(watch.entry.output, watch.settings)
+    return {line["path"]: line["skip_reason"] for line in lines if line["status"] == "skipped"}
+
+
+def test_files_that_are_not_read_are_accounted_for_as_in_a_run(store, settings, tmp_path):
+    watch = Watch(store, settings, tmp_path, move_to=tmp_path / "done")
+    mill.scan(watch.inbox / "a.pdf")
+    (watch.inbox / "box.zip").write_bytes(b"PK\x03\x04")
+    (watch.inbox / "notes.txt").write_text("notes")
+    for name, target in {"up": ".", "broken": "gone", "loop": "loop"}.items():
+        (watch.inbox / name).symlink_to(target)
+    mill.run(store, settings, watch.inbox, output=tmp_path / "run")
+    expected = {line["path"]: line["skip_reason"] for line in mill.lines(tmp_path / "run", settings)}
+    assert expected.pop("a.pdf") is None and len(expected) == 5
+
+    watch.step()
+    watch.work()
+    watch.step()
+    watch.step()
+    assert skipped(watch) == expected
+    assert [(job.state, job.documents.skipped) for job in jobs.recent(store, 9)] == [("done", 5)] * 2
+    assert (os.listdir(tmp_path / "done"), set(os.listdir(watch.inbox))) == (["a.pdf"], set(expected))
+
+
+def test_a_skipped_file_that_keeps_changing_is_listed_once(store, settings, tmp_path):
+    watch = Watch(store, settings, tmp_path, output=tmp_path / "in")
+    for size in (1, 2, 3):
+        (watch.inbox / "log").write_text("x" * size)
+        assert watch.step() == ["log"]
+        if size == 1:
+            watch.work()
+    mill.scan(watch.inbox / "log")
+    watch.step()
+    watch.work()
+    assert skipped(watch) == {}
+    (watch.inbox / "log").write_text("x")
+    watch.step()
+    watch.work()
+    watch.step()
+    watch.age("watched_files", "waiting_since", 3600)
+    assert watch.step() == ["log"] * 3
+    assert skipped(watch) == {"log": "not a PDF or a supported image"}
+
+
+def test_hidden_and_temporary_files_are_listed_once_they_have_stayed(local, tmp_path):
+    watch = Watch(*local, tmp_path, exclude=["*.bak"])
+    for name in (".a.pdf", "b.pdf.part", "c.pdf.part", ".snapshot/d.pdf", "@eaDir/e.jpg", "f.bak"):
+        mill.scan(watch.inbox / name)
+    assert watch.step() == []
+    (watch.inbox / "c.pdf.part").rename(watch.inbox / "c.pdf")
+    watch.age("watched_files", "waiting_since", 3600)
+    assert watch.step() == watch.step() == [".a.pdf", ".snapshot", "@eaDir", "b.pdf.part", "c.pdf"]
+    watch.work()
+    assert skipped(watch) == {
+        ".a.pdf": "hidden file",
+        ".snapshot": "hidden or system folder",
+        "@eaDir": "hidden or system folder",
+        "b.pdf.part": "temporary file",
+    }
+
+
+def test_too_many_globs_are_named(local, tmp_path, caplog):
+    assert Watch(*local, tmp_path, include=["{1..2000}.pdf"]).step() == []
+    assert "1,000 patterns" in caplog.text
 
 
 def test_coordinators_at_once_take_each_file_once(store, settings, tmp_path):

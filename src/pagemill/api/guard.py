@@ -1,4 +1,4 @@
-"""Keep other web sites from using a browser to reach an API that has no key."""
+"""Keep other web sites from using a browser to reach an API that has no key, and refuse overlong URLs."""
 
 import ipaddress
 import re
@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from pagemill.api.problems import problem
 
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::[0-9]+)?")
+_MAX_URL_BYTES = 16_384
 _ALWAYS = {
     "x-content-type-options": "nosniff",
     "cross-origin-resource-policy": "same-origin",
@@ -53,6 +54,11 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        checked = self._keyless and scope["type"] == "http"
-        reason = refusal(scope["path"], Headers(scope=scope)) if checked else None
-        await (problem(403, reason) if reason else self._app)(scope, receive, send_guarded)
+        answer = self._refusal(scope) if scope["type"] == "http" else None
+        await (answer or self._app)(scope, receive, send_guarded)
+
+    def _refusal(self, scope: Scope) -> ASGIApp | None:
+        if len(scope["path"]) + len(scope["query_string"]) > _MAX_URL_BYTES:
+            return problem(414, f"A URL may have at most {_MAX_URL_BYTES:,} bytes.", "too_large")
+        reason = refusal(scope["path"], Headers(scope=scope)) if self._keyless else None
+        return problem(403, reason) if reason else None

@@ -8,7 +8,7 @@ import anyio
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from pagemill.api import body
 from pagemill.api.desk import READ, WRITE, AtDesk, Desk, reply
@@ -18,7 +18,7 @@ from pagemill.jobs.control import delete
 from pagemill.jobs.status import job_status
 from pagemill.profiles import ProfileName
 from pagemill.reports import JobList, JobStatus
-from pagemill.request import Password
+from pagemill.request import Password, check_sizes
 from pagemill.store import control, jobs
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[READ], responses=documented(404))
@@ -39,6 +39,8 @@ class Retry(BaseModel):
     flagged: bool = False
     profile: ProfileName | None = None
     password: Password | None = None
+
+    _check_sizes = model_validator(mode="before")(check_sizes)
 
 
 def _status(desk: Desk, job_id: str) -> JobStatus:

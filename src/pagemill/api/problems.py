@@ -11,13 +11,14 @@ from pydantic import Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from pagemill.errors import DocumentError, PagemillError, describe_invalid
+from pagemill.errors import DocumentError, PagemillError, describe_invalid, shorten
 from pagemill.jobs.submit import error_code
 from pagemill.reports import Report
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+_MAX_DETAIL = 1000
 
 _STATUSES = {
     "not_allowed": 403,
@@ -43,7 +44,7 @@ class Problem(Report):
 def problem(status: int, detail: str, code: str = "", headers: Mapping[str, str] | None = None) -> Response:
     known = HTTPStatus(status)
     code = code or next((name for name, number in _STATUSES.items() if number == status), known.name.lower())
-    body = Problem(title=known.phrase, status=status, detail=detail, code=code).to_text()
+    body = Problem(title=known.phrase, status=status, detail=shorten(detail, _MAX_DETAIL), code=code).to_text()
     later = {"Retry-After": "5"} if status in (429, 503) else {}
     return Response(body, status, later | dict(headers or {}), MEDIA_TYPE)
 

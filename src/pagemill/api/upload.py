@@ -26,6 +26,7 @@ from pagemill.store.database import Store
 _LEASE_SECONDS = 900
 _MAX_NAME_BYTES = 200
 _MAX_DEPTH = 16
+_MAX_HEADER_BYTES = 4096
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"|?*]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9]) *(\.|$)", re.IGNORECASE)
 
@@ -126,6 +127,8 @@ class Form:
 
     def _add_to_header(self, index: int, data: bytes) -> None:
         self._header[index] += data
+        if len(self._header[index]) > _MAX_HEADER_BYTES:
+            raise UsageError(f"A part's header may have {_MAX_HEADER_BYTES:,} bytes. Shorten the file name.")
 
     def _end_header(self) -> None:
         if self._header[0].lower() == b"content-disposition":

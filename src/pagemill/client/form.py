@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pagemill.errors import UsageError
+from pagemill.errors import UsageError, shorten
+from pagemill.request import MAX_DEPTH
+from pagemill.storage.locations import DRAFT_PREFIX, is_within, resolve_child
 
 _CHUNK_BYTES = 1 << 20
 _ESCAPES = str.maketrans(dict.fromkeys('"\\\r\n', "_"))
@@ -69,18 +71,22 @@ def _named_files(path: Path) -> list[tuple[str, Path]]:
             raise UsageError(f"The source {path} is neither a file nor a folder. Save it to a file first.")
         return [(path.name.translate(_ESCAPES), path)]
     top = path.resolve().name or "folder"
-    found = [(f"{top}/{name}".translate(_ESCAPES), file) for name, file in _walk(path, "", ())]
+    found = [(f"{top}/{name}".translate(_ESCAPES), file) for name, file in _walk(path, "", (os.path.realpath(path),))]
     if not found:
         raise UsageError(f"The folder {path} holds no file.")
     return found
 
 
-def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
-    real = folder.resolve()
-    if any(ancestor.is_relative_to(real) for ancestor in above):
-        return
+def _walk(folder: Path, prefix: str, ancestors: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
+    """`ancestors` are resolved, and end with the folder itself."""
+    if len(ancestors) > MAX_DEPTH + 1:
+        raise UsageError(f"{shorten(str(folder), 100)} is over {MAX_DEPTH} folders deep. Move it higher up.")
     for name in sorted(os.listdir(folder)):
-        if (folder / name).is_dir():
-            yield from _walk(folder / name, f"{prefix}{name}/", (*above, real))
-        elif (folder / name).is_file():
-            yield prefix + name, folder / name
+        path = folder / name
+        if path.is_file():
+            yield prefix + name, path
+        elif path.is_dir() and not name.startswith(DRAFT_PREFIX):
+            real = resolve_child(ancestors[-1], name)
+            is_link = real != os.path.join(ancestors[-1], name)
+            if not (is_link and any(is_within(ancestor, real) for ancestor in ancestors)):
+                yield from _walk(path, f"{prefix}{name}/", (*ancestors, real))

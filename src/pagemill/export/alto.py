@@ -93,7 +93,8 @@ def _page(page: Page, step: str) -> _Element:
             text = SubElement(
                 composed, "TextBlock", _place(layout.bounds(paragraph)), ID=f"{name}_t{paragraphs}"
             )
-            if turn := layout.quarter_turn(paragraph[0]):
+            # A block without a rotation of its own inherits the page's.
+            if (turn := layout.quarter_turn(paragraph[0])) or page.rotation:
                 text.set("ROTATION", str(turn))
             for line in paragraph:
                 lines += 1

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from lxml import etree
 from lxml.etree import _Element
 
-from pagemill.export import layout
+from pagemill.export import layout, outlines
 from pagemill.export.formats import Create, Subject, page_suffix
 from pagemill.export.layout import Paragraph, writable
-from pagemill.results import Box, Page
+from pagemill.export.outlines import Outline
+from pagemill.results import Page
 from pagemill.store.documents import Document
 
 _NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
@@ -69,24 +70,30 @@ def _add_page(root: _Element, document: Document, page: Page) -> None:
     if not page.lines:
         return
     order = _add(_add(element, "ReadingOrder"), "OrderedGroup", id="order")
+    sheet = outlines.of_box((0, 0, page.width, page.height))
     count = 0
     for number, block in enumerate(layout.blocks(page), 1):
         for paragraph in block:
             _add(order, "RegionRefIndexed", index=count, regionRef=f"r{count + 1}")
             count += 1
-            _add_region(element, paragraph, f"r{count}").set("custom", f"block {{index:{number - 1};}}")
+            _add_region(element, paragraph, f"r{count}", sheet).set(
+                "custom", f"block {{index:{number - 1};}}"
+            )
 
 
-def _add_region(parent: _Element, lines: Paragraph, name: str) -> _Element:
+def _add_region(parent: _Element, lines: Paragraph, name: str, sheet: Outline) -> _Element:
+    shapes = [outlines.clip(line.quad, sheet) for line in lines]
     region = _add(parent, "TextRegion", id=name, type="paragraph")
     region.set("orientation", str(_signed(layout.quarter_turn(lines[0]))))
-    _add(region, "Coords", points=_corners(layout.bounds(lines)))
-    for row, line in enumerate(lines):
+    _add_coords(
+        region, outlines.of_box(outlines.bounding_box([point for shape in shapes for point in shape]))
+    )
+    for row, (line, shape) in enumerate(zip(lines, shapes, strict=True)):
         element = _add(region, "TextLine", id=f"{name}_l{row + 1}", index=row)
-        _add(element, "Coords", points=" ".join(f"{x},{y}" for x, y in line.quad))
+        _add_coords(element, shape)
         for index, (word, _) in enumerate(layout.spaced_words(line), 1):
             child = _add(element, "Word", id=f"{name}_l{row + 1}_w{index}")
-            _add(child, "Coords", points=_corners(word.box))
+            _add_coords(child, outlines.clip(outlines.of_box(word.box), shape))
             _add_text(child, word.text, word.confidence)
         _add_text(element, line.text, line.confidence)
     confidence = sum(line.confidence for line in lines) / len(lines)
@@ -98,9 +105,8 @@ def _add_text(parent: _Element, text: str, confidence: float) -> None:
     _add(_add(parent, "TextEquiv", conf=f"{confidence:.3f}"), "Unicode").text = writable(text)
 
 
-def _corners(box: Box) -> str:
-    left, top, right, bottom = box
-    return f"{left},{top} {right},{top} {right},{bottom} {left},{bottom}"
+def _add_coords(parent: _Element, outline: Outline) -> None:
+    _add(parent, "Coords", points=" ".join(f"{x},{y}" for x, y in outline))
 
 
 def _signed(degrees: int) -> int:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ from pagemill.jobs import webhook_rules
 from pagemill.reports import Event
 from pagemill.request import AcceptedRequest, JobRequest
 from pagemill.settings import Settings
+from pagemill.storage.confinement import Fence
+from pagemill.storage.locations import Resolver
 from pagemill.store import jobs, submissions
 from pagemill.store.database import Store
 from pagemill.store.submissions import Accepted, Entry
@@ -85,20 +88,33 @@ def submit_remote(
 
 def checked(request: JobRequest, settings: Settings) -> AcceptedRequest:
     """The request with absolute locations, after the checks that need no more than a glance at them."""
+    resolve = Resolver()
+    return _checked(request, settings, lambda source: storage.check_source(source, settings, resolve))
+
+
+def _checked(request: JobRequest, settings: Settings, check_source: Callable[[str], str]) -> AcceptedRequest:
     if request.webhook is not None:
         webhook_rules.check(request.webhook, settings)
-    sources = tuple(storage.check_source(source, settings) for source in request.sources)
+    sources = tuple(map(check_source, request.sources))
     output = None if request.output is None else storage.check_output(request.output, settings)
     return AcceptedRequest.model_validate(dict(request) | {"sources": sources, "output": output})
 
 
 def _confined(request: JobRequest, settings: Settings, received: Received | None) -> AcceptedRequest:
     roots = settings.allowed_roots
-    # Before anything is looked at, so that an error tells nothing of what lies outside.
-    for location in _named(request, received) + ([] if request.output is None else [request.output]):
-        storage.confine(location, roots, settings)
+    fence, resolve, named = Fence(roots, settings), Resolver(), set(_named(request, received))
+
+    # A location is admitted before it is looked at, so that an error tells nothing of what lies outside.
+    # One at a time, so that the first that is not there ends the work.
+    def check_source(source: str) -> str:
+        if source in named:
+            fence.admit(source, resolve)
+        return storage.check_source(source, settings, resolve)
+
+    if request.output is not None:
+        fence.admit(request.output, resolve)
     own = (received.upload.folder,) if received else ()
-    return checked(request, settings).model_copy(update={"roots": (*roots, *own)})
+    return _checked(request, settings, check_source).model_copy(update={"roots": (*roots, *own)})
 
 
 def _named(request: JobRequest, received: Received | None) -> list[str]:

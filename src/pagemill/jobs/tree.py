@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
+from pagemill.request import MAX_DEPTH
 from pagemill.settings import Settings
 from pagemill.storage.confinement import Fence, NotAllowedError, Roots, state_locations
 from pagemill.storage.listing import Child, list_folder
-from pagemill.storage.locations import Stamp, base_name, is_url, is_within, resolve
+from pagemill.storage.locations import DRAFT_PREFIX, Stamp, base_name, is_url, is_within, resolve, resolve_child
 from pagemill.store.documents import Found
 
 T = TypeVar("T")
@@ -67,14 +68,19 @@ class Tree:
             below = []
             for child in children:
                 path = folder.prefix + child.name
+                if child.is_folder and child.name.startswith(DRAFT_PREFIX):
+                    continue
+                plain = inside + child.name
+                # Where a file's own link leads matters only to the fence.
+                real = resolve_child(folder.ancestors[-1], child.name) if child.is_folder or self._fence else plain
                 if child.name in (".", ".."):
                     error_text = f"not_allowed: The key {child.location} has a part {child.name}. Rename it."
                     yield Found(child.location, path, "", error=error_text)
-                elif refused := self.refusal(child.location, path):
+                elif refused := self._child_refusal(child, path, real if real == plain else None):
                     yield refused
                 elif not child.is_folder:
-                    yield TreeFile(child.location, path, inside + child.name, seen_at, child.stamp)
-                elif isinstance(step := self._step_down(folder, child, path), Found):
+                    yield TreeFile(child.location, path, plain, seen_at, child.stamp)
+                elif isinstance(step := self._step_down(folder, child, path, real, is_link=real != plain), Found):
                     yield step
                 elif self._enter(path, step.ancestors[-1]):
                     below.append(step)
@@ -97,12 +103,20 @@ class Tree:
                 if not self._wait(location, error, time.monotonic() - began):
                     raise
 
-    def _step_down(self, folder: _Folder, child: Child, path: str) -> _Folder | Found:
-        real = child.location if is_url(child.location) else os.path.realpath(child.location)
+    def _child_refusal(self, child: Child, path: str, real: str | None) -> Found | None:
+        """`real` is None for a link. Only links are resolved from the top, which is slow in a deep tree."""
+        if self._fence is None or (real and not is_url(real) and self._fence.allows(real)):
+            return None
+        return self.refusal(child.location, path)
+
+    def _step_down(self, folder: _Folder, child: Child, path: str, real: str, is_link: bool) -> _Folder | Found:
         if real in self._state:
             return Found(child.location, path, "", skip_reason="pagemill's own state")
-        if any(is_within(ancestor, real) for ancestor in folder.ancestors):
+        if is_link and any(is_within(ancestor, real) for ancestor in folder.ancestors):
             return Found(child.location, path, "", skip_reason="link to a folder above it")
+        if len(folder.ancestors) > MAX_DEPTH:
+            error = f"too_large: The folder lies over {MAX_DEPTH} levels below its source. Move it higher up."
+            return Found(child.location, path, "", error=error)
         # A key like a//b.tif has a folder without a name.
         return _Folder(child.location, f"{path}/" if child.name else path, (*folder.ancestors, real))
 

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import lru_cache
 
 from pagemill.documents.sniff import HEAD_BYTES, skip_reason
 from pagemill.jobs.tree import Tree, TreeFile, unreadable
@@ -28,13 +29,15 @@ def walk(sources: Iterable[str], tree: Tree, is_output: IsOutput) -> Iterator[Fo
 
 def named(files: Iterable[Found]) -> Iterator[Found]:
     """Each file once. Of those that would share an output name, the first gets it."""
+    # Files with the same path go on where the last one stopped, and do not try every taken name again.
+    untried_names = lru_cache(maxsize=4096)(output_names)
     with closing(ScratchMap()) as seen:
         for file in files:
             if seen.get(f"location:{file.location}") is not None:
                 continue
             seen[f"location:{file.location}"] = ""
             if file.skip_reason is None:
-                name = next(n for n in output_names(file.path) if seen.get(f"name:{fold(n)}") is None)
+                name = next(n for n in untried_names(file.path) if seen.get(f"name:{fold(n)}") is None)
                 seen[f"name:{fold(name)}"] = ""
                 file = replace(file, output_name=name)
             yield file
@@ -70,10 +73,11 @@ def _walk_source(source: str, tree: Tree, is_output: IsOutput) -> Iterator[Found
         if isinstance(file, Found):
             yield file
         elif not is_output(file.real, file.seen_at):
-            yield _examine(file, tree.settings)
+            yield examine(file, tree.settings)
 
 
-def _examine(file: TreeFile, settings: Settings) -> Found:
+def examine(file: TreeFile, settings: Settings) -> Found:
+    """The file as a document, or with the reason why it is none."""
     try:
         reason = litter_reason(file.location, settings)
     except OSError as error:

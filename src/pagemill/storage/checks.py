@@ -3,21 +3,30 @@
 import json
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
-from pagemill.errors import UsageError
-from pagemill.request import MANIFEST_NAME
+from pagemill.errors import UsageError, shorten
+from pagemill.request import MANIFEST_NAME, path_problem
 from pagemill.settings import Settings
 from pagemill.storage import s3
 from pagemill.storage.files import exists, read_head
-from pagemill.storage.locations import is_url, join, tidy
+from pagemill.storage.locations import is_url, join, resolve, tidy
 
 _FIRST_LINE_BYTES = 1 << 16
 
 
-def check_source(location: str, settings: Settings) -> str:
+def check_size(location: str) -> str:
+    """The location, unless it is too long or too deep."""
+    if problem := path_problem(location):
+        # A URL is not quoted, as it may hold a password.
+        raise UsageError(f"Cannot use {'the URL' if '://' in location else shorten(location, 100)}: {problem}.")
+    return location
+
+
+def check_source(location: str, settings: Settings, resolve: Callable[[str], str] = resolve) -> str:
     """The absolute location of a file or folder that is there."""
-    source = tidy(location)
+    source = tidy(check_size(location))
     try:
         if is_url(source):
             s3.connect(settings).is_folder(source)
@@ -29,12 +38,12 @@ def check_source(location: str, settings: Settings) -> str:
         raise UsageError(f"The source {source} is neither a file nor a folder. Save it to a file first.")
     path = Path(source).absolute()
     # The last part stays as it is, since a link's own name is what its outputs are called.
-    return str(path.resolve() if stat.S_ISDIR(mode) else path.parent.resolve() / path.name)
+    return resolve(str(path)) if stat.S_ISDIR(mode) else os.path.join(resolve(str(path.parent)), path.name)
 
 
 def check_output(location: str, settings: Settings) -> str:
     """The absolute location of a folder that exists or can be created, and that pagemill may write to."""
-    folder = tidy(location)
+    folder = tidy(check_size(location))
     try:
         if is_url(folder):
             # A listing tells a missing bucket from a missing manifest.

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePath
 
 from pagemill.errors import UsageError
@@ -33,7 +33,7 @@ class Fence:
         self._own_uploads = [r for r in self._roots if _UPLOAD_ID.fullmatch(relative_to(r, uploads) or "")]
         self._state = state_locations(settings)
 
-    def admit(self, location: str) -> str:
+    def admit(self, location: str, resolve: Callable[[str], str] = resolve) -> str:
         if not self._roots:
             raise NotAllowedError(
                 "No ALLOWED_ROOTS are set, so paths and URLs are refused. Upload the files."
@@ -42,11 +42,7 @@ class Fence:
             location = tidy(location)
         except UsageError as error:
             raise NotAllowedError(str(error)) from None
-        # The same words whatever is there, so that a refusal tells nothing of other files.
-        refusal = NotAllowedError(
-            f"{location} is not under ALLOWED_ROOTS. "
-            "Name an absolute path or URL on the server that is. Sources can also be uploaded."
-        )
+        refusal = _refusal(location)
         # Before resolving, since Windows would log in to whichever host a UNC path names.
         path = PurePath(location)
         if not is_url(location) and not (path.is_absolute() and path.drive.lower() in self._drives):
@@ -57,14 +53,26 @@ class Fence:
             settled = resolve(real) == real
         except (OSError, ValueError):
             raise refusal from None
-        if not settled or not any(is_within(real, root) for root in self._roots):
-            raise refusal
-        if any(is_within(real, folder) for folder in self._own_uploads):
-            return real
-        # Without regard to case, as the disks of macOS have none and resolving keeps the spelling.
-        if any(is_within(real.casefold(), state.casefold()) for state in self._state):
+        if not settled or not self.allows(real):
             raise refusal
         return real
+
+    def allows(self, real: str) -> bool:
+        """For a location that is resolved."""
+        if not any(is_within(real, root) for root in self._roots):
+            return False
+        if any(is_within(real, folder) for folder in self._own_uploads):
+            return True
+        # Without regard to case, as the disks of macOS have none and resolving keeps the spelling.
+        return not any(is_within(real.casefold(), state.casefold()) for state in self._state)
+
+
+def _refusal(location: str) -> NotAllowedError:
+    """The same words whatever is there, so that a refusal tells nothing of other files."""
+    return NotAllowedError(
+        f"{location} is not under ALLOWED_ROOTS. "
+        "Name an absolute path or URL on the server that is. Sources can also be uploaded."
+    )
 
 
 def upload_folder(settings: Settings, upload_id: str) -> str:

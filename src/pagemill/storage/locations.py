@@ -4,7 +4,8 @@ import os
 import posixpath
 import re
 from dataclasses import dataclass
-from pathlib import PurePath
+from functools import cache, reduce
+from pathlib import Path, PurePath
 
 from pagemill.errors import UsageError
 
@@ -73,12 +74,38 @@ def resolve(location: str) -> str:
     return location if is_url(location) else os.path.realpath(location)
 
 
+def resolve_child(folder: str, name: str) -> str:
+    """`resolve` for a name in a folder that is resolved already, at the cost of one look-up."""
+    if is_url(folder):
+        return f"{folder}/{name}"
+    path = os.path.join(folder, name)
+    # Windows has short names and junctions too, and resolves a whole path in one call.
+    is_plain = os.name != "nt" and name != ".." and not os.path.islink(path)
+    return path if is_plain else os.path.realpath(path)
+
+
+class Resolver:
+    """`resolve` for the locations of one request. It looks each folder up once, so it must not be kept."""
+
+    def __init__(self) -> None:
+        self._child = cache(resolve_child)
+
+    def __call__(self, location: str) -> str:
+        location = tidy(location)
+        if is_url(location):
+            return location
+        anchor, *names = Path(location).absolute().parts
+        return reduce(self._child, names, os.path.realpath(anchor))
+
+
 def relative_to(location: str, folder: str) -> str | None:
     """The part of a resolved location below a resolved folder: "" for the folder, None for one outside."""
     if is_url(location) or is_url(folder):
         return location[len(folder) + 1 :] if f"{location}/".startswith(f"{folder}/") else None
-    path = PurePath(location)
-    return "/".join(path.relative_to(folder).parts) if path.is_relative_to(folder) else None
+    # As text, since pathlib's cost grows with the square of the depth.
+    path, top = (os.path.join(os.path.normpath(name), "") for name in (location, folder))
+    is_below = os.path.normcase(path[: len(top)]) == os.path.normcase(top)
+    return path[len(top) : -1].replace(os.sep, "/") if is_below else None
 
 
 def is_within(location: str, folder: str) -> bool:

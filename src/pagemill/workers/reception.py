@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from pagemill.errors import PagemillError, StoreUnavailableError, UsageError
+from pagemill.errors import PagemillError, StoreUnavailableError, UsageError, shorten
 from pagemill.jobs.status import job_status
 from pagemill.jobs.submit import BacklogFullError, TooLargeError, error_code, submit_remote
 from pagemill.reports import Event
@@ -71,7 +71,7 @@ class Reception:
             entry=entry.name,
             idempotency_key=str(key)[:_MAX_ECHO] if isinstance(key, str | int) else None,
             code=error_code(error),
-            error=str(error)[:_MAX_ECHO],
+            error=shorten(str(error), _MAX_ECHO),
         )
         with suppress(AlreadyAnsweredError):
             submissions.answer(self._store, entry, event)
