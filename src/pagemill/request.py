@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator, model_validator
 
 from pagemill import page_ranges
+from pagemill.anchors import Anchor
 from pagemill.errors import UsageError, describe_invalid
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 
@@ -145,6 +146,7 @@ class AcceptedRequest(JobRequest):
     """
 
     roots: tuple[str, ...] | None = None
+    output_anchor: Anchor | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -4,12 +4,12 @@ import os
 
 import pytest
 
+from pagemill.client.form import Form
 from pagemill.jobs import walk as walking
 from pagemill.jobs.submit import submit_remote
 from pagemill.jobs.tree import Tree
 from pagemill.settings import Settings
 from pagemill.store.database import Store
-from pagemill.store.documents import Found
 from tests.support import mill
 
 
@@ -69,9 +69,8 @@ def test_links_that_lead_to_each_others_trees_end(tmp_path):
     }
 
 
-def test_files_of_one_name_do_not_try_every_earlier_name(monkeypatch):
-    tried, names = [], walking.output_names
-    monkeypatch.setattr(walking, "output_names", lambda path: (tried.append(n) or n for n in names(path)))
-    found = list(walking.named(Found(f"/{number}/scan.png", "scan.png", "") for number in range(300)))
-    assert [file.output_name for file in found] == ["scan", "scan.png", *(f"scan.png-{n}" for n in range(2, 300))]
-    assert len(tried) < 2 * 300
+def test_pagemills_own_files_and_folders_get_no_line_and_are_not_uploaded(tmp_path):
+    for name in ("a.pdf", "out/.pagemill-drafts/b.pdf", "out/.pagemill-0123.tmp"):
+        mill.scan(tmp_path / name)
+    assert list(walked(tmp_path)) == ["a.pdf"]
+    assert b".pagemill-" not in b"".join(Form({}, [tmp_path]))

@@ -6,11 +6,10 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import lru_cache
 
 from pagemill.documents.sniff import HEAD_BYTES, skip_reason
 from pagemill.jobs.tree import Tree, TreeFile, unreadable
-from pagemill.output_names import fold, output_names
+from pagemill.output_names import fold, unused_names
 from pagemill.settings import Settings
 from pagemill.storage.files import read_head
 from pagemill.storage.listing import is_folder
@@ -29,15 +28,13 @@ def walk(sources: Iterable[str], tree: Tree, is_output: IsOutput) -> Iterator[Fo
 
 def named(files: Iterable[Found]) -> Iterator[Found]:
     """Each file once. Of those that would share an output name, the first gets it."""
-    # Files with the same path go on where the last one stopped, and do not try every taken name again.
-    untried_names = lru_cache(maxsize=4096)(output_names)
     with closing(ScratchMap()) as seen:
         for file in files:
             if seen.get(f"location:{file.location}") is not None:
                 continue
             seen[f"location:{file.location}"] = ""
             if file.skip_reason is None:
-                name = next(n for n in untried_names(file.path) if seen.get(f"name:{fold(n)}") is None)
+                name = next(unused_names(file.path, lambda n: seen.get(f"name:{fold(n)}") is not None))
                 seen[f"name:{fold(name)}"] = ""
                 file = replace(file, output_name=name)
             yield file
