@@ -12,6 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field
 JobState = Literal["queued", "running", "paused", "done", "partial", "failed", "cancelled"]
 EventType = Literal["job.accepted", "job.rejected", "job.status", "job.finished"]
 
+MISSING_PAGES_HEADER = "Pagemill-Missing-Pages"
+WARNING_HEADER = "Pagemill-Warning"
+
 
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -70,7 +70,7 @@ def served(tmp_path_factory):
             assert answer.status_code == 200, answer.text
             return answer
 
-        yield SimpleNamespace(url=url, http=http, job=job, ids=ids, result=result)
+        yield SimpleNamespace(home=settings.home, url=url, http=http, job=job, ids=ids, result=result)
 
 
 def told(answer):
@@ -84,11 +84,11 @@ def test_the_archive_names_every_file_that_lacks_pages(served, format):
         *lines, last = archive.read("not-included.log").decode().splitlines()
     named = [line.partition(": ")[0] for line in lines]
     if format == "txt":
-        assert named == ["holes.txt", "torn\\nx.txt", "late.txt"]
+        assert named == ["holes.txt", "torn_nx.txt", "late.txt"]
         assert lines[0] == f"holes.txt: {NOTE}"
     else:
         holes = [f"holes.000{n}.page.xml" for n in (2, 3, 5, 6)]
-        assert named == [*holes, "torn\\nx.0001.page.xml", "late.0001.page.xml"]
+        assert named == [*holes, "torn_nx.0001.page.xml", "late.0001.page.xml"]
     assert "not listed all of its files" in last
     assert told(answer)[0] == "6" and "not-included.log" in told(answer)[1]
 
@@ -140,4 +140,13 @@ def test_the_client_says_so(served, tmp_path):
 
 def test_the_command_says_what_a_cancelled_job_left_unread(served):
     answer = CliRunner().invoke(app, ["status", served.job, "--watch", "--url", served.url])
-    assert "4 pages were not read, and 4 files have no outputs" in answer.stderr
+    assert "Left unfinished: 4 pages, 4 files." in answer.stderr
+
+
+def test_an_export_says_so_inside_and_on_the_terminal(served, tmp_path):
+    arguments = ["export", served.job, "-o", str(tmp_path / "out"), "--home", str(served.home)]
+    answer = CliRunner().invoke(app, arguments)
+    assert answer.exit_code == 1 and "listed all of its files" in answer.stderr
+    for format in ("txt", "json"):
+        assert (tmp_path / "out" / f"holes.{format}").read_bytes() == served.result("holes", format).content
+    assert "missing_pages" in json.loads((tmp_path / "out" / "holes.json").read_bytes())

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from pagemill.api.desk import READ, AtDesk, Desk
+from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
 from pagemill.api.problems import documented
 from pagemill.errors import DocumentError
 from pagemill.export.on_demand import PER_PAGE, SUFFIXES
@@ -21,6 +22,8 @@ from pagemill.store import documents, jobs, review
 router = APIRouter(prefix="/v1", tags=["console"], dependencies=[READ])
 
 _OMISSIONS = "not-included.log"
+_INCOMPLETE = f"Some files or pages have no text. {_OMISSIONS} in the ZIP file names them."
+_UNLISTED = "The job has not listed all of its files, so others may be missing too."
 
 
 class _Pipe(io.RawIOBase):
@@ -39,27 +42,30 @@ class _Pipe(io.RawIOBase):
 @router.get(
     "/jobs/{job_id}/archive",
     response_class=StreamingResponse,
-    responses={200: {"content": {"application/zip": {}}}} | documented(404),
+    responses={200: {"content": {"application/zip": {}}, "headers": DOCUMENTED_HEADERS}} | documented(404),
 )
 def get_archive(desk: AtDesk, job_id: str, format: Format = "txt") -> Response:
-    """A ZIP file of every document's result. `not-included.log` in it names those that have none, and why."""
+    """A ZIP file of every document's result. `not-included.log` in it names what is missing, and why."""
     job = jobs.get(desk.store, job_id)
     headers = {"Content-Disposition": f'attachment; filename="{job.id}-{format}.zip"'}
-    return StreamingResponse(_archive(desk, job.id, format), headers=headers, media_type="application/zip")
+    missing = job.pages.total - job.pages.done
+    is_whole = job.walked and not (missing or job.documents.failed or job.documents.open)
+    headers |= missing_headers(missing, None if is_whole else _INCOMPLETE)
+    return StreamingResponse(_archive(desk, job, format), headers=headers, media_type="application/zip")
 
 
-def _archive(desk: Desk, job_id: str, format: Format) -> Iterator[bytes]:
+def _archive(desk: Desk, job: jobs.Job, format: Format) -> Iterator[bytes]:
     pipe = _Pipe()
     taken: set[str] = set()
     omissions = []
     with zipfile.ZipFile(pipe, "w") as archive:
-        for document in _documents(desk, job_id):
+        for document in _documents(desk, job.id):
             if not document.pages_total:
                 omissions.append(
                     f"{document.path}: {document.error or document.skip_reason or 'not yet read'}"
                 )
                 continue
-            stem = printable(document.output_name).replace("\\", "_")
+            stem = _one_line(document.output_name).replace("\\", "_")
             while fold(stem) in taken:
                 stem += f".{document.id}"
             taken.add(fold(stem))
@@ -67,18 +73,26 @@ def _archive(desk: Desk, job_id: str, format: Format) -> Iterator[bytes]:
                 name = stem + ("" if page is None else f".{page:04}") + SUFFIXES[format]
                 try:
                     with (
-                        desk.renderer.render(document.id, format, page) as path,
+                        desk.renderer.result(document.id, format, page) as (path, missing),
                         path.open("rb") as result,
                         archive.open(_entry(name, path.stat().st_size), "w") as entry,
                     ):
                         while piece := result.read(1 << 20):
                             entry.write(piece)
                             yield pipe.take()
+                    if missing:
+                        omissions.append(f"{name}: {missing.describe()}")
                 except DocumentError as error:
                     omissions.append(f"{name}: {error}")
+        if not job.walked:
+            omissions.append(_UNLISTED)
         if omissions:
-            archive.writestr(_entry(_OMISSIONS, 0), printable("\n".join(omissions)) + "\n")
+            archive.writestr(_entry(_OMISSIONS, 0), "".join(f"{_one_line(line)}\n" for line in omissions))
     yield pipe.take()
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
 
 
 def _entry(name: str, size: int) -> zipfile.ZipInfo:

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from pagemill.api.desk import READ, AtDesk, Desk, reply
 from pagemill.api.jobs import Limit
+from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
 from pagemill.api.problems import documented
 from pagemill.export.on_demand import MEDIA_TYPES, PER_PAGE, SUFFIXES
 from pagemill.reports import DocumentList, DocumentStatus, PageList
@@ -60,7 +61,7 @@ def list_pages(
 @router.get(
     "/documents/{document_id}/result",
     response_class=FileResponse,
-    responses={200: {"content": {kind.partition(";")[0]: {} for kind in MEDIA_TYPES.values()}}}
+    responses={200: {"content": {kind.partition(";")[0]: {} for kind in MEDIA_TYPES.values()}, "headers": DOCUMENTED_HEADERS}}
     | documented(409),
 )
 async def get_result(
@@ -80,9 +81,10 @@ def _render(desk: Desk, document_id: int, format: Format, page: int | None) -> R
     name = posixpath.basename(document.output_name).encode(errors="replace").decode()
     name += ("" if page is None else f".{page:04}") + SUFFIXES[format]
     with ExitStack() as stack:
-        path = stack.enter_context(desk.renderer.render(document_id, format, page))
+        path, missing = stack.enter_context(desk.renderer.result(document_id, format, page))
         # hOCR is HTML. A browser is not to run it as a page of this site.
         headers = {"Content-Security-Policy": "sandbox"}
+        headers |= missing_headers(len(missing), missing.describe() if missing else None)
         response = _TemporaryFile(path, headers=headers, media_type=MEDIA_TYPES[format], filename=name)
         response.cleanup = stack.pop_all()
     return response

@@ -5,6 +5,7 @@ from typing import Any
 
 from pagemill.cli.printing import say, show
 from pagemill.client import Client
+from pagemill.nouns import plural
 from pagemill.reports import JobStatus
 from pagemill.settings import Settings
 
@@ -47,6 +48,8 @@ def follow(client: Client, job_id: str) -> JobStatus:
 
     job = client.wait(job_id, on_progress=tell)
     tell(job)
+    if job.state == "cancelled":
+        say(f"Left unfinished: {plural(job.pages.cancelled, 'page')}, {plural(job.documents.open, 'file')}.")
     return job
 
 

@@ -60,7 +60,9 @@ def export(
     is_unfinished = counts["open"] or not (found.walked or found.is_final)
     if is_unfinished:
         say("The job has files that are not read yet. Export again when it has ended.")
-    raise typer.Exit(1 if failures or is_unfinished else 0)
+    if found.is_final and not found.walked:
+        say("The job ended before it had listed all of its files, so others may be missing.")
+    raise typer.Exit(1 if failures or is_unfinished or not found.walked else 0)
 
 
 def verify(

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from pagemill.client.errors import RefusedError, UnavailableError
 from pagemill.client.over_http import HttpRoute, job_path
 from pagemill.errors import UsageError
 from pagemill.profiles import ProfileName
-from pagemill.reports import DocumentList, DocumentStatus, JobList, JobStatus, PageList
+from pagemill.reports import MISSING_PAGES_HEADER, WARNING_HEADER, DocumentList, DocumentStatus, JobList, JobStatus, PageList
 from pagemill.request import ExistingText, Format, JobRequest, Priority
 from pagemill.results import Page
 
@@ -44,15 +45,21 @@ class JobOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class DocumentResult:
-    """A file and its finished pages. One that was refused or skipped has none; `document` says why."""
+    """A file and its finished pages. One that was refused or skipped has none; `document` says why.
+
+    `missing_pages` has the numbers of the pages without text: those that failed, and those never read.
+    """
 
     document: DocumentStatus
     pages: tuple[Page, ...]
+    missing_pages: tuple[int, ...] = ()
 
     @property
     def text(self) -> str:
         """As in the `txt` format."""
-        return "\f".join("".join(f"{line.text}\n" for line in page.lines) for page in self.pages)
+        texts = dict.fromkeys(self.missing_pages if self.pages else (), "")
+        texts |= {page.number: "".join(f"{line.text}\n" for line in page.lines) for page in self.pages}
+        return "\f".join(text for _, text in sorted(texts.items()))
 
 
 class Client:
@@ -146,15 +153,27 @@ class Client:
         http = self._http
         for document in self.documents(self.wait(job)):
             listed = http.items(PageList, f"v1/documents/{document.id}/pages") if document.pages else ()
-            yield DocumentResult(document, tuple(Page.from_json(p.result) for p in listed if p.result))
+            pages, missing = [], []
+            for page in listed:
+                if page.result:
+                    pages.append(Page.from_json(page.result))
+                if page.state != "done":
+                    missing.append(page.number)
+            yield DocumentResult(document, tuple(pages), tuple(missing))
 
     def download(
         self, document: DocumentStatus | int, format: Format, target: _Location, *, page: int | None = None
-    ) -> None:
-        """Save a document's result, in any format, as the file `target`."""
+    ) -> int:
+        """Save a document's result, in any format, as the file `target`.
+
+        Returns the number of pages for which it has no text. If there are any, a UserWarning names them.
+        """
         number = document if isinstance(document, int) else document.id
         params = {"format": format} | ({} if page is None else {"page": page})
-        self._http.download(f"v1/documents/{number}/result", params, Path(target))
+        headers = self._http.download(f"v1/documents/{number}/result", params, Path(target))
+        if warning := headers.get(WARNING_HEADER):
+            warnings.warn(f"{os.fspath(target)}: {warning}", stacklevel=2)
+        return int(headers.get(MISSING_PAGES_HEADER, 0))
 
     def cancel(self, job: JobStatus | str) -> JobStatus:
         return self._control(job, "cancel")

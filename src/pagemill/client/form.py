@@ -82,10 +82,12 @@ def _walk(folder: Path, prefix: str, ancestors: tuple[str, ...]) -> Iterator[tup
     if len(ancestors) > MAX_DEPTH + 1:
         raise UsageError(f"{shorten(str(folder), 100)} is over {MAX_DEPTH} folders deep. Move it higher up.")
     for name in sorted(os.listdir(folder)):
+        if name.startswith(DRAFT_PREFIX):
+            continue
         path = folder / name
         if path.is_file():
             yield prefix + name, path
-        elif path.is_dir() and not name.startswith(DRAFT_PREFIX):
+        elif path.is_dir():
             real = resolve_child(ancestors[-1], name)
             is_link = real != os.path.join(ancestors[-1], name)
             if not (is_link and any(is_within(ancestor, real) for ancestor in ancestors)):

@@ -74,7 +74,7 @@ class HttpRoute:
                 return
             params["cursor"] = listed.next
 
-    def download(self, path: str, params: dict[str, Any], target: Path) -> None:
+    def download(self, path: str, params: dict[str, Any], target: Path) -> httpx2.Headers:
         partial = target.with_name(f".{target.name}.part")
         with closing(self.send("GET", path, stream=True, params=params)) as response:
             try:
@@ -85,6 +85,7 @@ class HttpRoute:
                 raise UnavailableError(f"The download from {self._name} broke off: {error}") from None
             finally:
                 partial.unlink(missing_ok=True)
+        return response.headers
 
     def send(self, method: str, path: str, *, stream: bool = False, **options: Any) -> httpx2.Response:
         """Every request that the client makes is safe to repeat."""

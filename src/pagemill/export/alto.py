@@ -7,7 +7,6 @@ from pagemill.export import layout
 from pagemill.export.formats import SUFFIXES, Create, Subject
 from pagemill.export.layout import writable
 from pagemill.results import Box, Line, Page
-from pagemill.store.documents import Document
 
 _NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
 _XSI = "http://www.w3.org/2001/XMLSchema-instance"
@@ -30,7 +29,7 @@ def write_alto(subject: Subject, create: Create) -> None:
         xml.write_declaration()
         # The elements below are built without a namespace, and fall under this default one.
         with xml.element(f"{{{_NAMESPACE}}}alto", _ROOT, nsmap={None: _NAMESPACE, "xsi": _XSI}):
-            xml.write("\n", _description(subject.document, steps), pretty_print=True)
+            xml.write("\n", _description(subject, steps), pretty_print=True)
             if paragraphs:
                 with xml.element("ReadingOrder"):
                     for number, count in paragraphs.items():
@@ -40,7 +39,8 @@ def write_alto(subject: Subject, create: Create) -> None:
                     xml.write(_page(page, steps[layout.reader_of(page)]), pretty_print=True)
 
 
-def _description(document: Document, steps: dict[layout.Reader | None, str]) -> _Element:
+def _description(subject: Subject, steps: dict[layout.Reader | None, str]) -> _Element:
+    document = subject.document
     description = Element("Description")
     SubElement(description, "MeasurementUnit").text = "pixel"
     source = SubElement(description, "sourceImageInformation")
@@ -59,6 +59,9 @@ def _description(document: Document, steps: dict[layout.Reader | None, str]) -> 
         software = SubElement(step, "processingSoftware")
         SubElement(software, "softwareName").text = "pagemill"
         SubElement(software, "softwareVersion").text = layout.software_version()
+    if subject.missing:
+        step = SubElement(description, "Processing", ID="missing_pages")
+        SubElement(step, "processingStepDescription").text = subject.missing.describe()
     return description
 
 

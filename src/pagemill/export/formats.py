@@ -1,5 +1,6 @@
 """The output formats by name, and the plain ones."""
 
+import heapq
 import json
 import pkgutil
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from typing import Any, BinaryIO
 
 from pagemill.results import Page
 from pagemill.store.documents import Document
+from pagemill.store.missing_pages import MissingPages
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Subject:
     against its hash. `warn` puts a sentence into the manifest. A writer that cannot make its format raises
     DocumentError, and the other formats are still written. `progress` renews the exporter's deadline.
     `texts`, if given, streams the text of each page's lines faster than `pages` does.
+    `missing` is for the output to state, if its format has a place for that.
     """
 
     document: Document
@@ -29,6 +32,7 @@ class Subject:
     password: str | None = field(default=None, repr=False)
     progress: Callable[[], None] = lambda: None
     texts: Callable[[], Iterator[list[str]]] | None = None
+    missing: MissingPages = field(default_factory=MissingPages)
 
 
 # Opens the output with this suffix, such as ".txt". The caller closes it and moves it into place.
@@ -60,14 +64,21 @@ def json_bytes(value: Any) -> bytes:
 
 def write_txt(subject: Subject, create: Create) -> None:
     file = create(".txt")
-    texts = subject.texts() if subject.texts else ([ln.text for ln in page.lines] for page in subject.pages())
-    for index, lines in enumerate(texts):
+    for index, lines in enumerate(_texts(subject)):
         file.write(b"\f" * bool(index) + "".join(f"{line}\n" for line in lines).encode())
+
+
+def _texts(subject: Subject) -> Iterator[list[str]]:
+    """A page that was not read is empty, so that the later ones keep their places."""
+    if subject.texts and not subject.missing.unread:
+        return subject.texts()
+    read = ((page.number, [line.text for line in page.lines]) for page in subject.pages())
+    return (lines for _, lines in heapq.merge(read, ((number, []) for number in subject.missing.unread)))
 
 
 def write_json(subject: Subject, create: Create) -> None:
     file = create(".json")
-    file.write(b'{"schema": 1, "source": ' + json_bytes(_source(subject.document)) + b', "pages": [')
+    file.write(json_bytes(_head(subject)).removesuffix(b"}") + b', "pages": [')
     for index, page in enumerate(subject.pages()):
         file.write((b",\n" if index else b"\n") + json_bytes(page.to_json()))
     file.write(b"\n]}\n")
@@ -75,13 +86,20 @@ def write_json(subject: Subject, create: Create) -> None:
 
 def write_jsonl(subject: Subject, create: Create) -> None:
     file = create(".jsonl")
-    head = {"schema": 1, "source": _source(subject.document)}
+    head = _head(subject)
     for page in subject.pages():
         line = json_bytes(head | page.to_json())
+        # On the first line only, as the list may be as long as the document.
+        head.pop("missing_pages", None)
         # JSON allows these raw, but many readers of lines break at them.
         for separator in "\x85\u2028\u2029":
             line = line.replace(separator.encode(), b"\\u%04x" % ord(separator))
         file.write(line + b"\n")
+
+
+def _head(subject: Subject) -> dict[str, Any]:
+    missing = {"missing_pages": subject.missing.to_json()} if subject.missing else {}
+    return {"schema": 1, "source": _source(subject.document)} | missing
 
 
 def _source(document: Document) -> dict[str, str | None]:

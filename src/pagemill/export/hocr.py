@@ -23,19 +23,22 @@ def write_hocr(subject: Subject, create: Create) -> None:
         xml.write_declaration()
         xml.write_doctype("<!DOCTYPE html>")
         with xml.element(f"{{{_XHTML}}}html", nsmap={None: _XHTML}):
-            xml.write("\n", _head(subject.document), pretty_print=True)
+            xml.write("\n", _head(subject), pretty_print=True)
             with xml.element("body"):
                 for page in subject.pages():
                     xml.write("\n", _page(page, subject.document))
 
 
-def _head(document: Document) -> _Element:
+def _head(subject: Subject) -> _Element:
+    document = subject.document
     head = Element("head")
     SubElement(head, "meta", {"http-equiv": "Content-Type", "content": "text/html; charset=utf-8"})
     SubElement(head, "title").text = writable(document.path)
     facts = {"ocr-system": f"pagemill {layout.software_version()}", "ocr-capabilities": _CAPABILITIES}
     if document.fingerprint:
         facts["DC.identifier"] = f"sha256:{document.fingerprint.sha256}"
+    if subject.missing:
+        facts["pagemill-missing-pages"] = subject.missing.describe()
     for name, content in facts.items():
         SubElement(head, "meta", name=name, content=content)
     return head

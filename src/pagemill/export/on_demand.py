@@ -15,6 +15,7 @@ from pagemill.errors import DocumentError, UsageError
 from pagemill.export.formats import PER_PAGE, SUFFIXES
 from pagemill.processes.sandbox import CasualtyError, Sandbox, SandboxClosedError
 from pagemill.settings import Settings
+from pagemill.store.missing_pages import MissingPages
 
 __all__ = ["MEDIA_TYPES", "PER_PAGE", "SUFFIXES", "Renderer"]
 
@@ -65,14 +66,19 @@ class Renderer:
     @contextmanager
     def render(self, document_id: int, format: str, page: int | None = None) -> Iterator[Path]:
         """A temporary file with the whole document or, given `page`, that page's result alone."""
+        with self.result(document_id, format, page) as (path, _):
+            yield path
+
+    @contextmanager
+    def result(self, document_id: int, format: str, page: int | None = None) -> Iterator[tuple[Path, MissingPages]]:
+        """The file that `render` gives, and the pages for which it has no text."""
         if format not in SUFFIXES:
             raise UsageError(f"There is no format {format!r}. Choose from {', '.join(SUFFIXES)}.")
         if page is None and format in PER_PAGE:
             raise UsageError(f"The format {format} has one file for each page. Say which with `page`.")
         with tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True) as folder:
             target = Path(folder) / f"result{SUFFIXES[format]}"
-            self._call(Render(document_id, format, page, target))
-            yield target
+            yield target, self._call(Render(document_id, format, page, target))
 
     def page_image(self, document_id: int, number: int, max_side: int) -> bytes:
         """A JPEG of the page as a viewer shows it, never enlarged."""

@@ -4,8 +4,8 @@ import io
 import itertools
 import logging
 from collections.abc import Iterator
-from contextlib import closing
-from functools import cached_property, partial
+from contextlib import AbstractContextManager, ExitStack, closing
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -19,6 +19,7 @@ from pagemill.settings import Settings
 from pagemill.store import exports, results
 from pagemill.store.database import Store
 from pagemill.store.exports import Stored
+from pagemill.store.missing_pages import MissingPages, missing_pages
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ class _Process:
     def _store(self) -> Store:
         return Store.open(self._settings)
 
-    def handle(self, call: Render | Picture) -> bytes | None:
+    def handle(self, call: Render | Picture) -> bytes | MissingPages:
         stored = exports.find(self._store, call.document_id)
         document = stored.document
         if document.state == "new":
@@ -50,10 +51,9 @@ class _Process:
             )
         if isinstance(call, Picture):
             return self._picture(stored, call)
-        self._render(stored, call)
-        return None
+        return self._render(stored, call)
 
-    def _render(self, stored: Stored, call: Render) -> None:
+    def _render(self, stored: Stored, call: Render) -> MissingPages:
         pages = partial(self._pages, call.document_id, call.page)
         is_open = stored.document.state == "reading" and not stored.job_is_final
         is_empty = next(pages(), None) is None
@@ -62,19 +62,22 @@ class _Process:
         if is_empty:
             which = "no page" if call.page is None else f"no page {call.page}"
             raise DocumentError("no_such_page", f"The job read {which} of this file.")
+        stack = ExitStack()
         subject = Subject(
             stored.document,
             pages,
-            partial(self._source, stored),
+            cache(lambda: stack.enter_context(self._source(stored))),
             lambda warning: log.info("Document %d: %s", call.document_id, warning),
             stored.request.rotate_pages,
             stored.password,
             self._progress,
+            missing=missing_pages(self._store, stored.document, call.page),
         )
-        with call.target.open("w+b") as file:
+        with stack, call.target.open("w+b") as file:
             WRITERS[call.format](subject, lambda suffix: file)
             if not file.tell() and call.format != "txt":
                 raise DocumentError("no_result", f"The page failed: {next(pages()).error}")
+        return subject.missing
 
     def _pages(self, document_id: int, only: int | None) -> Iterator[Page]:
         if only is None:
@@ -89,20 +92,21 @@ class _Process:
         # Imported here, so that downloads of text do without the decoders.
         from pagemill.documents.reader import PageLoader
 
-        with closing(PageLoader()) as loader:
-            image = loader.load_colour(self._source(stored), call.number, password=stored.password)
+        with self._source(stored) as source, closing(PageLoader()) as loader:
+            image = loader.load_colour(source, call.number, password=stored.password)
         side = min(call.max_side, _JPEG_SIDE)
         image.thumbnail((side, side), reducing_gap=1.5)
         jpeg = io.BytesIO()
         image.save(jpeg, "JPEG", quality=85)
         return jpeg.getvalue()
 
-    def _source(self, stored: Stored) -> Path:
-        from pagemill.storage import local_source
+    def _source(self, stored: Stored) -> AbstractContextManager[Path]:
+        """The original, which must be the file that was recognised from the block's start to its end."""
+        from pagemill.storage.sources import reading_source
 
         document = stored.document
         assert document.fingerprint is not None
-        return local_source(
+        return reading_source(
             document.location, document.fingerprint, stored.request.roots, self._settings, self._progress
         )
 

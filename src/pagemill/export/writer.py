@@ -30,6 +30,7 @@ from pagemill.storage.sources import Snapshot, admitted, verified
 from pagemill.store import results
 from pagemill.store.database import Store
 from pagemill.store.documents import Document, FinalState
+from pagemill.store.missing_pages import MissingPages, missing_pages
 
 T = TypeVar("T")
 
@@ -134,10 +135,11 @@ def export_document(
     _open_folder(manifest, document.job_id, request.output_anchor, has_written)
     warnings: list[str] = []
     pages, texts = (lambda: stream(results.finished_pages)), (lambda: stream(results.line_texts))
-    subject = Subject(
-        document, pages, source, warnings.append, request.rotate_pages, password, progress, texts
-    )
     fate = fate or fate_of(store, document)
+    missing = missing_pages(store, document) if fate.state == "partial" else MissingPages()
+    subject = Subject(
+        document, pages, source, warnings.append, request.rotate_pages, password, progress, texts, missing
+    )
     with closing(Drafts(manifest.drafts)) as drafts:
         formats = request.formats if fate.state in ("done", "partial") else ()
         if failed := _draft(subject, formats, drafts, warnings, confirm_source):

@@ -1,23 +1,25 @@
-"""One scan of a watched folder: make jobs of the files that are new or changed, and finished."""
+"""One scan of a watched folder: make jobs of the files that are new or changed, and finished.
+
+Files that are no documents are in the jobs too, as skipped, so that the manifest accounts for them.
+"""
 
 import itertools
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-
-from wcmatch import glob
 
 from pagemill.anchors import Anchor
 from pagemill.jobs.submit import checked
-from pagemill.jobs.tree import Tree, TreeFile
+from pagemill.jobs.tree import TreeFile
 from pagemill.jobs.walk import IsOutput, litter_reason, named
+from pagemill.jobs.watched_tree import Sighting, sightings
 from pagemill.jobs.wholeness import is_whole
 from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
 from pagemill.storage.checks import reason
 from pagemill.storage.files import stamp
-from pagemill.storage.locations import Stamp, is_url, resolve
+from pagemill.storage.locations import Stamp, is_url
 from pagemill.storage.writers import OpenForWriting
 from pagemill.store import watches
 from pagemill.store.database import Store
@@ -28,10 +30,6 @@ log = logging.getLogger(__name__)
 _BATCH = 1000
 # A job's files commit in one transaction, which must stay short.
 MAX_JOB_FILES = 5000
-_GLOBS = glob.GLOBSTAR | glob.MATCHBASE | glob.BRACE | glob.IGNORECASE | glob.DOTGLOB | glob.FORCEUNIX
-# What copying programs call a file until it is whole, and where file servers keep previews and waste.
-_PASSING = (".part", ".partial", ".filepart", ".crdownload", ".download", ".tmp", "~")
-_HOUSEKEEPING = ("@eadir", "#recycle", "#snapshot", "$recycle.bin", "system volume information", "lost+found")
 
 
 class StoppedError(Exception):
@@ -55,75 +53,55 @@ class Scan:
         """Whether files were left only because they are so new. Raises OSError if the source is away."""
         # An object appears in S3 only when its upload is complete.
         settle = 0 if is_url(self.entry.source) else self.entry.settle_seconds
-        files, ready, settling = self._files(), [], False
+        files = sightings(self.entry, self.settings, self.complain, self._check_stop)
+        ready: list[Found] = []
+        settling = False
         while batch := list(itertools.islice(files, _BATCH)):
-            waiting = watches.sight(self.store, self.held, {file.location: now for file, now in batch})
-            writers, litter = OpenForWriting(), []
-            for file, seen in batch:
+            waiting = watches.sight(self.store, self.held, {seen.file.location: seen.stamp for seen in batch})
+            writers, outputs, found = OpenForWriting(), [], []
+            for seen in batch:
+                file = seen.file
                 if (seconds := waiting.get(file.location)) is None:
                     continue
                 self._check_stop()
-                if self.is_output(file.real, file.seen_at):
-                    litter.append(file.location)
+                if isinstance(file, TreeFile) and self.is_output(file.real, file.seen_at):
+                    outputs.append(file.location)
+                elif seen.may_be_temporary and seconds < self.entry.incomplete_seconds:
                     continue
-                if seconds < settle:
+                elif seconds < settle:
                     settling = True
-                    continue
-                try:
-                    if litter_reason(file.location, self.settings):
-                        litter.append(file.location)
-                    elif is_url(file.location) or self._is_finished(file, seen, seconds, writers):
-                        ready.append(Found(file.location, file.path, ""))
-                except OSError as error:
-                    self._unreadable(file, error)
-            watches.ignore(self.store, self.held, litter)
+                elif document := self._examine(seen, seconds, writers):
+                    found.append(document)
+            # A file that keeps changing, such as a log, would otherwise make a job on every scan.
+            skipped = [file.location for file in found if file.skip_reason]
+            known = watches.listed_as_skipped(self.store, self.held, skipped) if skipped else set()
+            watches.ignore(self.store, self.held, [*outputs, *known])
+            ready += (file for file in found if file.location not in known)
             if len(ready) > MAX_JOB_FILES - _BATCH:
                 self._take(ready)
         self._take(ready)
         return settling
 
-    def _files(self) -> Iterator[tuple[TreeFile, Stamp]]:
-        top = resolve(self.entry.source)
-        included = _matcher(self.entry.include, default=True)
-        excluded = _matcher(self.entry.exclude, default=False)
-        ours = {resolve(place) for place in (self.entry.output, self.entry.move_to) if place}
-
-        def give_up(location: str, error: OSError, seconds: float) -> bool:
-            if location == top:
-                raise _SourceAwayError(error)
-            return False
-
-        def enter(path: str, real: str) -> bool:
-            self._check_stop()
-            name = path.rpartition("/")[2].lower()
-            return not (real in ours or name.startswith(".") or name in _HOUSEKEEPING or excluded(f"{path}/"))
-
+    def _examine(self, seen: Sighting, seconds: float, writers: OpenForWriting) -> Found | None:
+        """The file as its job is to list it, or None to leave it for a later scan."""
+        location = seen.file.location
         try:
-            for file in Tree(self.settings, None, give_up, enter).files(top):
-                self._check_stop()
-                name = file.path.rpartition("/")[2].lower()
-                if name.startswith((".", "~$")) or name.endswith(_PASSING) or excluded(file.path):
-                    continue
-                if isinstance(file, Found):
-                    if file.error and name not in _HOUSEKEEPING:
-                        self.complain(file.error)
-                elif included(file.path):
-                    try:
-                        yield file, file.stamp or stamp(file.location, self.settings)
-                    except OSError as error:
-                        self._unreadable(file, error)
-        except _SourceAwayError as away:
-            raise away.args[0] from None
+            why = seen.skip_reason or litter_reason(location, self.settings)
+            if why or is_url(location) or self._is_finished(location, seen.stamp, seconds, writers):
+                return Found(location, seen.file.path, "", skip_reason=why)
+        except OSError as error:
+            self.complain(f"cannot read {location}: {reason(error)}")
+        return None
 
-    def _is_finished(self, file: TreeFile, seen: Stamp, seconds: float, writers: OpenForWriting) -> bool:
-        if file.location in writers:
-            self.complain(f"{file.location} is still open for writing")
+    def _is_finished(self, location: str, seen: Stamp, seconds: float, writers: OpenForWriting) -> bool:
+        if location in writers:
+            self.complain(f"{location} is still open for writing")
             return False
-        if seconds < self.entry.incomplete_seconds and not is_whole(file.location):
+        if seconds < self.entry.incomplete_seconds and not is_whole(location):
             limit = self.entry.incomplete_seconds
-            self.complain(f"{file.location} is cut short or damaged; it gets {limit:g} s to grow")
+            self.complain(f"{location} is cut short or damaged; it gets {limit:g} s to grow")
             return False
-        return stamp(file.location, self.settings) == seen
+        return stamp(location, self.settings) == seen
 
     def _take(self, ready: list[Found]) -> None:
         if ready:
@@ -138,19 +116,11 @@ class Scan:
                 self.entry.source,
                 extra={"job": job_id},
             )
+            for file in ready:
+                if file.skip_reason:
+                    log.info("%s is skipped: %s", file.location, file.skip_reason, extra={"job": job_id})
             ready.clear()
-
-    def _unreadable(self, file: TreeFile, error: OSError) -> None:
-        self.complain(f"cannot read {file.location}: {reason(error)}")
 
     def _check_stop(self) -> None:
         if self.stop.is_set():
             raise StoppedError
-
-
-class _SourceAwayError(Exception):
-    """Carries an OSError past the tree, which would take it for one folder's trouble."""
-
-
-def _matcher(patterns: tuple[str, ...], *, default: bool) -> Callable[[str], bool]:
-    return glob.compile(patterns, flags=_GLOBS).match if patterns else lambda path: default

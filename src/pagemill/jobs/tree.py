@@ -68,7 +68,7 @@ class Tree:
             below = []
             for child in children:
                 path = folder.prefix + child.name
-                if child.is_folder and child.name.startswith(DRAFT_PREFIX):
+                if child.name.startswith(DRAFT_PREFIX):
                     continue
                 plain = inside + child.name
                 # Where a file's own link leads matters only to the fence.

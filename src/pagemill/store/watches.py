@@ -132,11 +132,32 @@ def take(store: Store, held: WatchLease, request: AcceptedRequest, found: Sequen
     """Make a job of these files and mark them as taken: both, or neither."""
     with store.write(durable=True) as connection:
         _mark_taken(connection, held, [file.location for file in found])
+        _note_skipped(connection, held, found)
         job_id = jobs.insert(connection, request)
         connection.execute(sa.update(tables.jobs).where(tables.jobs.c.id == job_id).values(walked=True))
         documents.insert(connection, job_id, found)
         connection.execute(sa.insert(watch_jobs).values(job_id=job_id, watch_id=held.id))
     return job_id
+
+
+def _skip_key(location: str) -> bytes:
+    """The key of a second row, which a file has while its latest job lists it as skipped."""
+    return location_hash(f"skipped:{location}")
+
+
+def _note_skipped(connection: sa.Connection, held: WatchLease, found: Sequence[Found]) -> None:
+    keys = {_skip_key(file.location): file for file in found}
+    connection.execute(sa.delete(watched_files).where(_files(held, list(keys))))
+    if rows := [{"location_hash": key} for key, file in keys.items() if file.skip_reason]:
+        connection.execute(sa.insert(watched_files).values(watch_id=held.id, size=0, modified_ns=0), rows)
+
+
+def listed_as_skipped(store: Store, held: WatchLease, locations: Collection[str]) -> set[str]:
+    """Those of the files that their latest job lists as skipped."""
+    keys = {_skip_key(location): location for location in locations}
+    query = sa.select(watched_files.c.location_hash).where(_files(held, list(keys)))
+    with store.read() as connection:
+        return {keys[key] for key in connection.scalars(query)}
 
 
 def _mark_taken(connection: sa.Connection, held: WatchLease, locations: Collection[str]) -> None:

@@ -73,6 +73,8 @@ export async function download(path) {
   const href = URL.createObjectURL(await response.blob());
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  const warning = response.headers.get("Pagemill-Warning");
+  if (warning) notify(`${name}: ${warning}`);
 }
 
 // By XMLHttpRequest, since fetch does not tell how much has been sent.

@@ -24,6 +24,7 @@ from pagemill.results import Line, Page
 _BROKEN_SIGNATURE = "The original is digitally signed, and the signature is not valid in the {} output."
 _LEFT_ALONE = ("/FlateDecode", "/DCTDecode", "/JPXDecode", "/CCITTFaxDecode", "/JBIG2Decode")
 _COPY_BYTES = 16 << 20
+_MISSING_PAGES = "/PagemillMissingPages"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,9 @@ def _searchable(subject: Subject, *, archival: bool) -> Iterator[_Draft]:
                 pdf.docinfo.Title = writable(posixpath.basename(subject.document.path))
                 pdf.docinfo.Creator = f"pagemill {software_version()}"
             is_changed = _add_text(pdf, subject, source if is_pdf else None)
+            # The note alone is not worth a broken signature.
+            if is_changed or not _is_signed(pdf):
+                is_changed |= _note_missing_pages(pdf, subject)
             yield _Draft(pdf, not is_pdf, source if is_pdf and not is_changed else None)
         except pikepdf.PikepdfError as error:
             raise DocumentError(
@@ -124,6 +128,17 @@ def _add_text(pdf: pikepdf.Pdf, subject: Subject, original: Path | None) -> bool
                 is_changed = True
     layers.finish()
     return is_changed
+
+
+def _note_missing_pages(pdf: pikepdf.Pdf, subject: Subject) -> bool:
+    """Whether the PDF was changed. An original that is an earlier output may bring an outdated note."""
+    if subject.missing:
+        pdf.docinfo[_MISSING_PAGES] = subject.missing.describe()
+        return True
+    if isinstance(info := pdf.trailer.get("/Info"), Dictionary) and _MISSING_PAGES in info:
+        del info[_MISSING_PAGES]
+        return True
+    return False
 
 
 def _make_room(
