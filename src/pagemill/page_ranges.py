@@ -15,7 +15,9 @@ def parse(text: str) -> list[tuple[int, int | None]]:
     for part in text.split(","):
         match = _RANGE.fullmatch(part.strip())
         if not match:
-            raise ValueError(f"{shorten(repr(part.strip()), 40)} is not a page or a range; write them like 1-3,7,12-")
+            raise ValueError(
+                f"{shorten(repr(part.strip()), 40)} is not a page or a range; write them like 1-3,7,12-"
+            )
         first = int(match[1])
         last = int(match[3]) if match[3] else None if match[2] else first
         if first < 1:

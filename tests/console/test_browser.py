@@ -154,6 +154,15 @@ def test_names_and_text_stay_text_on_a_sideways_page(page, system):
     assert scan["y"] < hit["y"] < scan["y"] + scan["height"] / 2
 
 
+def test_a_download_that_lacks_pages_says_so(page, system):
+    job = system.submit(write_scan(system.inbox / "unread.png", "Unread"), profile="medium")
+    system.cli("cancel", job)
+    enter(page).get_by_role("link", name="unread.png").click()
+    with page.expect_download():
+        press(page, "button", "Download all")
+    expect(page.locator("#notice")).to_contain_text("not-included.log")
+
+
 def test_job_controls_by_keyboard(page, system):
     # No worker has this profile, so the job waits.
     job = system.submit(write_scan(system.inbox / "waiting.png", "Waiting"), profile="medium")

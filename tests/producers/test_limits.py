@@ -25,7 +25,7 @@ OVERSIZED = {
     "wrong formats": ({"formats": ["doc"] * MANY}, "formats"),
     "repeated formats": ({"formats": ["txt"] * MANY}, "at most 100"),
     "wrong sources": ({"sources": [0] * 900}, "sources.0"),
-    "many ranges": ({"pages": "1," * 100_000 + "1"}, "200000 characters"),
+    "many ranges": ({"pages": "1," * 100_000 + "1"}, "200,000 characters"),
     "wrong range": ({"pages": "x" * MANY}, "not a page or a range"),
     "padded range": ({"pages": "9" + " " * MANY + "-1"}, "runs backwards"),
     "many labels": ({"labels": dict.fromkeys(map(str, range(MANY)), 0)}, "at most 50"),

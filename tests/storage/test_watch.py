@@ -107,7 +107,16 @@ def test_a_skipped_file_that_keeps_changing_is_listed_once(store, settings, tmp_
 
 def test_hidden_and_temporary_files_are_listed_once_they_have_stayed(local, tmp_path):
     watch = Watch(*local, tmp_path, exclude=["*.bak"])
-    for name in (".a.pdf", "b.pdf.part", "c.pdf.part", ".snapshot/d.pdf", "@eaDir/e.jpg", "f.bak", ".pagemill-drafts/g.pdf", ".pagemill-lock"):
+    for name in (
+        ".a.pdf",
+        "b.pdf.part",
+        "c.pdf.part",
+        ".snapshot/d.pdf",
+        "@eaDir/e.jpg",
+        "f.bak",
+        ".pagemill-drafts/g.pdf",
+        ".pagemill-lock",
+    ):
         mill.scan(watch.inbox / name)
     assert watch.step() == []
     (watch.inbox / "c.pdf.part").rename(watch.inbox / "c.pdf")

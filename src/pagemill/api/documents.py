@@ -61,7 +61,12 @@ def list_pages(
 @router.get(
     "/documents/{document_id}/result",
     response_class=FileResponse,
-    responses={200: {"content": {kind.partition(";")[0]: {} for kind in MEDIA_TYPES.values()}, "headers": DOCUMENTED_HEADERS}}
+    responses={
+        200: {
+            "content": {kind.partition(";")[0]: {} for kind in MEDIA_TYPES.values()},
+            "headers": DOCUMENTED_HEADERS,
+        }
+    }
     | documented(409),
 )
 async def get_result(

@@ -44,7 +44,9 @@ class Problem(Report):
 def problem(status: int, detail: str, code: str = "", headers: Mapping[str, str] | None = None) -> Response:
     known = HTTPStatus(status)
     code = code or next((name for name, number in _STATUSES.items() if number == status), known.name.lower())
-    body = Problem(title=known.phrase, status=status, detail=shorten(detail, _MAX_DETAIL), code=code).to_text()
+    body = Problem(
+        title=known.phrase, status=status, detail=shorten(detail, _MAX_DETAIL), code=code
+    ).to_text()
     later = {"Retry-After": "5"} if status in (429, 503) else {}
     return Response(body, status, later | dict(headers or {}), MEDIA_TYPE)
 

@@ -14,7 +14,15 @@ from pagemill.client.errors import RefusedError, UnavailableError
 from pagemill.client.over_http import HttpRoute, job_path
 from pagemill.errors import UsageError
 from pagemill.profiles import ProfileName
-from pagemill.reports import MISSING_PAGES_HEADER, WARNING_HEADER, DocumentList, DocumentStatus, JobList, JobStatus, PageList
+from pagemill.reports import (
+    MISSING_PAGES_HEADER,
+    WARNING_HEADER,
+    DocumentList,
+    DocumentStatus,
+    JobList,
+    JobStatus,
+    PageList,
+)
 from pagemill.request import ExistingText, Format, JobRequest, Priority
 from pagemill.results import Page
 

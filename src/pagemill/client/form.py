@@ -71,7 +71,10 @@ def _named_files(path: Path) -> list[tuple[str, Path]]:
             raise UsageError(f"The source {path} is neither a file nor a folder. Save it to a file first.")
         return [(path.name.translate(_ESCAPES), path)]
     top = path.resolve().name or "folder"
-    found = [(f"{top}/{name}".translate(_ESCAPES), file) for name, file in _walk(path, "", (os.path.realpath(path),))]
+    found = [
+        (f"{top}/{name}".translate(_ESCAPES), file)
+        for name, file in _walk(path, "", (os.path.realpath(path),))
+    ]
     if not found:
         raise UsageError(f"The folder {path} holds no file.")
     return found

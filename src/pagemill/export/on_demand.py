@@ -70,7 +70,9 @@ class Renderer:
             yield path
 
     @contextmanager
-    def result(self, document_id: int, format: str, page: int | None = None) -> Iterator[tuple[Path, MissingPages]]:
+    def result(
+        self, document_id: int, format: str, page: int | None = None
+    ) -> Iterator[tuple[Path, MissingPages]]:
         """The file that `render` gives, and the pages for which it has no text."""
         if format not in SUFFIXES:
             raise UsageError(f"There is no format {format!r}. Choose from {', '.join(SUFFIXES)}.")

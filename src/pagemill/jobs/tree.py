@@ -10,7 +10,15 @@ from pagemill.request import MAX_DEPTH
 from pagemill.settings import Settings
 from pagemill.storage.confinement import Fence, NotAllowedError, Roots, state_locations
 from pagemill.storage.listing import Child, list_folder
-from pagemill.storage.locations import DRAFT_PREFIX, Stamp, base_name, is_url, is_within, resolve, resolve_child
+from pagemill.storage.locations import (
+    DRAFT_PREFIX,
+    Stamp,
+    base_name,
+    is_url,
+    is_within,
+    resolve,
+    resolve_child,
+)
 from pagemill.store.documents import Found
 
 T = TypeVar("T")
@@ -72,7 +80,11 @@ class Tree:
                     continue
                 plain = inside + child.name
                 # Where a file's own link leads matters only to the fence.
-                real = resolve_child(folder.ancestors[-1], child.name) if child.is_folder or self._fence else plain
+                real = (
+                    resolve_child(folder.ancestors[-1], child.name)
+                    if child.is_folder or self._fence
+                    else plain
+                )
                 if child.name in (".", ".."):
                     error_text = f"not_allowed: The key {child.location} has a part {child.name}. Rename it."
                     yield Found(child.location, path, "", error=error_text)
@@ -80,7 +92,9 @@ class Tree:
                     yield refused
                 elif not child.is_folder:
                     yield TreeFile(child.location, path, plain, seen_at, child.stamp)
-                elif isinstance(step := self._step_down(folder, child, path, real, is_link=real != plain), Found):
+                elif isinstance(
+                    step := self._step_down(folder, child, path, real, is_link=real != plain), Found
+                ):
                     yield step
                 elif self._enter(path, step.ancestors[-1]):
                     below.append(step)
@@ -109,7 +123,9 @@ class Tree:
             return None
         return self.refusal(child.location, path)
 
-    def _step_down(self, folder: _Folder, child: Child, path: str, real: str, is_link: bool) -> _Folder | Found:
+    def _step_down(
+        self, folder: _Folder, child: Child, path: str, real: str, is_link: bool
+    ) -> _Folder | Found:
         if real in self._state:
             return Found(child.location, path, "", skip_reason="pagemill's own state")
         if is_link and any(is_within(ancestor, real) for ancestor in folder.ancestors):

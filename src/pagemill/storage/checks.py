@@ -20,7 +20,9 @@ def check_size(location: str) -> str:
     """The location, unless it is too long or too deep."""
     if problem := path_problem(location):
         # A URL is not quoted, as it may hold a password.
-        raise UsageError(f"Cannot use {'the URL' if '://' in location else shorten(location, 100)}: {problem}.")
+        raise UsageError(
+            f"Cannot use {'the URL' if '://' in location else shorten(location, 100)}: {problem}."
+        )
     return location
 
 

@@ -1,0 +1,51 @@
+"""What is made on demand shows the file that was recognised, or is refused."""
+
+import os
+from unittest.mock import Mock
+
+import pytest
+
+from pagemill.export.on_demand import Picture, Render
+from pagemill.export.render_process import _Process
+from pagemill.request import AcceptedRequest
+from pagemill.settings import Settings
+from pagemill.storage import sources
+from pagemill.store import documents, jobs
+from pagemill.store.database import Store
+from pagemill.store.documents import Found, Inspection
+from pagemill.store.records import Fingerprint
+from tests.support import backlog
+from tests.support.system import write_scan
+
+
+@pytest.mark.parametrize("kind", ["pdf", "overlay", "picture"])
+def test_an_original_that_is_swapped_after_its_check_is_not_shown(tmp_path, monkeypatch, kind):
+    source, other = write_scan(tmp_path / "a.bmp", "First"), write_scan(tmp_path / "b.bmp", "Other")
+    settings = Settings(home=tmp_path / "home")
+    with Store.open(settings) as store:
+        jobs.create(store, AcceptedRequest(sources=(str(source),)))
+        documents.add(store, jobs.lease(store, 600), [Found(str(source), "a.bmp", "a")])
+        (held,) = documents.lease(store, "new", 1, 600)
+        taken = sources.snapshot(str(source), None, settings, lambda: None)
+        known = Fingerprint(taken.sha256, taken.stamp.size, taken.stamp.modified_ns, taken.signature)
+        documents.record_inspections(store, [(held, Inspection(known, [1]))])
+        backlog.commit(store, backlog.claim(store, backlog.dispatch_all(store)[0]), "First")
+
+        process, document_id = _Process(Mock(), settings), held.document.id
+        process._store = store
+        call = (
+            Picture(document_id, 1, 99)
+            if kind == "picture"
+            else Render(document_id, kind, 1, tmp_path / "out")
+        )
+        process.handle(call)
+        verified = sources.verified
+
+        def verify_then_swap(*arguments):
+            found = verified(*arguments)
+            os.replace(other, source)
+            return found
+
+        monkeypatch.setattr(sources, "verified", verify_then_swap)
+        with pytest.raises(OSError, match="changed while it was being read"):
+            process.handle(call)
