@@ -59,7 +59,7 @@ def test_other_parts_of_an_http_request(make_api, root):
         (api.get("/v1/jobs/" + "a" * MANY), 404, "There is no job"),
         (api.post("/v1/jobs/a/retry", json=OVERSIZED["many fields"][0]), 422, "at most 50 fields"),
         (api.post("/v1/jobs", files={"f" * 3000: ("a.png", b"x")}), 422, "form field `files`"),
-        (api.post("/v1/jobs", files={"files": ("a" * MANY, b"x")}), 422, "4,096 bytes"),
+        (api.post("/v1/jobs", files={"files": ("a" * MANY, b"x")}), 422, "header size"),
         (api.post("/v1/jobs", json={"sources": [f"{root}/{'a' * 3000}"]}), 422, "name too long"),
     ]:
         assert answer.status_code == status

@@ -26,7 +26,6 @@ from pagemill.store.database import Store
 _LEASE_SECONDS = 900
 _MAX_NAME_BYTES = 200
 _MAX_DEPTH = 16
-_MAX_HEADER_BYTES = 4096
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"|?*]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9]) *(\.|$)", re.IGNORECASE)
 
@@ -85,8 +84,8 @@ class Form:
     def feed(self, data: bytes) -> None:
         try:
             self._parser.write(data)
-        except FormParserError:
-            raise UsageError("The body is not valid multipart/form-data.") from None
+        except FormParserError as error:
+            raise UsageError(f"The body is not valid multipart/form-data: {error}.") from None
         if self._upload and time.monotonic() - self._renewed_at > _LEASE_SECONDS / 10:
             uploads.renew(self._store, self._upload, _LEASE_SECONDS)
             self._renewed_at = time.monotonic()
@@ -127,8 +126,6 @@ class Form:
 
     def _add_to_header(self, index: int, data: bytes) -> None:
         self._header[index] += data
-        if len(self._header[index]) > _MAX_HEADER_BYTES:
-            raise UsageError(f"A part's header may have {_MAX_HEADER_BYTES:,} bytes. Shorten the file name.")
 
     def _end_header(self) -> None:
         if self._header[0].lower() == b"content-disposition":
