@@ -1,6 +1,7 @@
 """What a walk costs is counted in look-ups of file names, which is where its time goes."""
 
 import os
+import sys
 
 import pytest
 
@@ -9,6 +10,7 @@ from pagemill.jobs import walk as walking
 from pagemill.jobs.submit import submit_remote
 from pagemill.jobs.tree import Tree
 from pagemill.settings import Settings
+from pagemill.storage.writers import OpenForWriting
 from pagemill.store.database import Store
 from tests.support import mill
 
@@ -39,6 +41,17 @@ def test_a_deep_file_takes_no_more_lookups_than_a_shallow_one(tmp_path, lookups,
     found = walked(tmp_path, (str(tmp_path),) if confined else None)
     assert len(found) == 150 and not any(file.error or file.skip_reason for file in found.values())
     assert len(lookups) < 4 * 150
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="open files are found through /proc")
+def test_asking_who_writes_a_deep_file_takes_one_lookup(tmp_path, lookups):
+    deepest, writers = nest(tmp_path, 50), OpenForWriting()
+    (tmp_path / "link").symlink_to(deepest / "open.pdf")
+    with (deepest / "open.pdf").open("wb"):
+        assert str(deepest / "open.pdf") in writers and str(tmp_path / "link") in writers
+    lookups.clear()
+    assert str(deepest / "a.pdf") not in writers
+    assert len(lookups) == 1
 
 
 def test_a_request_resolves_each_folder_once(tmp_path, lookups):

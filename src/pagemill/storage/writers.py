@@ -25,7 +25,13 @@ class OpenForWriting:
                 return error.winerror == _SHARING_VIOLATION
             _winapi.CloseHandle(handle)
             return False
-        return os.path.realpath(location) in self._paths
+        # Resolving takes a look-up for each folder above, so it is left to the few files that may match.
+        may_match = os.path.basename(location) in self._file_names or os.path.islink(location)
+        return may_match and os.path.realpath(location) in self._paths
+
+    @cached_property
+    def _file_names(self) -> set[str]:
+        return set(map(os.path.basename, self._paths))
 
     @cached_property
     def _paths(self) -> set[str]:
