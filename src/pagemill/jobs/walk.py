@@ -70,10 +70,11 @@ def _walk_source(source: str, tree: Tree, is_output: IsOutput) -> Iterator[Found
         if isinstance(file, Found):
             yield file
         elif not is_output(file.real, file.seen_at):
-            yield _examine(file, tree.settings)
+            yield examine(file, tree.settings)
 
 
-def _examine(file: TreeFile, settings: Settings) -> Found:
+def examine(file: TreeFile, settings: Settings) -> Found:
+    """The file as a document, or with the reason why it is none."""
     try:
         reason = litter_reason(file.location, settings)
     except OSError as error:
