@@ -7,8 +7,8 @@ import re
 import sys
 from datetime import UTC, datetime
 
-# Control characters but for tab and newline, and the stand-ins for a name's undecodable bytes.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Control characters but for tab and newline, line separators, and the stand-ins for a name's undecodable bytes.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 # pagemill logs no secret itself, but libraries quote the URLs that they fail on.
 _URL_PASSWORD = re.compile(r"(://[^\s/:]*:)[^\s/]+@")
 _URL_SECRET = re.compile(r"([?&][\w-]*(?:password|token|secret|signature|key)=)[^\s&'\"]+", re.IGNORECASE)
@@ -20,8 +20,23 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    """Printable text in which a newline is escaped too, so that a file name cannot start a line."""
+    return printable(text).replace("\n", "\\n")
+
+
 def _masked(text: str) -> str:
     return _URL_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+
+
+class _TextFormatter(logging.Formatter):
+    """A record is one line. Only a traceback adds more, and they are indented."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return one_line(_masked(super().formatMessage(record)))
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(_masked(super().format(record))).replace("\n", "\n  ")
 
 
 class _Stderr(logging.Handler):
@@ -31,7 +46,7 @@ class _Stderr(logging.Handler):
 
     def format(self, record: logging.LogRecord) -> str:
         if self.log_format != "json":
-            return printable(_masked(super().format(record)))
+            return super().format(record)
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
@@ -54,7 +69,7 @@ class _Stderr(logging.Handler):
 
 
 _HANDLER = _Stderr()
-_HANDLER.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
+_HANDLER.setFormatter(_TextFormatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
 
 
 def configure(level: int | str, log_format: str | None = None) -> None:

@@ -13,6 +13,11 @@ from tests.support.needs import require
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.fixture(autouse=True)
+def _every_gpu_visible(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
 @pytest.fixture(scope="session")
 def cache_dir(tmp_path_factory):
     return tmp_path_factory.mktemp("engine-cache")

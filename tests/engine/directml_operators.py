@@ -24,7 +24,9 @@ def _loaded(library):
     sections, optional_size, base = struct.unpack_from("<6xH12xH26xQ", library, header)
     image = bytearray()
     for index in range(sections):
-        address, size, start = struct.unpack_from("<12xIII", library, header + 24 + optional_size + 40 * index)
+        address, size, start = struct.unpack_from(
+            "<12xIII", library, header + 24 + optional_size + 40 * index
+        )
         image = image.ljust(address, b"\0") + library[start : start + size]
     return bytes(image), base
 

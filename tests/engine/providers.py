@@ -1,5 +1,7 @@
 """Providers that pose as GPUs and run the real models on the processor."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pagemill.engine.provider import Provider, Recognition, Session
@@ -61,6 +63,17 @@ class OneBadGpu(Gpu):
 class UnpinnableGpu(Gpu):
     def pinning_problem(self):
         return "the cards are twins"
+
+
+class OtherGpu(Gpu):
+    """The same cards, through an API that ignores CUDA_VISIBLE_DEVICES."""
+
+    def devices(self):
+        return [replace(device, provider="webgpu") for device in super().devices()]
+
+
+class UnpinnableOtherGpu(OtherGpu, UnpinnableGpu):
+    pass
 
 
 class CrashingGpu(Gpu):

@@ -3,17 +3,21 @@
 The provider's real options are recorded there, and then used to run the graphs on the processor.
 """
 
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import onnx
 import pytest
 
 from pagemill.engine import known
 from pagemill.engine.providers import runtime
-from pagemill.engine.selection import list_devices
+from pagemill.engine.selection import list_devices, open_engine
 from pagemill.engine.shapes import LINE_HEIGHT
 from pagemill.engine.types import DeviceFault, EngineError
+from pagemill.profiles import PROFILES
+from tests.engine.directml_operators import TABLE
 
 DML = "DmlExecutionProvider"
 ort = runtime.onnxruntime()
@@ -39,6 +43,7 @@ def boundary(monkeypatch):
         def __init__(self, graph, options, providers, **keywords):
             super().__init__(graph, options, providers=["CPUExecutionProvider"], **keywords)
             self.options, self.asked, self.keywords = options, providers, keywords
+            self.graph = graph
             seen.sessions.append(self)
 
         def get_providers(self):
@@ -103,3 +108,52 @@ def test_too_little_memory_is_found_before_anything_loads(boundary, open_fast):
     with pytest.raises(EngineError, match="device_memory_insufficient"):
         open_fast(provider="directml", vram_mb=300)
     assert not boundary.sessions
+
+
+def unregistered(model):
+    """The operators that DirectML lacks, at the version and for the types that the model uses."""
+    registered = json.loads(TABLE.read_text())
+    opsets = {opset.domain: opset.version for opset in model.opset_import}
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    types = {v.name: v.type.tensor_type.elem_type for v in (*graph.input, *graph.value_info, *graph.output)}
+    types |= {tensor.name: tensor.data_type for tensor in graph.initializer}
+    for node in graph.node:
+        if node.domain:
+            version, formal = opsets[node.domain], []
+        else:
+            schema = onnx.defs.get_schema(node.op_type, opsets[""])
+            version = schema.since_version
+            formal = [
+                *zip(schema.inputs, node.input, strict=False),
+                *zip(schema.outputs, node.output, strict=False),
+            ]
+        key = f"{node.domain}:{node.op_type}:{version}"
+        if key not in registered:
+            yield key
+            continue
+        for parameter, tensor in formal:
+            if types.get(tensor) and parameter.type_str in registered[key]:
+                kind = onnx.TensorProto.DataType.Name(types[tensor]).lower()
+                if kind not in registered[key][parameter.type_str]:
+                    yield f"{key} on {kind}"
+
+
+@pytest.mark.parametrize("profile", ["fast", "accurate"])
+def test_directml_registers_every_operator_of_its_graphs(boundary, model_dir, cache_dir, tmp_path, profile):
+    open_engine(
+        PROFILES[profile], provider="directml", model_dir=model_dir, cache_dir=cache_dir, vram_mb=1500
+    )
+    for session in boundary.sessions[:2]:
+        assert set(unregistered(onnx.load_from_string(session.graph))) == set()
+        # The runtime's first rewrites come before placement. One turns an unfused GELU into opset 20's.
+        session.options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        session.options.optimized_model_filepath = str(tmp_path / "rewritten.onnx")
+        ort.InferenceSession(session.graph, session.options, providers=None)
+        assert set(unregistered(onnx.load(tmp_path / "rewritten.onnx"))) == set()
+
+
+def test_telemetry_is_turned_off_by_the_call_that_windows_needs(monkeypatch):
+    calls = []
+    monkeypatch.setattr(ort, "disable_telemetry_events", lambda: calls.append("off"))
+    runtime.onnxruntime()
+    assert calls

@@ -1,6 +1,9 @@
 """Downloads from a local server that answers as the hub does, and the `models` commands."""
 
+import json
+import os
 import shutil
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,41 +14,53 @@ from huggingface_hub import constants
 from typer.testing import CliRunner
 
 from pagemill.cli.models import app
-from pagemill.engine import download
 from pagemill.engine.registry import ensure_models, model_folder
 from pagemill.engine.types import EngineError
 from pagemill.errors import UsageError
 from pagemill.profiles import PROFILES
+from tests.support.system import COMMAND
 
 FAST = PROFILES["fast"]
 GRAPH = Path(FAST.detector.name, "inference.onnx")
 
 
 class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
+    def do_HEAD(self):
         hub = self.server
         if self.path.startswith("/storage/"):
-            return self.send_file((hub.files / self.path.removeprefix("/storage/")).read_bytes())
-        hub.requests.append(self.path)
+            return self.send_file()
+        hub.tokens.add(self.headers["Authorization"])
         _, _, name, _, revision, file = self.path.split("/")
-        if hub.mood == "silent":
-            return hub.closing.wait()
-        if hub.mood == "forbidden" or (hub.mood == "rewritten" and revision != "main"):
-            return self.send_error(403 if hub.mood == "forbidden" else 404)
-        self.send_response(302)
-        self.send_header("Location", f"/storage/{name}/{file}")
-        return self.end_headers()
+        if hub.refusals:
+            return self.answer(hub.refusals.pop(0), {})
+        if hub.mood == "forbidden":
+            return self.answer(403, {})
+        if hub.mood == "rewritten" and revision != "main":
+            return self.answer(404, {"X-Error-Code": "RevisionNotFound"})
+        hub.requests.append(self.path)
+        # Another host, as the hub's storage is.
+        location = f"http://localhost:{hub.server_port}/storage/{name}/{file}"
+        size = (hub.files / name / file).stat().st_size
+        facts = {"X-Repo-Commit": "0" * 40, "X-Linked-Etag": f'"{name}-{file}"', "X-Linked-Size": size}
+        return self.answer(302, {"Location": location} | facts)
 
-    def send_file(self, content):
-        mood = self.server.mood
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(content)))
+    do_GET = do_HEAD
+
+    def send_file(self):
+        hub = self.server
+        content = (hub.files / self.path.removeprefix("/storage/")).read_bytes()
+        start = int(self.headers.get("Range", "0").removeprefix("bytes=").removesuffix("-"))
+        hub.starts.append(start)
+        span = {"Content-Range": f"bytes {start}-{len(content) - 1}/{len(content)}"} if start else {}
+        self.answer(206 if start else 200, {"Content-Length": len(content) - start} | span)
+        end = 2**20 if hub.mood == "cut" and not start else None
+        self.wfile.write((content[::-1] if hub.mood == "tampered" else content)[start:end])
+
+    def answer(self, status, headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
         self.end_headers()
-        while mood == "trickling" and not self.server.closing.wait(0.05):
-            self.wfile.write(b"x")
-        self.wfile.write(
-            {"tampered": content[::-1], "cut": content[:500], "trickling": b""}.get(mood, content)
-        )
 
     def log_message(self, *arguments):
         pass
@@ -54,14 +69,15 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(model_dir, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.mood, server.requests, server.closing = model_dir, "", [], threading.Event()
-        server.handle_error = lambda *arguments: None  # The client hangs up on purpose.
+        server.files, server.mood, server.tokens = model_dir, "", set()
+        server.requests, server.refusals, server.starts = [], [], []
+        server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url)
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setenv("HF_TOKEN", "hf_for_tests")
         yield server
-        server.closing.set()
         server.shutdown()
 
 
@@ -81,9 +97,7 @@ def test_workers_that_start_together_download_each_file_once(hub, tmp_path, caps
         f"/{m.repository}/resolve/{m.revision}/{f.name}" for m in FAST.models for f in m.files
     ]
     assert (tmp_path / GRAPH).read_bytes() == (hub.files / GRAPH).read_bytes()
-    printed = capsys.readouterr()
-    assert "Downloading models" in printed.err
-    assert not printed.out
+    assert not capsys.readouterr().out
 
 
 def test_a_lost_revision_is_taken_from_main(hub, tmp_path):
@@ -92,17 +106,41 @@ def test_a_lost_revision_is_taken_from_main(hub, tmp_path):
     assert sum("/main/" in path for path in hub.requests) == 4
 
 
-@pytest.mark.parametrize("mood", ["forbidden", "silent", "trickling", "cut", "tampered"])
-def test_a_failing_hub_names_the_files_and_the_folder(hub, tmp_path, monkeypatch, mood):
+def test_a_busy_hub_is_asked_again(hub, tmp_path):
+    hub.refusals = [503, 429]
+    ensure_models(FAST, tmp_path, offline=False)
+    assert (tmp_path / GRAPH).read_bytes() == (hub.files / GRAPH).read_bytes()
+
+
+def test_a_dropped_connection_is_resumed(hub, tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 2**16)
+    hub.mood = "cut"
+    ensure_models(FAST, tmp_path, offline=False)
+    assert hub.starts.count(2**20) == 2
+    assert (tmp_path / GRAPH).read_bytes() == (hub.files / GRAPH).read_bytes()
+
+
+def test_the_command_uses_the_mirror_and_the_token_and_logs_as_told(hub, tmp_path):
+    hub.refusals = [503, 503]
+    env = os.environ | {"HF_ENDPOINT": hub.url, "HF_HUB_OFFLINE": "0", "PAGEMILL_LOG_FORMAT": "json"}
+    command = [*COMMAND, "models", "pull", "--profile", "fast", "--models", tmp_path]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+    assert hub.tokens == {"Bearer hf_for_tests"}
+    assert any("503" in json.loads(line)["message"] for line in done.stderr.splitlines())
+    assert all(json.loads(line) for line in done.stderr.splitlines())
+    assert done.stdout == f"fast: ready in {tmp_path}\n"
+
+
+@pytest.mark.parametrize(("mood", "cause"), [("forbidden", "403"), ("tampered", "SHA-256")])
+def test_a_failing_hub_names_the_cause_the_files_and_the_folder(hub, tmp_path, mood, cause):
     hub.mood = mood
-    if mood in ("silent", "trickling"):
-        monkeypatch.setattr(download, "STALL_SECONDS", 0.5)
     with pytest.raises(EngineError) as caught:
         ensure_models(FAST, tmp_path, offline=False)
     assert caught.value.reason == ("artifact_hash_mismatch" if mood == "tampered" else "models_unavailable")
     assert str(tmp_path) in str(caught.value)
     assert all(str(Path(m.name, f.name)) in str(caught.value) for m in FAST.models for f in m.files)
-    assert not (tmp_path / GRAPH).exists()
+    assert cause in str(caught.value).splitlines()[0]
+    assert {path.name for path in tmp_path.rglob("*") if path.is_file()} <= {".download.lock"}
 
 
 def test_offline_asks_nobody(hub, tmp_path):

@@ -23,7 +23,7 @@ from pagemill.cli import (
     watch,
 )
 from pagemill.cli.printing import say
-from pagemill.errors import PagemillError
+from pagemill.errors import PagemillError, StartError
 
 app = typer.Typer(
     help="Read archives of scanned pages on any GPU, and account for every page.",
@@ -70,5 +70,9 @@ def main() -> None:
     try:
         app(prog_name="pagemill")
     except PagemillError as error:
-        say(f"pagemill: {error}")
+        # Only a failure to start lists its details on further lines.
+        first, *details = str(error).split("\n") if isinstance(error, StartError) else [str(error)]
+        say(f"pagemill: {first}")
+        for detail in details:
+            say(f"  {detail.lstrip()}")
         sys.exit(error.exit_code)

@@ -10,6 +10,7 @@ import typer
 
 from pagemill.cli import options as opt
 from pagemill.cli.models import model_state
+from pagemill.cli.printing import show
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.providers import runtime
 from pagemill.engine.registry import cache_folder, model_folder
@@ -40,16 +41,17 @@ def doctor(
     )
     failed = []
     for title, section in _SECTIONS.items():
-        typer.echo(title)
+        show(title)
         try:
             for line in section(settings):
-                typer.echo(f"  {line}")
+                show(f"  {line}")
         except StartError as error:
-            typer.echo(f"  PROBLEM {error}")
+            for line in f"PROBLEM {error}".split("\n"):
+                show(f"  {line}")
             failed.append(f"{title}: {str(error).splitlines()[0]}")
     if failed:
         raise StartError("\n".join(failed))
-    typer.echo("No problems found.")
+    show("No problems found.")
 
 
 def _versions(settings: Settings) -> Iterator[str]:

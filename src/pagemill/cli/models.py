@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from pagemill.cli.printing import show
 from pagemill.engine.registry import ensure_models, file_state, model_folder, pull_models
 from pagemill.errors import UsageError
 from pagemill.profiles import PROFILES, Model, Profile
@@ -30,7 +31,7 @@ def pull(
     folder = model_folder(settings.model_dir)
     for chosen in _profiles(profile, settings):
         pull_models(chosen, folder, offline=settings.offline)
-        typer.echo(f"{chosen.name}: ready in {folder}")
+        show(f"{chosen.name}: ready in {folder}")
 
 
 @app.command()
@@ -43,7 +44,7 @@ def verify(profile: Profiles = None, models: Folder = None) -> None:
     for model, users in _users().items():
         state = model_state(folder, model)
         if state != "missing" or any(user in required for user in users):
-            typer.echo(f"{model.name}: {state}")
+            show(f"{model.name}: {state}")
         if state == "damaged":
             damaged.append(users[0])
     for chosen in damaged + required:
@@ -54,11 +55,11 @@ def verify(profile: Profiles = None, models: Folder = None) -> None:
 def list_models(models: Folder = None) -> None:
     """Show every model, its size, its state and the profiles that use it."""
     folder = model_folder(load_settings(model_dir=models).model_dir)
-    typer.echo(f"Folder: {folder}")
+    show(f"Folder: {folder}")
     for model, users in _users().items():
         megabytes = sum(file.size for file in model.files) / 1e6
         names = ", ".join(user.name if user.tested else f"{user.name} (not run)" for user in users)
-        typer.echo(f"{model.name:<26}{megabytes:5.1f} MB  {model_state(folder, model):<9}{names}")
+        show(f"{model.name:<26}{megabytes:5.1f} MB  {model_state(folder, model):<9}{names}")
 
 
 def model_state(folder: Path, model: Model) -> str:

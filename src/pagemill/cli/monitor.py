@@ -11,7 +11,7 @@ from pagemill.cli.printing import failed_files_clause
 from pagemill.dashboard import overview, words
 from pagemill.dashboard.findings import diagnose
 from pagemill.errors import StoreUnavailableError
-from pagemill.logs import printable
+from pagemill.logs import one_line
 from pagemill.settings import Settings
 from pagemill.store import jobs
 from pagemill.store.database import Store
@@ -37,7 +37,7 @@ def monitor(store: Store, settings: Settings, job_id: str | None) -> None:
                     return
                 shown = frame(store, settings.lease_seconds, job_id)
             except StoreUnavailableError as error:
-                shown = Text(printable(str(error)), "red")
+                shown = Text(one_line(str(error)), "red")
             if console.is_interactive:
                 live.update(shown, refresh=True)
             else:
@@ -49,7 +49,7 @@ def monitor(store: Store, settings: Settings, job_id: str | None) -> None:
 def frame(store: Store, lease_seconds: float, job_id: str | None = None) -> RenderableType:
     view = overview.take(store, lease_seconds, job_id)
     findings = diagnose(store, lease_seconds, view)
-    verdict = [Text(printable(f.sentence), "red" if f.urgent else "yellow") for f in findings]
+    verdict = [Text(one_line(f.sentence), "red" if f.urgent else "yellow") for f in findings]
     figures = f"{words.number(view.rate)} pages/s, {words.number(view.recent.cpu_per_page)} CPU-s a page"
     figures += f", {words.count(view.backlog.pages, 'page')} waiting"
     figures += f", done in {words.backlog_end(view)}" if view.backlog.pages else ""
@@ -89,5 +89,5 @@ def _table(headings: Iterable[str], rows: Sequence[Sequence[str]]) -> list[Rende
         table.add_column(heading, overflow="fold")
     for row in rows:
         # As Text, or Rich would read a name such as [red] as markup.
-        table.add_row(*(Text(printable(cell)) for cell in row))
+        table.add_row(*(Text(one_line(cell)) for cell in row))
     return ["", table] if rows else []

@@ -16,7 +16,7 @@ from pagemill.profiles import Model, Profile
 # Raise it with any change under graphs/ that alters a derived graph.
 TRANSFORM_VERSION = 6
 
-Variant = Literal["fp32", "fp32-tanh", "cuda-fp32", "cuda-fp16"]
+Variant = Literal["fp32", "fp32-tanh", "cuda-fp32", "cuda-fp16", "directml"]
 
 
 class Models:
@@ -32,16 +32,17 @@ class Models:
         # The cache entries of the graphs that a provider has asked for.
         self.graph_ids: list[str] = []
 
-    def detector(self) -> bytes:
+    def detector(self, variant: Literal["fp32", "directml"] = "fp32") -> bytes:
         """An ONNX graph with the outputs of `Detection`."""
         model = self.profile.detector
 
         def build() -> bytes:
             from pagemill.engine.graphs import derive
 
-            return derive.detector(read_verified(self._folder, model, model.graph))
+            source = read_verified(self._folder, model, model.graph)
+            return derive.detector(source, for_directml=variant == "directml")
 
-        return self._graph(_graph_id(model, "fp32"), build)
+        return self._graph(_graph_id(model, variant), build)
 
     def recogniser(self, variant: Variant = "fp32") -> bytes:
         """An ONNX graph with the outputs of `Recognition`."""
@@ -52,7 +53,11 @@ class Models:
 
             source = read_verified(self._folder, model, model.graph)
             return derive.recogniser(
-                source, for_cuda="cuda" in variant, half="fp16" in variant, tanh="tanh" in variant
+                source,
+                for_cuda="cuda" in variant,
+                half="fp16" in variant,
+                tanh="tanh" in variant,
+                for_directml=variant == "directml",
             )
 
         return self._graph(_graph_id(model, variant), build)

@@ -87,7 +87,7 @@ def _fetch(wanted: list[tuple[Model, PinnedFile]], folder: Path, offline: bool) 
         raise EngineError(
             error.reason if isinstance(error, DownloadError) else "models_unavailable",
             f"cannot fetch the models: {error}. Put these files in {folder}, "
-            f"or set PAGEMILL_MODEL_DIR to a folder that has them:{files}",
+            f"set PAGEMILL_MODEL_DIR to a folder that has them, or set HF_ENDPOINT to a mirror:{files}",
         ) from error
 
 

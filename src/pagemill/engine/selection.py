@@ -14,6 +14,7 @@ from pagemill.engine.provider import Limits, Provider
 from pagemill.engine.providers.cpu import CpuProvider
 from pagemill.engine.registry import cache_folder, ensure_models, model_folder
 from pagemill.engine.types import SKIPPABLE, Device, DeviceFault, EngineError, FaultKind, Reason, TraceEntry
+from pagemill.engine.visibility import visible_devices
 from pagemill.errors import UsageError
 from pagemill.profiles import Profile
 
@@ -59,7 +60,7 @@ def open_engine(
         candidate = None
         try:
             source, devices = find_devices(name)
-            candidate = _pick(devices, device)
+            candidate = _pick(visible_devices(source, devices) if provider == "auto" else devices, device)
             if provider == "auto" and name != "cpu":
                 engine, detail = _audition(source, candidate, models, limits, claim, Verdicts(cache, profile))
             else:
@@ -95,6 +96,7 @@ def list_devices(provider: str) -> list[Device]:
     for name in earlier:
         try:
             source, devices = find_devices(name)
+            devices = visible_devices(source, devices)
         except EngineError as error:
             if error.reason not in SKIPPABLE:
                 raise

@@ -28,6 +28,10 @@ _PR_SET_PDEATHSIG = 1
 _ENDED = object()
 # Work is spread over processes, so libraries need no thread pools of their own.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+if sys.platform == "win32":
+    _CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP
+else:
+    _CREATION_FLAGS = 0
 
 
 class ChildDiedError(Exception):
@@ -61,9 +65,14 @@ def _pump(incoming: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
 
 
 class Child(_Channel):
-    """Runs `target(parent, *args)`, where `target` is a name such as "package.module:function"."""
+    """Runs `target(parent, *args)`, where `target` is a name such as "package.module:function".
 
-    def __init__(self, target: str, *args: object, label: str = "") -> None:
+    Linux gives a new session a share of the CPU whatever its processes' priority, so a child with
+    `own_session` is to call `yield_session`.
+    """
+
+    def __init__(self, target: str, *args: object, label: str = "", own_session: bool = False) -> None:
+        self._own_session = own_session
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux signals a child when the thread that started it ends, so this thread lives as long as it.
@@ -83,8 +92,9 @@ class Child(_Channel):
                 stdout=subprocess.PIPE,
                 env=_ONE_THREAD | dict(os.environ),
                 # Ctrl-C reaches the first process alone, which then stops the others in order.
-                # Not a new session, to which Linux would give a share of the CPU whatever its priority.
-                process_group=0,
+                start_new_session=self._own_session,
+                process_group=None if self._own_session else 0,
+                creationflags=_CREATION_FLAGS,
             )
         except Exception as error:
             started.set_exception(error)
@@ -150,8 +160,12 @@ class Parent(_Channel):
         finally:
             os._exit(1)
 
-    def receive(self) -> Any:
-        return self._inbox.get()
+    def receive(self, timeout: float | None = None) -> Any:
+        """The next message. Raises TimeoutError."""
+        try:
+            return self._inbox.get(timeout=timeout)
+        except queue.Empty:
+            raise TimeoutError from None
 
 
 def main() -> None:

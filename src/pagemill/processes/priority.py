@@ -1,5 +1,6 @@
 """Stay out of the way of whoever is working at this machine."""
 
+import os
 import sys
 import time
 from contextlib import suppress
@@ -21,7 +22,12 @@ def yield_to_others() -> None:
 
 
 def yield_session() -> None:
-    """For a child, which leads a session of its own: Linux may share out time by session first."""
+    """Lower the priority of the session that this process leads: Linux may share out time by session first.
+
+    A session that it does not lead, such as the terminal's, is left alone.
+    """
+    if sys.platform != "linux" or os.getsid(0) != os.getpid():
+        return
     # Unprivileged writes are limited to one in 100 ms on the whole machine.
     for _ in range(5):
         try:

@@ -1,9 +1,9 @@
 """A child process for native code: each call has a deadline and a memory limit, and may crash it."""
 
 import logging
+import os
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.25
 _START_SECONDS = 120
+_IDLE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Progress:
     """From the child: start the deadline anew, with so much time added."""
 
     extra_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class _Started:
+    # Not always `Child.pid`: on Windows that is a virtual environment's launcher.
+    pid: int
 
 
 @dataclass(frozen=True)
@@ -50,11 +57,13 @@ class SandboxClosedError(Exception):
 class Sandbox:
     """One caller at a time. A process that has ended is replaced before the next call."""
 
-    def __init__(self, target: str, settings: Settings) -> None:
+    def __init__(self, target: str, settings: Settings, *, own_session: bool = False) -> None:
+        self._own_session = own_session
         self._target = target
         self._settings = settings
         self._child: Child | None = None
         self._ready: Child | None = None
+        self._interpreter_pid = 0
         self._closed = False
         self._lock = threading.Lock()
 
@@ -63,7 +72,7 @@ class Sandbox:
             if self._closed:
                 raise SandboxClosedError
             if self._child is None or not self._child.alive:
-                self._child = Child(self._target, self._settings)
+                self._child = Child(self._target, self._settings, own_session=self._own_session)
             return self._child
 
     def close(self) -> None:
@@ -91,16 +100,16 @@ class Sandbox:
 
     def _await_start(self, child: Child) -> None:
         try:
-            is_ready = isinstance(child.receive(_START_SECONDS), Progress)
+            message = child.receive(_START_SECONDS)
         except (TimeoutError, ChildDiedError):
-            is_ready = False
-        if not is_ready:
+            message = None
+        if not isinstance(message, _Started):
             child.kill()
             if not self._closed:
                 log.warning("The process for %s did not start", self._target)
                 time.sleep(1)
             raise SandboxClosedError
-        self._ready = child
+        self._ready, self._interpreter_pid = child, message.pid
 
     def _await(self, child: Child) -> Any:
         limit = left = self._settings.page_timeout_seconds
@@ -112,29 +121,41 @@ class Sandbox:
                 raise CasualtyError("crash", f"the process {error}") from None
             except TimeoutError:
                 left -= _LOOK_SECONDS
-                self._check_memory(child)
+                self._check_memory()
                 continue
             if not isinstance(message, Progress):
                 return message
             left = limit + message.extra_seconds
         raise CasualtyError("hang", f"no progress in {limit:g} s (the setting page_timeout_seconds)")
 
-    def _check_memory(self, child: Child) -> None:
+    def _check_memory(self) -> None:
         limit = self._settings.lane_memory_mb
         with suppress(psutil.Error):
-            if psutil.Process(child.pid).memory_info().rss > limit << 20:
+            if psutil.Process(self._interpreter_pid).memory_info().rss > limit << 20:
                 raise CasualtyError("out_of_memory", f"it took over {limit} MB (the setting lane_memory_mb)")
 
 
-def answer_calls(parent: Parent, handle: Callable[[Any], object], *expected: type[Exception]) -> NoReturn:
-    """The child's loop. Exceptions of the `expected` classes also reach the caller as they are."""
+def answer_calls(
+    parent: Parent,
+    handle: Callable[[Any], object],
+    *expected: type[Exception],
+    on_idle: Callable[[], None] = lambda: None,
+) -> NoReturn:
+    """The child's loop. Exceptions of the `expected` classes also reach the caller as they are.
+
+    `on_idle` is called once whenever the calls pause.
+    """
     # Should the machine run out of memory first, Linux is to choose this process and not its worker.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     passed_on: tuple[type[Exception], ...] = (DocumentError, OSError, *expected)
-    parent.send(Progress())
+    parent.send(_Started(os.getpid()))
     while True:
-        request = parent.receive()
+        try:
+            request = parent.receive(_IDLE_SECONDS)
+        except TimeoutError:
+            on_idle()
+            request = parent.receive()
         try:
             parent.send(handle(request))
         except passed_on as error:
@@ -143,7 +164,7 @@ def answer_calls(parent: Parent, handle: Callable[[Any], object], *expected: typ
             parent.send(_Raised(CasualtyError("out_of_memory", "there was not enough memory")))
         except Exception as error:
             # The frames alone: an exception's text may quote the document.
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            log.error("Unexpected %s:\n%s", type(error).__name__, frames)
+            name = type(error).__name__
+            log.error("Unexpected %s", name, exc_info=Exception(name).with_traceback(error.__traceback__))
             parent.send(_Raised(CasualtyError("error", f"{type(error).__name__}: {error}")))
         del request

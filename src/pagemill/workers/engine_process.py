@@ -32,7 +32,9 @@ class EngineProcess:
         self._timeout = settings.device_timeout_seconds
         self._quiet = 0.0
         self._call: int | None = None
-        self._child = Child("pagemill.workers.device:serve", settings, profile)
+        self._child = Child(
+            "pagemill.workers.device:serve", settings, profile, own_session=settings.low_impact
+        )
         try:
             self.ready = self._await_start(claim, stop)
         except BaseException:

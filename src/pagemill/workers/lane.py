@@ -31,7 +31,7 @@ def serve(parent: Parent, settings: Settings) -> NoReturn:
     if settings.low_impact:
         yield_session()
     lane = _Lane(parent, settings)
-    answer_calls(parent, lambda call: lane.read(*call), DeviceGoneError)
+    answer_calls(parent, lambda call: lane.read(*call), DeviceGoneError, on_idle=lane.close_source)
 
 
 class _Lane:
@@ -71,6 +71,10 @@ class _Lane:
             stage_seconds=stages,
         )
         return PageRead(packed, effort)
+
+    def close_source(self) -> None:
+        """Windows cannot move or delete an open file, and Linux cannot unmount its disk."""
+        self._loader.close()
 
     def detect(self, image: Pixels) -> Pixels:
         found: Pixels = self._ask("detect", image).outputs[0]

@@ -72,7 +72,7 @@ class _Seat:
         if settings.low_impact:
             yield_to_others()
         # This one loads its libraries while the device process loads its own.
-        self.lanes = [Sandbox(LANE, settings)]
+        self.lanes = [Sandbox(LANE, settings, own_session=settings.low_impact)]
         self.lanes[0].start()
         self._lifeline = lifeline
         self._settings = settings
@@ -90,7 +90,8 @@ class _Seat:
         for lane in self.lanes[count:]:
             lane.close()
         self.lanes = self.lanes[:count] + [
-            Sandbox(LANE, self._settings) for _ in range(len(self.lanes), count)
+            Sandbox(LANE, self._settings, own_session=self._settings.low_impact)
+            for _ in range(len(self.lanes), count)
         ]
         for lane in self.lanes:
             lane.start()
@@ -166,7 +167,8 @@ class _Worker:
             steering.start()
         note = f"Worker ready: {role.provider} on {role.device}, {plural(role.lanes, 'lane')}"
         lifeline.started(note, (self._keeper.settings, broker, self._plan))
-        log.debug("Selection:\n%s", role.trace)
+        for entry in role.trace.splitlines():
+            log.debug("Selection: %s", entry)
         lifeline.wait()
 
         steering.stop()

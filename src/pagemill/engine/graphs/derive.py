@@ -14,11 +14,13 @@ _GROUP = 128
 _PIXELS = declare("pixels", TensorProto.UINT8, ["rows", 1, "height", "width"])
 
 
-def detector(source: bytes) -> bytes:
+def detector(source: bytes, *, for_directml: bool = False) -> bytes:
     """Grey bytes in; the map as bytes out, with the mean logit, in which a NaN anywhere survives."""
     graph = Graph(source)
     fuse(graph)
     _take_grey(graph, _DETECTOR_MEAN, _DETECTOR_STD)
+    if for_directml:
+        _use_microsoft_gelu(graph)
     (sigmoid,) = graph.chain(graph.output, "Sigmoid")
     # Flat rows keep a layout change from landing on the bytes, which WebGPU cannot transpose, and share
     # the mean among many work groups.
@@ -33,7 +35,14 @@ def detector(source: bytes) -> bytes:
     )
 
 
-def recogniser(source: bytes, *, for_cuda: bool = False, half: bool = False, tanh: bool = False) -> bytes:
+def recogniser(
+    source: bytes,
+    *,
+    for_cuda: bool = False,
+    half: bool = False,
+    tanh: bool = False,
+    for_directml: bool = False,
+) -> bytes:
     """Grey bytes in; each step's best class and its probability out. `tanh` approximates GELU."""
     graph = Graph(source)
     fuse(graph)
@@ -42,6 +51,8 @@ def recogniser(source: bytes, *, for_cuda: bool = False, half: bool = False, tan
     if tanh:
         for gelu in graph.nodes("Gelu"):
             graph.add("Gelu", gelu.input[0], approximate="tanh", to_tensor=gelu.output[0])
+    if for_directml:
+        _use_microsoft_gelu(graph)
     if for_cuda:
         tensor_cores.rewrite(graph)
     if half:
@@ -54,6 +65,12 @@ def recogniser(source: bytes, *, for_cuda: bool = False, half: bool = False, tan
             declare("probabilities", TensorProto.FLOAT, ["rows", None]),
         ],
     )
+
+
+def _use_microsoft_gelu(graph: Graph) -> None:
+    """DirectML lacks the standard Gelu, and the runtime would fuse an unfused one back into that."""
+    for gelu in graph.nodes("Gelu"):
+        graph.add("Gelu", gelu.input[0], domain="com.microsoft", to_tensor=gelu.output[0])
 
 
 def _take_grey(graph: Graph, mean: np.ndarray, std: np.ndarray) -> None:

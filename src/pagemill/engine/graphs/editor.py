@@ -77,7 +77,8 @@ class Graph:
         used = dict.fromkeys(name for node in nodes for name in node.input if name in self.constants)
         constants = [numpy_helper.from_array(self.constants[name], name) for name in used]
         graph = helper.make_graph(nodes, "pagemill", [source], outputs, constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)])
+        opsets = {"": OPSET} | {node.domain: 1 for node in nodes if node.domain}
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid(*o) for o in opsets.items()])
         model.ir_version = _IR_VERSION
         return bytes(model.SerializeToString())
 

@@ -53,8 +53,8 @@ class _Model:
 class _DirectMlSession(Session):
     def __init__(self, adapter: int, models: Models, batch_pixels: int) -> None:
         self._batch_pixels = batch_pixels
-        self._detector = _Model(models.detector(), adapter)
-        self._recogniser = _Model(models.recogniser(), adapter)
+        self._detector = _Model(models.detector("directml"), adapter)
+        self._recogniser = _Model(models.recogniser("directml"), adapter)
 
     def batch_size(self, width: int) -> int:
         return memory.rows_for(width, self._batch_pixels)

@@ -23,6 +23,8 @@ def onnxruntime() -> Any:
 
         # Removing one of two clashing packages leaves an empty folder, in which this fails.
         onnxruntime.set_default_logger_severity(_ERRORS_ONLY)
+        # Windows builds report through the system's event tracing, which the variable does not stop.
+        onnxruntime.disable_telemetry_events()
     except (ImportError, AttributeError, OSError) as error:
         raise EngineError(
             "package_corrupt",
