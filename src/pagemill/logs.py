@@ -7,7 +7,7 @@ import re
 import sys
 from datetime import UTC, datetime
 
-# Control characters but for tab and newline, line separators, and the stand-ins for a name's undecodable bytes.
+# Control characters but for tab and newline, line separators, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 # pagemill logs no secret itself, but libraries quote the URLs that they fail on.
 _URL_PASSWORD = re.compile(r"(://[^\s/:]*:)[^\s/]+@")

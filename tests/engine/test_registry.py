@@ -1,5 +1,6 @@
 """Downloads from a local server that answers as the hub does, and the `models` commands."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -29,6 +30,8 @@ class Handler(BaseHTTPRequestHandler):
         hub = self.server
         if self.path.startswith("/storage/"):
             return self.send_file()
+        if "/resolve/" not in self.path:
+            return self.answer(404, {})
         hub.tokens.add(self.headers["Authorization"])
         _, _, name, _, revision, file = self.path.split("/")
         if hub.refusals:
@@ -40,8 +43,9 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append(self.path)
         # Another host, as the hub's storage is.
         location = f"http://localhost:{hub.server_port}/storage/{name}/{file}"
-        size = (hub.files / name / file).stat().st_size
-        facts = {"X-Repo-Commit": "0" * 40, "X-Linked-Etag": f'"{name}-{file}"', "X-Linked-Size": size}
+        content = (hub.files / name / file).read_bytes()
+        etag = hashlib.sha256(content).hexdigest()
+        facts = {"X-Repo-Commit": "0" * 40, "X-Linked-Etag": f'"{etag}"', "X-Linked-Size": len(content)}
         return self.answer(302, {"Location": location} | facts)
 
     do_GET = do_HEAD
@@ -75,6 +79,7 @@ def hub(model_dir, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setenv("HF_TOKEN", "hf_for_tests")
         yield server

@@ -1,4 +1,4 @@
-"""Download pinned files with the Hugging Face hub's client, which retries, resumes and reads HF_* variables."""
+"""Download pinned files with the Hugging Face hub's client, which retries and resumes."""
 
 import hashlib
 import logging
