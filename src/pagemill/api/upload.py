@@ -84,8 +84,8 @@ class Form:
     def feed(self, data: bytes) -> None:
         try:
             self._parser.write(data)
-        except FormParserError:
-            raise UsageError("The body is not valid multipart/form-data.") from None
+        except FormParserError as error:
+            raise UsageError(f"The body is not valid multipart/form-data: {error}.") from None
         if self._upload and time.monotonic() - self._renewed_at > _LEASE_SECONDS / 10:
             uploads.renew(self._store, self._upload, _LEASE_SECONDS)
             self._renewed_at = time.monotonic()
