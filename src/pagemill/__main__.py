@@ -18,13 +18,13 @@ def main() -> None:
         interrupted = True
         # A second Ctrl-C does not wait for the clean-up.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+        sys.unraisablehook = _exit_if_interrupt_is_lost
         os.write(2, b"Interrupted.\n")
         raise KeyboardInterrupt
 
     try:
         # A shell starts a background job with the signal ignored.
         if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
-            sys.unraisablehook = _exit_if_interrupted
             signal.signal(signal.SIGINT, interrupt)
         # Imports make many objects and no garbage. Collecting them is a third of a short command's time.
         gc.set_threshold(50_000)
@@ -39,11 +39,13 @@ def main() -> None:
         sys.exit(_INTERRUPTED)
 
 
-def _exit_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python would print a KeyboardInterrupt that is raised in a finalizer, and carry on."""
+def _exit_if_interrupt_is_lost(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python would print a KeyboardInterrupt that is raised in a finalizer, and carry on.
+
+    Other errors here come from the finalizers of half-imported modules, and are not worth showing.
+    """
     if unraisable.exc_type is KeyboardInterrupt:
         os._exit(_INTERRUPTED)
-    sys.__unraisablehook__(unraisable)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def test_the_memory_limit_applies_to_the_interpreter_behind_a_launcher(tmp_path,
         sandbox.call(300 << 20)
 
 
-# Presses Ctrl-C as a module is imported, in one of three places that the exception can be raised in.
+# Presses Ctrl-C as a module is imported, in each of the ways that this can go wrong.
 INTERRUPTED_AT_IMPORT = """
 import runpy, signal, sys
 module, place = sys.argv.pop(1), sys.argv.pop(1)
@@ -89,6 +89,10 @@ def extension():
 def finalizer():
     type("Garbage", (), {"__del__": plain})()
 
+def half_imported():
+    garbage = type("Garbage", (), {"__del__": lambda self: 1 / 0})()
+    plain()
+
 sys.meta_path.insert(0, Finder())
 runpy.run_module("pagemill", run_name="__main__")
 """
@@ -100,8 +104,8 @@ runpy.run_module("pagemill", run_name="__main__")
         ("typer", "plain"),
         ("pydantic", "extension"),
         ("pydantic", "finalizer"),
-        ("sqlalchemy", "plain"),
-        ("pagemill.workers.coordinator", "plain"),
+        ("sqlalchemy", "half_imported"),
+        pytest.param("pagemill.workers.coordinator", "plain", marks=pytest.mark.slow),
     ],
 )
 def test_ctrl_c_during_start_up_prints_one_line(make_system, module, place):
@@ -110,3 +114,13 @@ def test_ctrl_c_during_start_up_prints_one_line(make_system, module, place):
     run = system.start("run", ROOT / "samples", "-o", system.out, command=command)
     assert (run.wait(), run.log.read_text()) == (130, "Interrupted.\n")
     wait_for(lambda: not system.processes(), "the children to end")
+
+
+@pytest.mark.slow
+def test_a_worker_says_that_it_stops_even_before_it_is_ready(make_system):
+    system = make_system()
+    worker = system.start("worker")
+    wait_for(lambda: system.processes("lane:serve"), "the worker to begin its start")
+    worker.terminate()
+    assert worker.wait() == 0
+    assert "Stopping." in worker.log.read_text()

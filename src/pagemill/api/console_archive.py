@@ -14,7 +14,7 @@ from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
 from pagemill.api.problems import documented
 from pagemill.errors import DocumentError
 from pagemill.export.on_demand import PER_PAGE, SUFFIXES
-from pagemill.logs import printable
+from pagemill.logs import one_line
 from pagemill.output_names import fold
 from pagemill.request import Format
 from pagemill.store import documents, jobs, review
@@ -65,7 +65,7 @@ def _archive(desk: Desk, job: jobs.Job, format: Format) -> Iterator[bytes]:
                     f"{document.path}: {document.error or document.skip_reason or 'not yet read'}"
                 )
                 continue
-            stem = _one_line(document.output_name).replace("\\", "_")
+            stem = one_line(document.output_name).replace("\\", "_")
             while fold(stem) in taken:
                 stem += f".{document.id}"
             taken.add(fold(stem))
@@ -87,12 +87,8 @@ def _archive(desk: Desk, job: jobs.Job, format: Format) -> Iterator[bytes]:
         if not job.walked:
             omissions.append(_UNLISTED)
         if omissions:
-            archive.writestr(_entry(_OMISSIONS, 0), "".join(f"{_one_line(line)}\n" for line in omissions))
+            archive.writestr(_entry(_OMISSIONS, 0), "".join(f"{one_line(line)}\n" for line in omissions))
     yield pipe.take()
-
-
-def _one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")
 
 
 def _entry(name: str, size: int) -> zipfile.ZipInfo:

@@ -29,16 +29,21 @@ class Lifeline:
         """For a role that has this process to itself."""
         collect_in_own_thread()
         lifeline = cls()
-        lifeline.stop_on_signals()
+        lifeline.stop_on_signals("Stopping.")
         return lifeline
 
-    def stop_on_signals(self) -> None:
+    def stop_on_signals(self, note: str = "") -> None:
         """The first SIGTERM or Ctrl-C drains. A second Ctrl-C ends the process and its children at once."""
+
+        def stop() -> None:
+            if note:
+                log.info("%s", note)
+            self.stop.set()
 
         def drain(number: int, frame: object) -> None:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             # In a thread, because the code that this handler interrupts may hold the event's lock.
-            threading.Thread(target=self.stop.set).start()
+            threading.Thread(target=stop).start()
 
         signal.signal(signal.SIGINT, drain)
         signal.signal(signal.SIGTERM, drain)
