@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from pagemill.export import formats
+from pagemill.export.completeness import mark_finished
 from pagemill.export.manifest_folder import FolderManifest
 from pagemill.export.verify import Tally, verify
 from pagemill.export.writer import export_document, finish_folder, open_manifest
@@ -125,6 +126,7 @@ def test_a_long_manifest_has_one_line_per_input_without_being_written_anew(local
             manifest = (one, other)[turn % 2]
             export_document(store, settings, manifest, held.document, held.request)
             finish_folder(manifest, held.document.job_id)
+            mark_finished(manifest, held.request.sources[0], settings)
             lines = list(map(json.loads, (out / "manifest.jsonl").read_text().splitlines()))
             assert sorted(line["path"] for line in lines) == sorted(path.name for path in scans)
             assert lines[-1]["job"] == held.document.job_id
@@ -177,3 +179,20 @@ def test_a_draft_lasts_as_long_as_its_process(local, box):
     (box / ".pagemill-0123456789ab-0123456789ab.tmp").write_text("left by an earlier version")
     assert list(mill.run(*local, box, output=box)) == ["scan.tif"]
     assert drafts() == list(box.glob(".pagemill-*")) == []
+
+
+def test_an_edit_is_accounted_for_when_a_scan_displaces_its_siblings(local, box):
+    mill.run(*local, box, output=box, formats=("txt", "pdf", "page"))
+    (box / "scan.txt").write_text("proof-read")
+    mill.scan(box / "scan.pdf", "another original")
+    fates = mill.run(*local, box / "scan.tif", output=box, formats=BOTH)
+    assert "scan.txt had been edited, and is left alone." in fates["scan.tif"].warnings
+    assert (box / "scan.txt").read_text() == "proof-read"
+    assert problems(box, local[1]) == []
+
+
+def test_outputs_of_an_inputs_former_content_are_named(local, box, tmp_path):
+    mill.run(*local, box, output=tmp_path / "out", formats=BOTH)
+    mill.scan(box / "scan.tif", "scanned again")
+    fates = mill.run(*local, box, output=tmp_path / "out", formats=("txt",))
+    assert fates["scan.tif"].warnings == ("The input has changed since these were made: scan.pdf.",)

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from pagemill.request import AcceptedRequest
 from pagemill.store import fleet, jobs, tables
+from pagemill.store.columns import NOW
 
 
 def add_work(store, rows):
@@ -23,9 +24,8 @@ def add_worker(store, device_id, *, age=3600, silent=0, **values):
     usual = {"provider": "cuda", "device": "Card", "profile": "fast", "profiles": ("fast",), "lanes": 4}
     role = fleet.Role("worker", device_id=device_id, **usual | values)
     fleet.heartbeat(store, role)
-    now = store.now()
     with store.write() as connection:
-        times = {"started_at": now - age, "seen_at": now - silent}
+        times = {"started_at": store.now() - age, "seen_at": NOW - silent}
         connection.execute(sa.update(tables.roles).where(tables.roles.c.id == role.id).values(times))
 
 

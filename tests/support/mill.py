@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from pagemill import storage
+from pagemill.export.completeness import mark_finished
 from pagemill.export.writer import export_document, finish_folder, open_manifest
 from pagemill.jobs.tree import Tree
 from pagemill.jobs.walk import walk
@@ -61,6 +62,7 @@ def export(store, settings, leases):
             (held, export_document(store, settings, manifest, held.document, held.request)) for held in leases
         ]
         finish_folder(manifest, leases[0].document.job_id)
+        mark_finished(manifest, leases[0].request.sources[0], settings)
     documents.record_exports(store, [(held, fate.state, fate.error) for held, fate in fates])
     backlog.close_jobs(store)
     return {held.document.path: fate for held, fate in fates}

@@ -56,6 +56,35 @@ def test_the_output_folder_is_swapped(fleet, when):
     ends_unharmed(fleet, job)
 
 
+def test_an_older_copy_of_the_output_folder_is_completed(fleet):
+    def pause_with_open(documents):
+        wait_for(lambda: fleet.job(job).documents.open <= documents, "an output")
+        control.pause(fleet.store, job)
+        wait_for(lambda: not fleet.rows("SELECT 1 FROM documents WHERE state = 'read' AND due > 0"), "a rest")
+
+    job = fleet.begin_slowly()
+    pause_with_open(3)
+    copy = shutil.copytree(fleet.out, fleet.out.with_name("copy"))
+    assert "has not ended here" in fleet.cli("verify", copy, code=1).stdout
+    control.resume(fleet.store, job)
+    pause_with_open(2)
+    fleet.out.rename(fleet.out.with_name("real"))
+    copy.rename(fleet.out)
+    control.resume(fleet.store, job)
+    fleet.hurry()
+    ends_unharmed(fleet, job)
+    assert "Checked 4 inputs" in fleet.cli("verify", fleet.out).stderr
+
+
+def test_fewer_pages_do_not_replace_more_in_silence(fleet):
+    write_scan(fleet.inbox / "a.tif", "First of two", "Second of two")
+    whole = fleet.finish(fleet.submit()).id
+    fleet.finish(fleet.submit(pages="1"))
+    assert fleet.manifest()["a.tif"]["warnings"] == [
+        f"The outputs lack 1 page that those of job {whole} had."
+    ]
+
+
 def test_a_folder_that_is_gone_for_good_is_filled_again_by_export(fleet):
     job = paused_after_first_output(fleet)
     shutil.rmtree(fleet.out)

@@ -23,7 +23,9 @@ from pagemill.cli import (
     watch,
 )
 from pagemill.cli.printing import say
-from pagemill.errors import PagemillError, StartError
+from pagemill.errors import PagemillError, StartError, shorten
+
+_MAX_ERROR_CHARACTERS = 2000
 
 app = typer.Typer(
     help="Read archives of scanned pages on any GPU, and account for every page.",
@@ -72,7 +74,7 @@ def main() -> None:
     except PagemillError as error:
         # Only a failure to start lists its details on further lines.
         first, *details = str(error).split("\n") if isinstance(error, StartError) else [str(error)]
-        say(f"pagemill: {first}")
+        say(f"pagemill: {shorten(first, _MAX_ERROR_CHARACTERS)}")
         for detail in details:
             say(f"  {detail.lstrip()}")
         sys.exit(error.exit_code)

@@ -57,6 +57,8 @@ def export(
     failures = counts["partial"] + counts["failed"]
     say(f"Files: {counts['done']:,} done, {failures:,} with failures, {counts['skipped']:,} skipped")
     say(f"Outputs: {folder}")
+    if failures:
+        say("Once the cause is gone, export again. Pages that failed or were not read need `retry` first.")
     is_unfinished = counts["open"] or not (found.walked or found.is_final)
     if is_unfinished:
         say("The job has files that are not read yet. Export again when it has ended.")
@@ -82,14 +84,16 @@ def verify(
     if not (storage.is_url(folder) or os.path.isdir(folder)):
         raise UsageError(f"{folder} is not a folder. Name the one that holds manifest.jsonl.")
     tally = proof.Tally()
-    problems = 0
+    problems = accepted = 0
     try:
         for problem in proof.verify(folder, load_settings(), tally, inputs=inputs):
             show(f"{problem.kind}: {problem.path}: {problem.detail}")
-            problems += not (allow_failed and problem.kind == "failed")
+            is_accepted = allow_failed and problem.kind == "failed"
+            problems, accepted = problems + (not is_accepted), accepted + is_accepted
     except OSError as error:
         raise PagemillError(f"Cannot verify {folder}: {reason(error)}.") from None
     checked = f"{plural(tally.inputs, 'input')}, {plural(tally.pages, 'page')} ({tally.flagged:,} flagged)"
     verdict = plural(problems, "problem") if problems else "all in order"
+    verdict += f", besides {plural(accepted, 'recorded failure')}" if accepted else ""
     say(f"Checked {checked} and {plural(tally.outputs, 'output')}: {verdict}.")
     raise typer.Exit(1 if problems else 0)

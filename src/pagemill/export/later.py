@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from pagemill.anchors import Anchor
 from pagemill.errors import DocumentError, PagemillError, StoreUnavailableError
+from pagemill.export.completeness import mark_finished
 from pagemill.export.writer import Fate, export_document, finish_folder, open_manifest
 from pagemill.processes.child import Parent
 from pagemill.processes.sandbox import CasualtyError, Progress, Sandbox, answer_calls
@@ -18,6 +19,7 @@ from pagemill.store import documents, exports, results
 from pagemill.store.database import Store
 from pagemill.store.documents import Document
 from pagemill.store.jobs import Job
+from pagemill.store.missing_pages import missing_pages
 
 _LISTED = 256
 
@@ -46,6 +48,8 @@ class _Finish:
     job_id: str
     anchor: Anchor | None
     has_written: bool
+    # The job's first source, if every one of its files has a line now.
+    finished_source: str | None
 
 
 def export_job(
@@ -71,7 +75,8 @@ def export_job(
                     with suppress(CasualtyError, DocumentError):
                         child.call(_Export(document, request, failure, has_written, None))
                     yield Outcome(document.path, failure)
-            child.call(_Finish(request.output, job.id, request.output_anchor, has_written))
+            source = request.sources[0] if job.is_final and job.walked else None
+            child.call(_Finish(request.output, job.id, request.output_anchor, has_written, source))
         except OSError as error:
             raise PagemillError(
                 f"Cannot write to {request.output}: {reason(error)}. Mend that, and export again."
@@ -87,9 +92,10 @@ def _documents(store: Store, job_id: str) -> Iterator[Document]:
 
 def _cut_short(store: Store, document: Document) -> Fate:
     has_pages = next(results.finished_pages(store, document.id), None) is not None
-    return Fate(
-        "partial" if has_pages else "failed", "the job was cancelled before this file was read in full"
-    )
+    error = "the job was cancelled before this file was read"
+    if not has_pages:
+        return Fate("failed", f"{error}, so it has no outputs")
+    return Fate("partial", f"{error} in full. {missing_pages(store, document).describe()}")
 
 
 def serve(parent: Parent, settings: Settings) -> NoReturn:
@@ -99,6 +105,8 @@ def serve(parent: Parent, settings: Settings) -> NoReturn:
     def handle(call: _Export | _Finish) -> Outcome | None:
         if isinstance(call, _Finish):
             finish_folder(manifests(call.folder), call.job_id, call.anchor, call.has_written)
+            if call.finished_source is not None:
+                mark_finished(manifests(call.folder), call.finished_source, settings)
             manifests(call.folder).close()
             return None
         manifest = manifests(call.request.output)

@@ -35,13 +35,15 @@ class Placement:
     """Where an input's outputs go, and what is there now.
 
     `replaced` has the SHA-256 of pagemill's own files. `edited` has a free name for each that somebody has
-    changed. `foreign` are listed outputs of the input's earlier name in whose place is now an original.
+    changed. `foreign` are listed outputs of the input's earlier name in whose place is now an original, and
+    `left_edited` those of that name that somebody has changed.
     """
 
     name: str
     replaced: dict[str, str] = field(default_factory=dict)
     edited: dict[str, str] = field(default_factory=dict)
     foreign: list[str] = field(default_factory=list)
+    left_edited: list[str] = field(default_factory=list)
 
 
 def place_outputs(
@@ -65,6 +67,7 @@ def place_outputs(
     # The names that are better than its own are those of other files of the job.
     rank = 1 if document.output_name == next(output_names(document.path)) else 2
     foreign: list[str] = []
+    left_edited: list[str] = []
     for name in itertools.chain(kept, [document.output_name], unused_names(document.path, is_taken, rank)):
         files = [name + suffix for suffix in digests]
         if is_taken(name) or set(files) & set(foreign) or not all(map(may_write, files)):
@@ -73,7 +76,8 @@ def place_outputs(
         if not placement.foreign:
             break
         foreign += placement.foreign
-    placement.foreign = foreign
+        left_edited += placement.edited
+    placement.foreign, placement.left_edited = foreign, left_edited
     return placement
 
 

@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from pagemill import storage
+from pagemill.export.completeness import unfinished
 from pagemill.export.formats import SUFFIXES, page_suffix
 from pagemill.export.manifest import Manifest, parse_entry
 from pagemill.export.writer import open_manifest
@@ -100,6 +101,9 @@ def verify(folder: str, settings: Settings, tally: Tally, *, inputs: bool) -> It
             for number, text in enumerate(_lines(read_chunks(location, settings)), 1):
                 if text.strip() and not parse_entry(text):
                     yield Problem("gap", MANIFEST_NAME, f"line {number} is damaged or cut short")
+        for marker, source in unfinished(folder, settings) if tally.inputs else ():
+            advice = "Let it end or run it again; or delete this file to accept the folder as it is"
+            yield Problem("gap", marker, f"a job on {source} has not ended here. {advice}")
         if not tally.inputs:
             yield Problem("missing", MANIFEST_NAME, "there is no manifest, or it lists no input")
         elif not storage.is_url(folder):
@@ -120,11 +124,12 @@ def _check_record(line: _Line) -> Iterator[Problem]:
         # Not compared with this version's pins: another may have read the pages.
         if engine.checksum not in (None, Provenance(engine.pipeline, tuple(engine.models.items())).id):
             yield Problem("changed", line.path, "its models are not those that were recorded")
-    made = {output.path for output in line.outputs}
-    if any(output.format == "page" and output.job == line.job for output in line.outputs):
-        for page in line.pages:
-            if (path := f"{line.name}{page_suffix('page', page.number)}") not in made:
-                yield Problem("gap", path, "the manifest does not list this page's file")
+    made = [output.path for output in line.outputs if output.format == "page" and output.job == line.job]
+    if made:
+        # Not `line.name`, which a later export of other formats may have changed.
+        name = made[0].removesuffix(SUFFIXES["page"]).rpartition(".")[0]
+        for path in sorted({name + page_suffix("page", page.number) for page in line.pages} - set(made)):
+            yield Problem("gap", path, "the manifest does not list this page's file")
 
 
 def _check_outputs(line: _Line, manifest: Manifest, settings: Settings) -> Iterator[Problem]:

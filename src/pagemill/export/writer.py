@@ -16,13 +16,15 @@ from typing import Any, TypeVar
 
 from pagemill import storage
 from pagemill.anchors import Anchor
-from pagemill.errors import DocumentError
+from pagemill.errors import DocumentError, shorten
+from pagemill.export.completeness import mark_unfinished
 from pagemill.export.drafts import Draft, Drafts
 from pagemill.export.formats import WRITERS, Subject
 from pagemill.export.manifest import Entry, Manifest
 from pagemill.export.manifest_bucket import BucketManifest
 from pagemill.export.manifest_folder import FolderManifest
 from pagemill.export.naming import Placement, earlier_entry, place_outputs
+from pagemill.nouns import plural
 from pagemill.request import MANIFEST_NAME, AcceptedRequest
 from pagemill.results import EngineInfo, Page, Provenance
 from pagemill.settings import Settings
@@ -133,6 +135,8 @@ def export_document(
     admit(MANIFEST_NAME)
     manifest.on_progress = progress
     _open_folder(manifest, document.job_id, request.output_anchor, has_written)
+    if not has_written:
+        mark_unfinished(manifest, request.sources[0], settings)
     warnings: list[str] = []
     pages, texts = (lambda: stream(results.finished_pages)), (lambda: stream(results.line_texts))
     fate = fate or fate_of(store, document)
@@ -229,6 +233,7 @@ def _commit(
             placement = place_outputs(manifest, document, earlier, {d.suffix: h for d, h in digests.items()})
             manifest.prepare(placement.name)
             line |= _with_outputs(line, placement, digests)
+            line["warnings"] += _losses(earlier, line) if earlier else []
         if not manifest.append(line):
             return False
         entry["warnings"] = line["warnings"]
@@ -254,9 +259,8 @@ def _inherited(manifest: Manifest, document: Document, earlier: Entry | None) ->
 
 def _with_outputs(line: Entry, placement: Placement, digests: dict[Draft, str]) -> Entry:
     name = placement.name
-    outputs = {
-        output["path"]: output for output in line["outputs"] if output["path"] not in placement.foreign
-    }
+    not_ours = {*placement.foreign, *placement.left_edited}
+    outputs = {output["path"]: output for output in line["outputs"] if output["path"] not in not_ours}
     for draft, digest in digests.items():
         path = name + draft.suffix
         outputs[path] = {"path": path, "format": draft.format, "sha256": digest, "job": line["job"]}
@@ -272,11 +276,27 @@ def _with_outputs(line: Entry, placement: Placement, digests: dict[Draft, str]) 
             f"{file} is now an input or another program's file, and is left alone. The outputs are {name}.*."
             for file in placement.foreign
         ),
+        *(f"{file} had been edited, and is left alone." for file in placement.left_edited),
     ]
     changes = {"name": name, "outputs": list(outputs.values()), "warnings": list(dict.fromkeys(warnings))}
-    if kept := [{"path": to, "output": file} for file, to in placement.edited.items()]:
+    edited = placement.edited | {file: file for file in placement.left_edited}
+    if kept := [{"path": to, "output": file} for file, to in edited.items()]:
         changes["edited"] = [*line.get("edited", ()), *kept]
     return changes
+
+
+def _losses(earlier: Entry, line: Entry) -> Iterator[str]:
+    """Warnings about earlier outputs that had more pages, or that no longer describe the input."""
+
+    def with_text(entry: Entry) -> set[int]:
+        return {page.get("number") for page in entry.get("pages", ()) if page.get("status") != "failed"}
+
+    if earlier.get("sha256") == line["sha256"]:
+        if lost := with_text(earlier) - with_text(line):
+            pages = plural(len(lost), "page")
+            yield f"The outputs lack {pages} that those of job {earlier.get('job')} had."
+    elif stale := [output["path"] for output in line["outputs"] if output.get("job") != line["job"]]:
+        yield f"The input has changed since these were made: {shorten(', '.join(stale), 300)}."
 
 
 def _sha256(path: Path, progress: Callable[[], None]) -> str:

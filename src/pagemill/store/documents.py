@@ -265,6 +265,20 @@ def record_exports(
         )
 
 
+def export_again(store: Store, held: JobLease, ids: Sequence[int]) -> None:
+    """Hand final documents of the job back to the exporters."""
+    reopen = sa.update(documents).values(state="read")
+    for start in range(0, len(ids), 500):
+        chosen = reopen.where(documents.c.id.in_(ids[start : start + 500]))
+        with store.write() as connection:
+            done, partial, skipped = (
+                connection.execute(chosen.where(documents.c.state == state)).rowcount
+                for state in ("done", "partial", "skipped")
+            )
+            changes = {"documents_failed": -partial, "documents_skipped": -skipped}
+            _count(connection, held.id, documents_open=done + partial + skipped, **changes)
+
+
 def listing(
     store: Store,
     job_id: str,

@@ -10,6 +10,7 @@ from pagemill import page_ranges, storage
 from pagemill.anchors import Anchor
 from pagemill.documents.limits import check_bytes
 from pagemill.errors import DocumentError, StoreUnavailableError
+from pagemill.export.completeness import lost_documents, mark_finished
 from pagemill.export.manifest import Manifest
 from pagemill.export.writer import Fate, export_document, finish_folder, open_manifest
 from pagemill.jobs.sources import patience
@@ -40,11 +41,14 @@ class Export:
 
 @dataclass(frozen=True)
 class FinishFolder:
+    """The answer lists the ids of the documents that must be exported again first."""
+
     folder: str
     job_id: str
     roots: tuple[str, ...] | None
     anchor: Anchor | None = None
     has_written: bool = False
+    first_source: str = ""
 
 
 def serve(parent: Parent, settings: Settings) -> NoReturn:
@@ -73,12 +77,19 @@ class _Clerk:
                 return self._inspect(held)
             case Export(held, fate):
                 return self._export(held, fate)
-            case FinishFolder(folder, job_id, roots, anchor, has_written):
+            case FinishFolder():
                 # The job's documents have failed for the same reason, and say so.
                 with suppress(storage.NotAllowedError):
-                    storage.confine(storage.join(folder, MANIFEST_NAME), roots, self._settings)
-                    finish_folder(self._manifest(folder), job_id, anchor, has_written)
-                return None
+                    return self._finish(call)
+                return []
+
+    def _finish(self, call: FinishFolder) -> list[int]:
+        storage.confine(storage.join(call.folder, MANIFEST_NAME), call.roots, self._settings)
+        manifest = self._manifest(call.folder)
+        finish_folder(manifest, call.job_id, call.anchor, call.has_written)
+        if not (lost := lost_documents(self._store, manifest, call.job_id)):
+            mark_finished(manifest, call.first_source, self._settings)
+        return lost
 
     def _inspect(self, held: DocumentLease) -> Inspection:
         # Imported here, so that a process that only exports does without the decoders.

@@ -155,9 +155,9 @@ class Coordinator:
         with self._first_exporter_turn:
             return self._exporters[0].export_some()
 
-    def _finish_folder(self, call: FinishFolder) -> None:
+    def _finish_folder(self, call: FinishFolder) -> list[int]:
         with self._first_exporter_turn:
-            self._exporters[0].clerk.call(call)
+            return list(self._exporters[0].clerk.call(call))
 
     def _tidy(self) -> float:
         if self._settings.retention_days:

@@ -43,6 +43,7 @@ class DocumentChores:
         self.clerk = Sandbox(clerk, settings)
         self._settings = settings
         self._store = store
+        self._last_logged = ""
 
     def inspect_some(self) -> bool:
         """False when there was nothing to do."""
@@ -136,7 +137,8 @@ class DocumentChores:
         return ""
 
     def _wait(self, held: DocumentLease, message: str) -> None:
-        if not held.blocked_seconds:
+        if not held.blocked_seconds and message != self._last_logged:
+            self._last_logged = message
             log.info("Will try again: %s", message, extra={"job": held.document.job_id})
         documents.release(
             self._store, held, delay=sources.retry_delay(held.blocked_seconds), blocked_by=message

@@ -40,7 +40,7 @@ class JobChores:
         settings: Settings,
         store: Store,
         stop: threading.Event,
-        finish_folder: Callable[[FinishFolder], None],
+        finish_folder: Callable[[FinishFolder], list[int]],
         on_found: Callable[[], None],
     ) -> None:
         self._settings = settings
@@ -95,9 +95,14 @@ class JobChores:
     def _finish(self, held: JobLease) -> None:
         request = held.request
         if request.output is not None:
-            self._finish_folder(
-                FinishFolder(request.output, held.id, request.roots, request.output_anchor, held.has_written)
-            )
+            anchor, source = request.output_anchor, request.sources[0]
+            call = FinishFolder(request.output, held.id, request.roots, anchor, held.has_written, source)
+            if lost := self._finish_folder(call):
+                message = "%s has lost the outputs of %d file(s). Writing them again."
+                log.warning(message, request.output, len(lost), extra={"job": held.id})
+                documents.export_again(self._store, held, lost)
+                jobs.release(self._store, held)
+                return
         jobs.finish(self._store, held)
 
     def _walk(self, held: JobLease) -> None:
