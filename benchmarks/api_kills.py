@@ -15,7 +15,7 @@ from contextlib import suppress
 
 from benchmarks.api_system import KEY, running
 from pagemill import Client
-from pagemill.store import jobs
+from pagemill.db import jobs
 from tests.support.servers import wait_for
 from tests.support.system import write_scan
 

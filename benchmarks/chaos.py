@@ -15,8 +15,8 @@ from collections.abc import Callable
 import psutil
 
 from benchmarks.rig import Rig, arguments, rig
+from pagemill.broker.app import page_queue
 from pagemill.errors import StoreUnavailableError
-from pagemill.jobs.broker import page_queue
 from tests.support.audit import audit, charged_attempts
 from tests.support.system import write_scan
 
@@ -78,13 +78,13 @@ class Chaos:
         return self._signal(self._role("coordinator"), signal.SIGKILL)
 
     def fault_kill_lane(self) -> bool:
-        return self._signal(self.system.processes("workers.lane:"), signal.SIGKILL)
+        return self._signal(self.system.processes("lane"), signal.SIGKILL)
 
     def fault_kill_device(self) -> bool:
-        return self._signal(self.system.processes("workers.device:"), signal.SIGKILL)
+        return self._signal(self.system.processes("device"), signal.SIGKILL)
 
     def fault_kill_clerk(self) -> bool:
-        return self._signal(self.system.processes("workers.clerk:"), signal.SIGKILL)
+        return self._signal(self.system.processes("clerk"), signal.SIGKILL)
 
     def fault_freeze_worker(self) -> bool:
         worker = self.roles[self.random.randrange(2, len(self.roles))]

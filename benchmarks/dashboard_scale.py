@@ -19,9 +19,9 @@ from pathlib import Path
 
 import psutil
 
+from pagemill.db import history
+from pagemill.db.database import Store
 from pagemill.request import AcceptedRequest
-from pagemill.store import history
-from pagemill.store.database import Store
 from tests.support.dashboard import Dashboard
 from tests.support.history import add_worker
 from tests.support.servers import PostgresServer

@@ -19,11 +19,11 @@ import psutil
 import sqlalchemy as sa
 from PIL import Image
 
+from pagemill.db import codec, schema
+from pagemill.db.database import Store
 from pagemill.results import Line, Page, Word
 from pagemill.settings import Settings
 from pagemill.storage import sha256_of
-from pagemill.store import codec, tables
-from pagemill.store.database import Store
 from tests.support.stored_pages import add_document, new_job
 
 DIFFERENT_PAGES = 50
@@ -71,7 +71,7 @@ def stored_job(settings, source, count):
         add_document(store, job, source.name, bodies=[bodies[n % len(bodies)] for n in range(count)])
         with store.write() as connection:
             place = {"location": str(source), "output_name": source.stem, "modified_ns": status.st_mtime_ns}
-            connection.execute(sa.update(tables.documents).values(facts | place))
+            connection.execute(sa.update(schema.documents).values(facts | place))
     return job
 
 

@@ -13,12 +13,13 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from pagemill.export.writer import Fate
+from pagemill.coordinator.inspector import Export, FinishFolder
+from pagemill.db.database import Store
+from pagemill.export.writer import DocumentOutcome
 from pagemill.output_names import output_names
 from pagemill.processes.sandbox import Sandbox
+from pagemill.processes.targets import EXPORTER
 from pagemill.settings import Settings
-from pagemill.store.database import Store
-from pagemill.workers.clerk import EXPORTER, Export, FinishFolder
 from tests.support import mill
 
 
@@ -38,7 +39,9 @@ class Exporter:
         place = {"location": f"{source}/{path}", "path": path, "output_name": next(output_names(path))}
         document = replace(self.held.document, job_id=job, **place)
         request = self.held.request.model_copy(update={"output": str(out)})
-        self.child.call(Export(replace(self.held, document=document, request=request), Fate("done", None)))
+        self.child.call(
+            Export(replace(self.held, document=document, request=request), DocumentOutcome("done", None))
+        )
         self.child.call(FinishFolder(str(out), job, None))
 
     def fill(self, name, inputs):

@@ -13,7 +13,7 @@ import psutil
 from benchmarks.rig import Rig, arguments, resident_mb, rig
 from tests.support.system import draw_page
 
-GROUPS = {"lanes": "workers.lane:", "device": "workers.device:", "clerks": "workers.clerk:"}
+GROUPS = {"lanes": "lane", "device": "device", "clerks": "clerk"}
 
 
 def write_sizes(system: Rig, pages: int) -> None:

@@ -11,15 +11,15 @@ from typing import Any, NoReturn
 
 import psutil
 
+from pagemill.db.records import PackedPage, PageMetrics
 from pagemill.processes.child import Parent
 from pagemill.processes.sandbox import answer_calls
 from pagemill.results import Line, Page, Word
-from pagemill.store.records import Effort, PackedPage
-from pagemill.workers.messages import PageRead
+from pagemill.worker.protocol import PageRead
 
 LAUNCHER = (
-    "import pagemill.cli, pagemill.workers.worker as worker;"
-    "worker.LANE = 'benchmarks.queue_rate:serve_lane'; pagemill.cli.main()"
+    "import pagemill.cli, pagemill.processes.targets as targets;"
+    "targets.LANE = targets.Target('lane', 'benchmarks.queue_rate:serve_lane'); pagemill.cli.main()"
 )
 
 
@@ -42,7 +42,7 @@ def dense_page(seed: int) -> Page:
 
 
 def serve_lane(parent: Parent, settings: Any) -> NoReturn:
-    answers = [PageRead(PackedPage.of(dense_page(seed)), Effort(lines=50)) for seed in range(8)]
+    answers = [PageRead(PackedPage.of(dense_page(seed)), PageMetrics(lines=50)) for seed in range(8)]
     answer_calls(parent, lambda call: random.choice(answers))
 
 
@@ -50,7 +50,7 @@ def main() -> None:
     import pikepdf
 
     from benchmarks.rig import arguments, cpu_seconds, rig
-    from pagemill.store import search_index
+    from pagemill.db.search import index_writer
     from tests.support.servers import wait_for
     from tests.support.system import ROOT
 
@@ -85,7 +85,7 @@ def main() -> None:
         before, empty = spent(), system.store_bytes()
         outputs = {"output": None} if args.formats == "none" else {"formats": args.formats.split(",")}
         job = system.finish(system.submit(**outputs), 60 + args.pages / 20)
-        wait_for(lambda: not search_index.count_missing(system.store), "the index")
+        wait_for(lambda: not index_writer.count_missing(system.store), "the index")
         seconds = system.store.now() - job.created_at
         costs = {name: 1000 * (cpu - before[name]) / args.pages for name, cpu in spent().items()}
         assert (job.pages.done, job.pages.reused) == (args.pages, 0)

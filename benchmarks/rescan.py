@@ -8,11 +8,11 @@ import threading
 import time
 from pathlib import Path
 
+from pagemill.coordinator.watcher import Watcher
+from pagemill.db import jobs
+from pagemill.db.database import Store
 from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
-from pagemill.store import jobs
-from pagemill.store.database import Store
-from pagemill.workers.ingestion import Watcher
 
 
 def main() -> None:

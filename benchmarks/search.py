@@ -18,11 +18,11 @@ import numpy as np
 import psutil
 import sqlalchemy as sa
 
-from pagemill.search import indexer
-from pagemill.search.finder import search
+from pagemill.db import codec, jobs
+from pagemill.db.database import Store
+from pagemill.db.search import indexer
+from pagemill.db.search.finder import search
 from pagemill.settings import Settings
-from pagemill.store import codec, jobs
-from pagemill.store.database import Store
 from tests.support.servers import PostgresServer
 from tests.support.stored_pages import add_document, new_job, typeset
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from pagemill.db.database import Store
 from pagemill.settings import Settings
-from pagemill.store.database import Store
 from tests.support import weights
 from tests.support.needs import require
 from tests.support.servers import PostgresServer, RedisServer, postgres_programs

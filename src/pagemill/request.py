@@ -16,8 +16,8 @@ from pydantic import (
 )
 
 from pagemill import page_ranges
-from pagemill.anchors import Anchor
 from pagemill.errors import UsageError, describe_invalid
+from pagemill.folder_identity import FolderIdentity
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 
 MANIFEST_NAME = "manifest.jsonl"
@@ -155,7 +155,7 @@ class AcceptedRequest(JobRequest):
     """
 
     roots: tuple[str, ...] | None = None
-    output_anchor: Anchor | None = None
+    output_identity: FolderIdentity | None = None
 
     @model_validator(mode="before")
     @classmethod

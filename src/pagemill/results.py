@@ -8,7 +8,9 @@ from typing import Any, Literal, Self
 Point = tuple[int, int]
 Quad = tuple[Point, Point, Point, Point]
 Box = tuple[int, int, int, int]
-PageStatus = Literal["read", "native", "blank", "failed"]
+ReadStatus = Literal["read", "native", "blank", "failed"]
+# Its name in the first release.
+PageStatus = ReadStatus
 Flag = Literal["low_confidence", "ink_without_text", "uncertain_rotation", "unsupported_script"]
 
 
@@ -71,7 +73,7 @@ class Page:
     """A page's lines in reading order. `rotation` is the clockwise turn that sets its text upright."""
 
     number: int
-    status: PageStatus
+    status: ReadStatus
     width: int = 0
     height: int = 0
     dpi: float | None = None

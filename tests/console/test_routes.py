@@ -8,8 +8,8 @@ from pydantic import SecretStr
 from typer.testing import CliRunner
 
 from pagemill.cli import app
-from pagemill.store import pages
-from pagemill.store.records import Effort
+from pagemill.db import pages
+from pagemill.db.records import PageMetrics
 from tests.support import backlog
 from tests.support.api import api_in_thread
 from tests.support.stored_pages import add_document, new_job
@@ -53,7 +53,7 @@ def test_review_lists_flagged_and_failed_pages(client, store):
     good, flagged, failed = (backlog.claim(store, page) for page in backlog.dispatch_all(store))
     backlog.commit(store, good)
     backlog.commit(store, flagged, flags=("low_confidence",))
-    pages.give_back(store, failed, pages.Setback("corrupt", "torn", final=True), Effort())
+    pages.give_back(store, failed, pages.AttemptError("corrupt", "torn", final=True), PageMetrics())
 
     first = client.get(f"/v1/jobs/{job}/review", params={"limit": 1}).json()
     second = client.get(f"/v1/jobs/{job}/review", params={"cursor": first["next"]}).json()

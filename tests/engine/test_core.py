@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pagemill.engine import known
+from pagemill.engine import self_test
 from pagemill.engine.core import Engine
 from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_HEIGHT, LINE_WIDTHS, PIXELS_PER_STEP
 from pagemill.engine.types import DeviceFault
@@ -24,7 +24,7 @@ def engine(cpu, session):
 
 
 def line(width, shift=0):
-    return np.tile(np.roll(known.line(), shift, axis=1), 20)[:, :width]
+    return np.tile(np.roll(self_test.line(), shift, axis=1), 20)[:, :width]
 
 
 def test_every_shape_runs(cpu):
@@ -96,5 +96,5 @@ def test_a_providers_exception_is_a_typed_fault(engine, session, error, kind):
 
     session.recognise = fail
     with pytest.raises(DeviceFault) as caught:
-        engine.recognise([known.line()])
+        engine.recognise([self_test.line()])
     assert caught.value.kind == kind

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import onnx
 import pytest
 
-from pagemill.engine import known
+from pagemill.engine import self_test
 from pagemill.engine.providers import runtime
 from pagemill.engine.selection import list_devices, open_engine
 from pagemill.engine.shapes import LINE_HEIGHT
@@ -81,9 +81,9 @@ def test_sessions_are_pinned_sequential_and_of_fixed_shape(boundary, open_fast, 
         assert not session.options.enable_mem_pattern
         assert session.options.execution_mode == ort.ExecutionMode.ORT_SEQUENTIAL
         assert session.keywords == {"enable_fallback": 0}
-    width = known.line().shape[1]
+    width = self_test.line().shape[1]
     assert [session.get_inputs()[0].shape for session in boundary.sessions] == [
-        [1, 1, *known.page().shape],
+        [1, 1, *self_test.page().shape],
         [engine.batch_size(width), 1, LINE_HEIGHT, width],
     ]
 

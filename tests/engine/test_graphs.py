@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from pagemill.engine import known
+from pagemill.engine import self_test
 from pagemill.engine.graphs import derive
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.providers import runtime
@@ -40,7 +40,7 @@ def with_nan(source):
 
 
 def test_the_detector_gives_the_published_map(sources):
-    grey = scanned(np.tile(known.line()[12:44, :256], (3, 1)))
+    grey = scanned(np.tile(self_test.line()[12:44, :256], (3, 1)))
     mean, std = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).reshape(2, 3, 1, 1)
     (expected,) = run(sources[0], ((grey / 255 - mean) / std).astype(np.float32))
     found, _ = run(derive.detector(sources[0]), grey)
@@ -49,7 +49,7 @@ def test_the_detector_gives_the_published_map(sources):
 
 
 def test_the_recogniser_gives_the_published_best_classes(sources):
-    grey = scanned(known.line())
+    grey = scanned(self_test.line())
     (expected,) = run(sources[1], np.repeat(grey / 127.5 - 1, 3, axis=1).astype(np.float32))
     graph = derive.recogniser(sources[1])
     classes, probabilities = run(graph, grey)
@@ -64,7 +64,7 @@ def test_the_recogniser_gives_the_published_best_classes(sources):
     [({"for_cuda": True}, 1e-3), ({"for_cuda": True, "half": True}, 0.03), ({"tanh": True}, 0.02)],
 )
 def test_the_variants_read_like_the_plain_graph(sources, variant, tolerance):
-    grey = scanned(known.line())
+    grey = scanned(self_test.line())
     expected = run(derive.recogniser(sources[1]), grey)
     classes, probabilities = run(derive.recogniser(sources[1], **variant), grey)
     np.testing.assert_allclose(probabilities, expected[1], atol=tolerance)
@@ -80,9 +80,9 @@ def test_the_last_projection_comes_after_the_pooling(model_dir):
 
 
 def test_a_nan_reaches_the_outputs(sources):
-    grey = scanned(known.line()[:32, :64])
+    grey = scanned(self_test.line()[:32, :64])
     assert np.isnan(run(derive.detector(with_nan(sources[0])), grey)[1]).any()
-    assert np.isnan(run(derive.recogniser(with_nan(sources[1])), scanned(known.line()))[1]).any()
+    assert np.isnan(run(derive.recogniser(with_nan(sources[1])), scanned(self_test.line()))[1]).any()
 
 
 def test_an_entry_is_built_once_and_again_when_damaged(tmp_path):

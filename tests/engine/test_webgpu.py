@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pagemill.engine import known
+from pagemill.engine import self_test
 from pagemill.engine.providers import vulkan, webgpu
 from pagemill.engine.selection import list_devices, open_engine
 from pagemill.engine.types import EngineError
@@ -20,7 +20,7 @@ INTEGRATED = vulkan.Adapter("Iris", 1, 0x8086, 0x46A6, "cc", "anv", "0000_00_02_
 # A process of its own, because the plugin keeps the Vulkan driver that it first saw.
 READ_ON_WEBGPU = """
 import json, pathlib, sys
-from pagemill.engine import known
+from pagemill.engine import self_test
 from pagemill.engine.providers import runtime
 from pagemill.engine.selection import open_engine
 from pagemill.profiles import PROFILES
@@ -34,7 +34,7 @@ runtime.create = recording
 
 models, cache = map(pathlib.Path, sys.argv[1:])
 engine = open_engine(PROFILES["standard"], provider="webgpu", model_dir=models, cache_dir=cache)
-(steps,) = engine.recognise([known.line()[:, ::-1]])
+(steps,) = engine.recognise([self_test.line()[:, ::-1]])
 parts = [part for session in sessions for part in session.get_provider_graph_assignment_info()]
 print(json.dumps([sorted({p.ep_name for p in parts}), steps.classes.tolist(), steps.probabilities.tolist()]))
 """
@@ -49,7 +49,7 @@ def test_webgpu_runs_every_operator_and_agrees_with_the_processor(
     cpu = open_engine(
         PROFILES["standard"], provider="cpu", model_dir=model_dir, cache_dir=cache_dir, threads=1
     )
-    (expected,) = cpu.recognise([known.line()[:, ::-1]])
+    (expected,) = cpu.recognise([self_test.line()[:, ::-1]])
     assert placed_on == ["WebGpuExecutionProvider"]
     assert classes == expected.classes.tolist()
     np.testing.assert_allclose(probabilities, expected.probabilities, atol=1e-3)

@@ -11,12 +11,13 @@ import pypdfium2 as pdfium
 from lxml import etree
 from PIL import Image, ImageDraw, ImageFont
 
+from pagemill.db.documents import Document
+from pagemill.db.records import Fingerprint
 from pagemill.documents.pdf_pixels import render
-from pagemill.export.formats import WRITERS, Subject
+from pagemill.export.formats.context import ExportContext
+from pagemill.export.formats.text import WRITERS
 from pagemill.profiles import PROFILES
 from pagemill.results import EngineInfo, Line, Page, Word
-from pagemill.store.documents import Document
-from pagemill.store.records import Fingerprint
 from tests.support.needs import require
 
 ENGINE = EngineInfo("cpu", "Test <CPU>", "standard")
@@ -102,7 +103,7 @@ def export(kind, source, pages, *, name=None, warnings=None, **options):
     fingerprint = Fingerprint("ab" * 32, 1, 1)
     document = Document(1, "job", "done", str(source), name or source.name, "out", fingerprint, 1, None, None)
     warn = ([] if warnings is None else warnings).append
-    subject = Subject(document, lambda: iter(pages), lambda: source, warn, **options)
+    context = ExportContext(document, lambda: iter(pages), lambda: source, warn, **options)
     made = []
     with ExitStack() as stack:
 
@@ -110,7 +111,7 @@ def export(kind, source, pages, *, name=None, warnings=None, **options):
             made.append(source.with_name(f"{source.stem}-out{suffix}"))
             return stack.enter_context(made[-1].open("w+b"))
 
-        WRITERS[kind](subject, create)
+        WRITERS[kind](context, create)
     return made
 
 

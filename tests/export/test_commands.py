@@ -15,9 +15,9 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from pagemill.cli import app
+from pagemill.db import control, documents, jobs
 from pagemill.errors import DocumentError, NotFoundError, UsageError
 from pagemill.export.on_demand import MEDIA_TYPES, Renderer
-from pagemill.store import control, documents, jobs
 from tests.documents import build
 from tests.export import made
 from tests.support import stored_pages
@@ -99,7 +99,7 @@ def test_a_cancelled_job_gives_its_finished_pages(system, tmp_path):
         connection.execute(sa.text(cut), {"job": job})
     assert "half: the job was cancelled" in export(system, tmp_path, job=job, code=1).stderr
     assert (tmp_path / "half.txt").read_text() == "first page\n"
-    assert "the fate of 1 of 2 pages" in invoke("verify", tmp_path, "--allow-failed", code=1).stdout
+    assert "the outcome of 1 of 2 pages" in invoke("verify", tmp_path, "--allow-failed", code=1).stdout
 
 
 def edit_line(out, change):
@@ -120,8 +120,11 @@ def cut_manifest(out):
         (lambda out: (out / "manifest.jsonl").unlink(), "missing: manifest.jsonl"),
         (cut_manifest, "line 3 is damaged"),
         (lambda out: edit_line(out, dict.clear), "unlisted: a/scan.json"),
-        (lambda out: edit_line(out, lambda e: e["pages"].pop()), "the fate of 1 of 2 pages"),
-        (lambda out: edit_line(out, lambda e: e["pages"][0]["flags"].append("x")), "fates and flags differ"),
+        (lambda out: edit_line(out, lambda e: e["pages"].pop()), "the outcome of 1 of 2 pages"),
+        (
+            lambda out: edit_line(out, lambda e: e["pages"][0]["flags"].append("x")),
+            "outcomes and flags differ",
+        ),
         (lambda out: edit_line(out, lambda e: e["engines"][0]["models"].popitem()), "its models are not"),
         (lambda out: edit_line(out, lambda e: e.pop("sha256")), "no valid sha256"),
         (lambda out: edit_line(out, lambda e: e["outputs"][0].update(path="../x")), "outside its folder"),

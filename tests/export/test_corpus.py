@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from lxml import etree
 
-from pagemill.export.formats import PER_PAGE, SUFFIXES
+from pagemill.export.formats.text import PER_PAGE, SUFFIXES
 from tests.export import made
 from tests.support.system import System
 

@@ -5,15 +5,15 @@ from unittest.mock import Mock
 
 import pytest
 
-from pagemill.export.on_demand import Picture, Render
-from pagemill.export.render_process import _Process
+from pagemill.db import documents, jobs
+from pagemill.db.database import Store
+from pagemill.db.documents import Found, Inspection
+from pagemill.db.records import Fingerprint
+from pagemill.export.on_demand import RenderImage, RenderOutput
+from pagemill.export.process import _Process
 from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
 from pagemill.storage import sources
-from pagemill.store import documents, jobs
-from pagemill.store.database import Store
-from pagemill.store.documents import Found, Inspection
-from pagemill.store.records import Fingerprint
 from tests.support import backlog
 from tests.support.system import write_scan
 
@@ -34,9 +34,9 @@ def test_an_original_that_is_swapped_after_its_check_is_not_shown(tmp_path, monk
         process, document_id = _Process(Mock(), settings), held.document.id
         process._store = store
         call = (
-            Picture(document_id, 1, 99)
+            RenderImage(document_id, 1, 99)
             if kind == "picture"
-            else Render(document_id, kind, 1, tmp_path / "out")
+            else RenderOutput(document_id, kind, 1, tmp_path / "out")
         )
         process.handle(call)
         verified = sources.verified

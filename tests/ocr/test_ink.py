@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pagemill.ocr.ink import measure_marks
+from pagemill.ocr.detection.ink import measure_marks
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (57, 83)])

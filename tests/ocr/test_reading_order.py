@@ -167,7 +167,7 @@ def test_a_line_that_bridges_the_gutter_is_parted():
         [
             ("Name of the applicant", "Margaret Ellen Thornton"),
             ("Place of birth", "Whitby in Yorkshire"),
-            ("Present occupation", "Keeper of the harbour light"),
+            ("Present occupation", "EngineSupervisor of the harbour light"),
             ("Name of the nearest relative", "William Henry Thornton"),
             ("Reason for the application", "Renewal of a licence"),
         ],

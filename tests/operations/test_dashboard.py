@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from pagemill.dashboard.gate import Gate
+from pagemill.dashboard.access import AccessControl
 from pagemill.errors import UsageError
 from pagemill.settings import Settings
 from tests.support.dashboard import Dashboard, browser_page
@@ -169,4 +169,4 @@ def test_a_login_covers_everything_but_the_health_check(system):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "ocr.example"])
 def test_other_addresses_need_a_login(host):
     with pytest.raises(UsageError, match="PAGEMILL_DASHBOARD_PASSWORD"):
-        Gate(Settings(dashboard_host=host, dashboard_password=""))
+        AccessControl(Settings(dashboard_host=host, dashboard_password=""))

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import sqlalchemy as sa
 
 from pagemill.dashboard import charts
-from pagemill.store import history, tables
-from pagemill.store.database import Store
+from pagemill.db import history, schema
+from pagemill.db.database import Store
 from tests.support.history import add_events, add_work
 
 DAY = 1440
@@ -51,9 +51,9 @@ def test_merging_changes_no_total_and_no_chart(store):
 
     merge(store)
     assert everything() == before
-    assert count(store, tables.throughput, tables.throughput.c.minute < now // 60 - 9 * DAY) == 2
-    assert count(store, tables.throughput) < len(rows) - 200
-    assert count(store, tables.device_events) == 4
+    assert count(store, schema.throughput, schema.throughput.c.minute < now // 60 - 9 * DAY) == 2
+    assert count(store, schema.throughput) < len(rows) - 200
+    assert count(store, schema.device_events) == 4
     assert history.last_failures(store)["a"].kind == "hang"
 
 

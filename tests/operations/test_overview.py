@@ -10,8 +10,8 @@ from pagemill.cli.monitor import frame
 from pagemill.dashboard import overview, words
 from pagemill.dashboard.findings import diagnose
 from pagemill.dashboard.metrics import StoreCollector
-from pagemill.store import control, fleet
-from pagemill.store.database import Store
+from pagemill.db import control, fleet
+from pagemill.db.database import Store
 from tests.support import backlog
 from tests.support.history import add_events, add_job, add_work, add_worker
 

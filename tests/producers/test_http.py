@@ -10,13 +10,13 @@ import pytest
 
 from pagemill.api.app import describe
 from pagemill.api.server import serve
-from pagemill.api.upload import Form, safe_path
+from pagemill.api.upload import UploadForm, safe_path
+from pagemill.db import control, jobs, uploads
+from pagemill.db.database import Store
 from pagemill.errors import StartError, UsageError
 from pagemill.jobs.control import purge, sweep_uploads
+from pagemill.processes.role_context import RoleContext
 from pagemill.settings import Settings
-from pagemill.store import control, jobs, uploads
-from pagemill.store.database import Store
-from pagemill.workers.lifeline import Lifeline
 from tests.support.servers import wait_for
 from tests.support.system import ROOT
 
@@ -81,9 +81,9 @@ def test_without_a_key_only_this_machines_user_is_answered(make_api):
 
 def test_it_does_not_start_on_an_open_address_without_a_key_or_on_a_port_in_use(tmp_path):
     with pytest.raises(UsageError, match="only with a key"):
-        serve(Settings(home=tmp_path, api_host="0.0.0.0"), Lifeline().stop, print)
+        serve(Settings(home=tmp_path, api_host="0.0.0.0"), RoleContext().stop, print)
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(StartError, match="cannot listen"):
-        serve(Settings(home=tmp_path, api_port=taken.getsockname()[1]), Lifeline().stop, print)
+        serve(Settings(home=tmp_path, api_port=taken.getsockname()[1]), RoleContext().stop, print)
 
 
 def test_locations_are_confined(make_api, root, tmp_path):
@@ -218,10 +218,10 @@ def test_uploads_go_with_their_job_or_their_dead_server(make_api, settings, stor
     api.delete(f"/v1/jobs/{deleted}")
     api.post(f"/v1/jobs/{expired}/cancel")
     control.mark_expired(store, -1)
-    purge(store, settings, expired, Lifeline().stop)
+    purge(store, settings, expired, RoleContext().stop)
     assert uploaded(settings) == ["c"]
 
-    form = Form(store, settings, b"b")
+    form = UploadForm(store, settings, b"b")
     form.feed(b'--b\r\nContent-Disposition: form-data; name="files"; filename="d"\r\n\r\nx\r\n--b--\r\n')
     sweep_uploads(store, settings)
     assert uploaded(settings) == ["c", "d"]

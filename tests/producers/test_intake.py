@@ -9,32 +9,34 @@ import pytest
 import redis
 from celery import Celery
 
-from pagemill.jobs.broker import Broker
-from pagemill.store import control, jobs
-from pagemill.streams import EVENT_STREAM, SUBMIT_STREAM, connect
-from pagemill.workers import intake
-from pagemill.workers.celery_inbox import CeleryInbox
-from pagemill.workers.duties import Office
-from pagemill.workers.reception import Reception
-from pagemill.workers.stream_inbox import GROUP, StreamInbox
+from pagemill.broker.app import Broker
+from pagemill.broker.streams import EVENT_STREAM, SUBMIT_STREAM, connect
+from pagemill.coordinator.context import CoordinatorContext
+from pagemill.coordinator.intake import services
+from pagemill.coordinator.intake.celery_consumer import CeleryConsumer
+from pagemill.coordinator.intake.handler import SubmissionHandler
+from pagemill.coordinator.intake.stream_consumer import GROUP, StreamConsumer
+from pagemill.db import control, jobs
 
 
 class Coordinator:
     """The intake's three loops, without their threads."""
 
     def __init__(self, settings, store, server):
-        self.office = Office(settings, store, Broker(server.url), threading.Event(), serving=True)
+        self.context = CoordinatorContext(
+            settings, store, Broker(server.url), threading.Event(), serving=True
+        )
         self.client = connect(server.url)
-        self.reception = Reception(settings, store, lambda: None)
-        self.stream = StreamInbox(self.client, self.reception, reclaim_seconds=0)
-        self.celery = CeleryInbox(self.client, self.reception)
+        self.handler = SubmissionHandler(settings, store, lambda: None)
+        self.stream = StreamConsumer(self.client, self.handler, reclaim_seconds=0)
+        self.celery = CeleryConsumer(self.client, self.handler)
 
     def drain(self):
         while self.client.xlen(SUBMIT_STREAM):
             self.stream.step()
 
     def events(self):
-        while not intake.publish_events(self.office, self.client):
+        while not services.publish_events(self.context, self.client):
             pass
         entries = self.client.xrange(EVENT_STREAM)
         return [{name.decode(): text.decode() for name, text in fields.items()} for _, fields in entries]
@@ -117,7 +119,7 @@ def test_a_death_before_or_after_the_commit_gives_one_job(make_coordinator, send
 
     monkeypatch.setattr(dying.client, "pipeline", lose_connection)
     with pytest.raises(redis.ConnectionError):
-        StreamInbox(dying.client, dying.reception, reclaim_seconds=60).step()
+        StreamConsumer(dying.client, dying.handler, reclaim_seconds=60).step()
     assert len(jobs.recent(store, 10)) == 1 and dying.client.xpending(SUBMIT_STREAM, GROUP)["pending"] == 2
 
     heir = make_coordinator()

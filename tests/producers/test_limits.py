@@ -8,13 +8,13 @@ from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from pagemill import page_ranges
+from pagemill.broker.streams import SUBMIT_STREAM
 from pagemill.cli import app
+from pagemill.db import jobs
+from pagemill.db.database import Store
 from pagemill.errors import UsageError, describe_invalid
 from pagemill.request import JobRequest
 from pagemill.settings import Settings
-from pagemill.store import jobs
-from pagemill.store.database import Store
-from pagemill.streams import SUBMIT_STREAM
 from tests.producers.test_intake import Coordinator
 
 MANY = 5000

@@ -14,13 +14,13 @@ from typer.testing import CliRunner
 
 from pagemill import Client
 from pagemill.cli import app
+from pagemill.db import control, documents, jobs, pages
+from pagemill.db.database import Store
+from pagemill.db.documents import Found, Inspection
+from pagemill.db.records import Fingerprint, PageMetrics
 from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
 from pagemill.storage.sources import snapshot
-from pagemill.store import control, documents, jobs, pages
-from pagemill.store.database import Store
-from pagemill.store.documents import Found, Inspection
-from pagemill.store.records import Effort, Fingerprint
 from tests.export import made
 from tests.support import backlog
 from tests.support.api import api_in_thread
@@ -48,20 +48,20 @@ def served(tmp_path_factory):
             for n, (name, texts) in enumerate(FILES.items())
         ]
         documents.add(store, jobs.lease(store, 600), found)
-        fates, ids = {}, {}
+        outcomes, ids = {}, {}
         for held in documents.lease(store, "new", 9, 600):
             document = held.document
-            ids[document.output_name], fates[document.id] = document.id, FILES[document.output_name]
+            ids[document.output_name], outcomes[document.id] = document.id, FILES[document.output_name]
             taken = snapshot(document.location, None, settings, lambda: None)
             known = Fingerprint(taken.sha256, taken.stamp.size, taken.stamp.modified_ns)
-            numbers = range(1, len(fates[document.id]) + 1)
+            numbers = range(1, len(outcomes[document.id]) + 1)
             documents.record_inspections(store, [(held, Inspection(known, numbers))])
         for page in backlog.dispatch_all(store):
             held = backlog.claim(store, page)
-            if text := fates[held.document_id][held.number - 1]:
+            if text := outcomes[held.document_id][held.number - 1]:
                 backlog.commit(store, held, text)
             elif text is False:
-                pages.give_back(store, held, pages.Setback("corrupt", "torn", final=True), Effort())
+                pages.give_back(store, held, pages.AttemptError("corrupt", "torn", final=True), PageMetrics())
         control.cancel(store, job)
     with api_in_thread(settings) as url, httpx2.Client(base_url=url, timeout=90, trust_env=False) as http:
 

@@ -4,13 +4,13 @@ import pytest
 import sqlalchemy as sa
 from standardwebhooks import Webhook
 
+from pagemill.coordinator.webhooks import MAX_ATTEMPTS, Webhooks, retry_delay
+from pagemill.db import control, jobs, outbox
 from pagemill.errors import UsageError
 from pagemill.jobs.submit import submit
 from pagemill.jobs.webhook_rules import check, is_allowed
 from pagemill.request import JobRequest
 from pagemill.settings import Settings, load_settings
-from pagemill.store import control, jobs, outbox
-from pagemill.workers.webhooks import MAX_ATTEMPTS, Webhooks, retry_delay
 from tests.support.api import Receiver
 from tests.support.servers import wait_for
 

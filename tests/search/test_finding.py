@@ -2,10 +2,10 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
+from pagemill.db import control
+from pagemill.db.search.finder import search
+from pagemill.db.search.terms import terms
 from pagemill.errors import NotFoundError, UsageError
-from pagemill.search.finder import search
-from pagemill.search.terms import terms
-from pagemill.store import control
 from tests.support.stored_pages import add_document, new_job
 
 PAGES = {

@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from pagemill.search import indexer
-from pagemill.search.finder import search
-from pagemill.store import codec, control, search_index, tables
-from pagemill.store.database import Store
+from pagemill.db import codec, control, schema
+from pagemill.db.database import Store
+from pagemill.db.search import index_writer, indexer
+from pagemill.db.search.finder import search
 from tests.support.servers import wait_for
 from tests.support.stored_pages import add_document, new_job, result_row, typeset
 
@@ -47,9 +47,9 @@ def test_entries_go_with_their_results(store):
 def test_a_result_deleted_while_it_is_indexed(store):
     job = new_job(store)
     add_document(store, job, "a", ["fleeting"])
-    batch = search_index.next_batch(store, 10)
+    batch = index_writer.next_batch(store, 10)
     delete(store, job)
-    search_index.add(store, dict.fromkeys(batch.bodies, "fleeting"), batch)
+    index_writer.add(store, dict.fromkeys(batch.bodies, "fleeting"), batch)
     assert scalar(store, "SELECT count(*) FROM search_entries") == 0
 
 
@@ -64,7 +64,7 @@ def test_two_indexers_at_once(store, settings):
 def test_a_result_that_commits_after_later_ones(store):
     job = new_job(store)
     with store.write() as slow:
-        insert = sa.insert(tables.results).returning(tables.results.c.id)
+        insert = sa.insert(schema.results).returning(schema.results.c.id)
         late = slow.scalar(insert, result_row(codec.pack(typeset("latecomer"))))
         (last,) = add_document(store, job, "early", ["punctual"])
         for _ in range(4):

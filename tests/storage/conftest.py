@@ -1,7 +1,7 @@
 import pytest
 
+from pagemill.db.database import Store
 from pagemill.settings import Settings
-from pagemill.store.database import Store
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ import os
 import pytest
 
 from pagemill import storage
+from pagemill.db.records import Fingerprint
 from pagemill.errors import DocumentError, UsageError
 from pagemill.settings import Settings
 from pagemill.storage.sources import snapshot
-from pagemill.store.records import Fingerprint
 from tests.support import mill
 
 
@@ -79,8 +79,8 @@ def test_links_out_of_the_roots_fail_alone(tmp_path, local):
     mill.scan(root / "in" / "a.pdf", "fine")
     (root / "in" / "b.pdf").symlink_to(mill.scan(tmp_path / "away" / "secret.pdf"))
     (root / "in" / "c").symlink_to(tmp_path / "away")
-    fates = mill.run(*local, root / "in", output=root / "out", roots=(str(root),))
-    assert {path: (fate.error or "")[:11] for path, fate in fates.items()} == {
+    outcomes = mill.run(*local, root / "in", output=root / "out", roots=(str(root),))
+    assert {path: (outcome.error or "")[:11] for path, outcome in outcomes.items()} == {
         "a.pdf": "",
         "b.pdf": "not_allowed",
         "c": "not_allowed",

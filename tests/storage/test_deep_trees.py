@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from pagemill.client.form import Form
-from pagemill.jobs import walk as walking
+from pagemill.client.form import MultipartBody
+from pagemill.db.database import Store
+from pagemill.discovery import walk as walking
+from pagemill.discovery.tree import Tree
 from pagemill.jobs.submit import submit_remote
-from pagemill.jobs.tree import Tree
 from pagemill.settings import Settings
 from pagemill.storage.writers import OpenForWriting
-from pagemill.store.database import Store
 from tests.support import mill
 
 
@@ -86,4 +86,4 @@ def test_pagemills_own_files_and_folders_get_no_line_and_are_not_uploaded(tmp_pa
     for name in ("a.pdf", "out/.pagemill-drafts/b.pdf", "out/.pagemill-0123.tmp"):
         mill.scan(tmp_path / name)
     assert list(walked(tmp_path)) == ["a.pdf"]
-    assert b".pagemill-" not in b"".join(Form({}, [tmp_path]))
+    assert b".pagemill-" not in b"".join(MultipartBody({}, [tmp_path]))

@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from pagemill.db import documents, jobs
+from pagemill.discovery.tree import Tree
+from pagemill.discovery.walk import walk
 from pagemill.errors import DocumentError
-from pagemill.export import formats
-from pagemill.export.writer import export_document, open_manifest
-from pagemill.jobs.tree import Tree
-from pagemill.jobs.walk import walk
+from pagemill.export.formats import text
+from pagemill.export.manifest import open_manifest
+from pagemill.export.writer import export_document
 from pagemill.request import AcceptedRequest
-from pagemill.store import documents, jobs
 from tests.support import mill
 
 
@@ -145,14 +146,16 @@ def test_two_writers_lose_no_line_and_share_no_name(local, inbox, out):
 
 
 def test_a_format_that_cannot_be_made_costs_only_itself(local, inbox, out, monkeypatch):
-    def refuse(subject, create):
+    def refuse(context, create):
         create(".pdf").write(b"half")
         raise DocumentError("impossible", "No.")
 
-    monkeypatch.setitem(formats.WRITERS, "pdf", refuse)
-    monkeypatch.setitem(formats.WRITERS, "hocr", lambda subject, create: subject.warn("Mind this."))
-    fates = mill.run(*local, mill.scan(inbox / "a.pdf"), output=out, formats=("txt", "pdf", "json", "hocr"))
-    assert (fates["a.pdf"].state, fates["a.pdf"].error) == ("partial", "no pdf output: impossible: No.")
+    monkeypatch.setitem(text.WRITERS, "pdf", refuse)
+    monkeypatch.setitem(text.WRITERS, "hocr", lambda context, create: context.warn("Mind this."))
+    outcomes = mill.run(
+        *local, mill.scan(inbox / "a.pdf"), output=out, formats=("txt", "pdf", "json", "hocr")
+    )
+    assert (outcomes["a.pdf"].state, outcomes["a.pdf"].error) == ("partial", "no pdf output: impossible: No.")
     assert sorted(os.listdir(out)) == ["a.json", "a.txt", "manifest.jsonl"]
     (line,) = mill.lines(out, local[1])
     assert (line["failed_formats"], line["warnings"]) == ({"pdf": "impossible: No."}, ["Mind this."])

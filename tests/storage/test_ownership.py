@@ -6,11 +6,12 @@ import sys
 
 import pytest
 
-from pagemill.export import formats
-from pagemill.export.completeness import mark_finished
-from pagemill.export.manifest_folder import FolderManifest
-from pagemill.export.verify import Tally, verify
-from pagemill.export.writer import export_document, finish_folder, open_manifest
+from pagemill.export.formats import text
+from pagemill.export.manifest import open_manifest
+from pagemill.export.manifest.completeness import mark_finished
+from pagemill.export.manifest.folder import FolderManifest
+from pagemill.export.verify import Checked, verify
+from pagemill.export.writer import export_document, finish_folder
 from tests.storage.test_watch import Watch
 from tests.support import mill
 
@@ -19,15 +20,15 @@ BOTH = ("txt", "pdf")
 
 @pytest.fixture
 def box(tmp_path, monkeypatch):
-    def write_pdf(subject, create):
-        create(".pdf").write(mill.pdf_bytes(f"made from {subject.document.path}"))
+    def write_pdf(context, create):
+        create(".pdf").write(mill.pdf_bytes(f"made from {context.document.path}"))
 
-    monkeypatch.setitem(formats.WRITERS, "pdf", write_pdf)
+    monkeypatch.setitem(text.WRITERS, "pdf", write_pdf)
     return mill.scan(tmp_path / "box" / "scan.tif", "first").parent
 
 
 def problems(folder, settings):
-    return [(problem.kind, problem.path) for problem in verify(str(folder), settings, Tally(), inputs=True)]
+    return [(problem.kind, problem.path) for problem in verify(str(folder), settings, Checked(), inputs=True)]
 
 
 def line_of(folder, settings, path):
@@ -38,10 +39,10 @@ def test_a_scan_in_an_outputs_place_is_read_and_left_alone(local, box):
     mill.run(*local, box, output=box, formats=BOTH)
     mill.scan(box / "scan.pdf", "another original")
     for rerun in range(2):
-        fates = mill.run(*local, box, output=box, formats=BOTH)
+        outcomes = mill.run(*local, box, output=box, formats=BOTH)
         assert (box / "scan.pdf").read_bytes() == mill.pdf_bytes("another original")
-        assert sorted(fates) == ["scan.pdf", "scan.tif"]
-        assert ("scan.pdf is now an input" in " ".join(fates["scan.tif"].warnings)) == (rerun == 0)
+        assert sorted(outcomes) == ["scan.pdf", "scan.tif"]
+        assert ("scan.pdf is now an input" in " ".join(outcomes["scan.tif"].warnings)) == (rerun == 0)
         assert mill.texts(box)["scan.pdf.txt"] == "another original"
         assert problems(box, local[1]) == []
 
@@ -57,7 +58,7 @@ def test_it_is_left_alone_by_a_job_that_does_not_read_it(local, box):
 def test_an_output_that_a_job_has_read_is_an_original_from_then_on(local, box, monkeypatch):
     mill.run(*local, box, output=box, formats=BOTH)
     mill.run(*local, box / "scan.pdf", output=box)
-    monkeypatch.setitem(formats.WRITERS, "pdf", lambda subject, create: create(".pdf").write(b"newer"))
+    monkeypatch.setitem(text.WRITERS, "pdf", lambda context, create: create(".pdf").write(b"newer"))
     mill.run(*local, box / "scan.tif", output=box, formats=BOTH)
     assert problems(box, local[1]) == []
 
@@ -78,12 +79,12 @@ def test_each_edit_is_kept_beside_the_new_output(local, box, kind, suffix):
     written = output.read_text()
     for mark in ("edited", "edited-2"):
         output.write_text(written.replace("first", mark))
-        fates = mill.run(*local, box, output=box, formats=(kind,))
+        outcomes = mill.run(*local, box, output=box, formats=(kind,))
         assert (box / f"scan.{mark}{suffix}").read_text() == written.replace("first", mark)
         assert output.read_text() == written
-        assert list(fates) == ["scan.tif"]
-        assert f"kept as scan.{mark}{suffix}" in fates["scan.tif"].warnings[0]
-        assert line_of(box, local[1], "scan.tif")["warnings"] == list(fates["scan.tif"].warnings)
+        assert list(outcomes) == ["scan.tif"]
+        assert f"kept as scan.{mark}{suffix}" in outcomes["scan.tif"].warnings[0]
+        assert line_of(box, local[1], "scan.tif")["warnings"] == list(outcomes["scan.tif"].warnings)
     assert not mill.run(*local, box, output=box, formats=(kind,))["scan.tif"].warnings
     assert problems(box, local[1]) == []
 
@@ -148,17 +149,17 @@ def test_many_inputs_of_one_name_are_numbered_without_gaps(local, tmp_path):
 KILLED_EXPORT = """
 import os, sys
 from pathlib import Path
-from pagemill.export import formats
+from pagemill.export.formats import text
 from pagemill.settings import Settings
-from pagemill.store.database import Store
+from pagemill.db.database import Store
 from tests.support import mill
 
-def hang(subject, create):
+def hang(context, create):
     create(".txt").write(b"half")
     print(flush=True)
     input()
 
-formats.WRITERS["txt"] = hang
+text.WRITERS["txt"] = hang
 settings = Settings(home=Path(sys.argv[1], "..", "other"))
 mill.run(Store.open(settings), settings, sys.argv[1], output=sys.argv[1])
 """
@@ -185,8 +186,8 @@ def test_an_edit_is_accounted_for_when_a_scan_displaces_its_siblings(local, box)
     mill.run(*local, box, output=box, formats=("txt", "pdf", "page"))
     (box / "scan.txt").write_text("proof-read")
     mill.scan(box / "scan.pdf", "another original")
-    fates = mill.run(*local, box / "scan.tif", output=box, formats=BOTH)
-    assert "scan.txt had been edited, and is left alone." in fates["scan.tif"].warnings
+    outcomes = mill.run(*local, box / "scan.tif", output=box, formats=BOTH)
+    assert "scan.txt had been edited, and is left alone." in outcomes["scan.tif"].warnings
     assert (box / "scan.txt").read_text() == "proof-read"
     assert problems(box, local[1]) == []
 
@@ -194,5 +195,5 @@ def test_an_edit_is_accounted_for_when_a_scan_displaces_its_siblings(local, box)
 def test_outputs_of_an_inputs_former_content_are_named(local, box, tmp_path):
     mill.run(*local, box, output=tmp_path / "out", formats=BOTH)
     mill.scan(box / "scan.tif", "scanned again")
-    fates = mill.run(*local, box, output=tmp_path / "out", formats=("txt",))
-    assert fates["scan.tif"].warnings == ("The input has changed since these were made: scan.pdf.",)
+    outcomes = mill.run(*local, box, output=tmp_path / "out", formats=("txt",))
+    assert outcomes["scan.tif"].warnings == ("The input has changed since these were made: scan.pdf.",)

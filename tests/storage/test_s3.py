@@ -9,21 +9,21 @@ from contextlib import closing
 import pytest
 
 from pagemill import storage
+from pagemill.coordinator.watcher import Watcher
+from pagemill.db import control, documents, jobs
+from pagemill.db.records import Fingerprint
+from pagemill.discovery.tree import Tree
+from pagemill.discovery.walk import walk
 from pagemill.errors import DocumentError, UsageError
-from pagemill.export.verify import Tally, verify
-from pagemill.export.writer import export_document, open_manifest
-from pagemill.jobs import sources
+from pagemill.export.manifest import open_manifest
+from pagemill.export.verify import Checked, verify
+from pagemill.export.writer import export_document
 from pagemill.jobs.status import problems
-from pagemill.jobs.tree import Tree
-from pagemill.jobs.walk import walk
 from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
-from pagemill.storage import s3
+from pagemill.storage import retries, s3
 from pagemill.storage.sources import snapshot
-from pagemill.store import control, documents, jobs
-from pagemill.store.records import Fingerprint
-from pagemill.workers.ingestion import Watcher
 from tests.support import backlog, mill
 from tests.support.needs import require
 from tests.support.s3 import CLIENT_ENV, S3Server, StrictProxy
@@ -105,8 +105,10 @@ def test_a_source_is_downloaded_once_into_a_bounded_cache(server, top, remote, t
         known[url] = Fingerprint(taken.sha256, **vars(taken.stamp))
         assert sum(file.stat().st_size for file in taken.path.parent.glob("?" * 64)) <= 1 << 20
 
-    downloads, read = [], s3.Client.read
-    monkeypatch.setattr(s3.Client, "read", lambda *args, **kw: downloads.append(args[1]) or read(*args, **kw))
+    downloads, read = [], s3.S3Client.read
+    monkeypatch.setattr(
+        s3.S3Client, "read", lambda *args, **kw: downloads.append(args[1]) or read(*args, **kw)
+    )
     other_host = remote.model_copy(update={"home": tmp_path / "other"})
     with ThreadPoolExecutor(4) as lanes:
         paths = set(
@@ -146,7 +148,7 @@ def test_each_edit_is_kept_beside_the_new_output(server, top, remote, local, tmp
         assert mill.lines(top, remote)[0]["warnings"] == list(warnings)
     assert not export()
     assert server.names(top) == ["manifest.jsonl", "scan.edited-2.txt", "scan.edited.txt", "scan.txt"]
-    assert list(verify(top, remote, Tally(), inputs=True)) == []
+    assert list(verify(top, remote, Checked(), inputs=True)) == []
 
 
 def test_a_watch_reports_a_mistyped_prefix_but_not_an_emptied_one(server, top, remote, local):
@@ -155,7 +157,7 @@ def test_a_watch_reports_a_mistyped_prefix_but_not_an_emptied_one(server, top, r
         entry = IngestEntry(**places, formats=("txt",), poll_seconds=1e-6)
         watcher = Watcher(remote, store, entry, threading.Event())
         watcher.step()
-        return watcher.trouble()
+        return watcher.problem()
 
     store = local[0]
     server.put(f"{top}/inbox/a.pdf", mill.pdf_bytes("a"))
@@ -253,8 +255,8 @@ def test_refusals_are_told_from_outages(proxy, top, status, code, words, is_refu
         with pytest.raises(OSError, match=words) as raised:
             ask(url, settings)
         error = pickle.loads(pickle.dumps(raised.value))
-        assert (error.strerror, isinstance(error, s3.RefusedError)) == (raised.value.strerror, is_refusal)
-        assert sources.patience(url, error, settings) == patience
+        assert (error.strerror, isinstance(error, s3.S3RefusedError)) == (raised.value.strerror, is_refusal)
+        assert retries.patience(url, error, settings) == patience
 
 
 @pytest.mark.slow

@@ -8,17 +8,17 @@ import pytest
 import sqlalchemy as sa
 from pydantic import ValidationError
 
-from pagemill.jobs import scan
-from pagemill.jobs.broker import Broker
+from pagemill.broker.app import Broker
+from pagemill.coordinator.role import Coordinator
+from pagemill.coordinator.watcher import Watcher
+from pagemill.db import documents, jobs, watches
+from pagemill.db.documents import Inspection
+from pagemill.discovery import watch_scan
+from pagemill.discovery.truncation import is_whole
 from pagemill.jobs.status import problems
-from pagemill.jobs.wholeness import is_whole
 from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
 from pagemill.settings.storage import anchor_paths
-from pagemill.store import documents, jobs, watches
-from pagemill.store.documents import Inspection
-from pagemill.workers.coordinator import Coordinator
-from pagemill.workers.ingestion import Watcher
 from tests.support import backlog, mill
 from tests.support.servers import wait_for
 from tests.support.system import draw_page, write_scan
@@ -214,7 +214,7 @@ def test_an_unreadable_file_is_tried_on_a_later_scan(local, tmp_path, monkeypatc
     watch = Watch(*local, tmp_path)
     mill.scan(watch.inbox / "a.pdf")
     with monkeypatch.context() as patch:
-        patch.setattr(scan, "is_whole", deny)
+        patch.setattr(watch_scan, "is_whole", deny)
         assert watch.step() == []
     assert watch.step() == ["a.pdf"]
     (held,) = documents.lease(watch.store, "new", 9, 60)
@@ -328,6 +328,6 @@ def test_the_command_reads_what_arrives_past_a_broken_file(make_system):
     )
     process.terminate()
     assert process.wait(60) == 0
-    fates = {line["path"]: line["status"] for line in mill.lines(system.out, system.settings)}
-    assert fates == {"a/scan.tif": "done", "broken.pdf": "failed"}
+    outcomes = {line["path"]: line["status"] for line in mill.lines(system.out, system.settings)}
+    assert outcomes == {"a/scan.tif": "done", "broken.pdf": "failed"}
     assert (system.inbox / "broken.pdf").exists()

@@ -3,12 +3,12 @@
 import hashlib
 import itertools
 
+from pagemill.coordinator.document_steps import outcome_of
+from pagemill.db import documents, jobs, pages, queue
+from pagemill.db.documents import Found, Inspection
+from pagemill.db.records import Fingerprint, PackedPage, PageMetrics
 from pagemill.request import AcceptedRequest
 from pagemill.results import EngineInfo, Line, Page, Word
-from pagemill.store import documents, jobs, pages, queue
-from pagemill.store.documents import Found, Inspection
-from pagemill.store.records import Effort, Fingerprint, PackedPage
-from pagemill.workers.document_chores import fate_of
 
 _serial = itertools.count()
 
@@ -40,7 +40,9 @@ def claim(store, page, seconds=60):
 def commit(store, held, text="text", flags=()):
     line = Line(text, 0.9, ((0, 0), (9, 0), (9, 4), (0, 4)), (Word(text, 0.9, (0, 0, 9, 4)),))
     page = PackedPage.of(Page(held.number, "read", 10, 10, flags=flags, lines=(line,)))
-    return pages.commit(store, held, page, EngineInfo("cpu", "a core", held.profile), Effort("host/cpu", 0.5))
+    return pages.commit(
+        store, held, page, EngineInfo("cpu", "a core", held.profile), PageMetrics("host/cpu", 0.5)
+    )
 
 
 def read_all(store, **result):
@@ -51,7 +53,9 @@ def read_all(store, **result):
 def close_jobs(store):
     """Export and finish whatever is ready for it."""
     while leases := documents.lease(store, "read", 100, 60):
-        fates = [fate_of(store, held.document) for held in leases]
-        documents.record_exports(store, [(h, f.state, f.error) for h, f in zip(leases, fates, strict=True)])
+        outcomes = [outcome_of(store, held.document) for held in leases]
+        documents.record_exports(
+            store, [(h, f.state, f.error) for h, f in zip(leases, outcomes, strict=True)]
+        )
     while held := jobs.lease(store, 60):
         jobs.finish(store, held)

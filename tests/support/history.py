@@ -2,22 +2,22 @@
 
 import sqlalchemy as sa
 
+from pagemill.db import fleet, jobs, schema
+from pagemill.db.columns import NOW
 from pagemill.request import AcceptedRequest
-from pagemill.store import fleet, jobs, tables
-from pagemill.store.columns import NOW
 
 
 def add_work(store, rows):
     """Each row has `minute`, `device_id` and the same choice of sums."""
     with store.write() as connection:
-        connection.execute(sa.insert(tables.throughput), rows)
+        connection.execute(sa.insert(schema.throughput), rows)
 
 
 def add_events(store, rows):
     """Each row is a device, a kind and a time."""
     values = [{"device_id": d, "kind": kind, "message": f"{kind} on {d}", "at": at} for d, kind, at in rows]
     with store.write() as connection:
-        connection.execute(sa.insert(tables.device_events), values)
+        connection.execute(sa.insert(schema.device_events), values)
 
 
 def add_worker(store, device_id, *, age=3600, silent=0, **values):
@@ -25,8 +25,8 @@ def add_worker(store, device_id, *, age=3600, silent=0, **values):
     role = fleet.Role("worker", device_id=device_id, **usual | values)
     fleet.heartbeat(store, role)
     with store.write() as connection:
-        times = {"started_at": store.now() - age, "seen_at": NOW - silent}
-        connection.execute(sa.update(tables.roles).where(tables.roles.c.id == role.id).values(times))
+        times = {"started_at": store.now() - age, "seen_at": store.now() - silent if silent else NOW}
+        connection.execute(sa.update(schema.roles).where(schema.roles.c.id == role.id).values(times))
 
 
 def add_job(store, pages, *, done=0, age=3600, state="active", source="/scans", **request):
@@ -36,10 +36,10 @@ def add_job(store, pages, *, done=0, age=3600, state="active", source="/scans", 
     values = counts | {"walked": True, "state": state, "created_at": store.now() - age}
     names = {"location": source, "location_hash": b"", "path": "a", "output_name": "a"}
     with store.write() as connection:
-        connection.execute(sa.update(tables.jobs).where(tables.jobs.c.id == job_id).values(values))
-        document = sa.insert(tables.documents).values(job_id=job_id, state="reading", **names)
-        document_id = connection.scalar(document.returning(tables.documents.c.id))
+        connection.execute(sa.update(schema.jobs).where(schema.jobs.c.id == job_id).values(values))
+        document = sa.insert(schema.documents).values(job_id=job_id, state="reading", **names)
+        document_id = connection.scalar(document.returning(schema.documents.c.id))
         page = {"document_id": document_id, "job_id": job_id, "state": "waiting"}
         page["profile"] = request.get("profile", "fast")
-        connection.execute(sa.insert(tables.pages), [page | {"number": n + 1} for n in range(done, pages)])
+        connection.execute(sa.insert(schema.pages), [page | {"number": n + 1} for n in range(done, pages)])
     return job_id

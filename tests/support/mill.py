@@ -4,15 +4,16 @@ import json
 from pathlib import Path
 
 from pagemill import storage
-from pagemill.export.completeness import mark_finished
-from pagemill.export.writer import export_document, finish_folder, open_manifest
-from pagemill.jobs.tree import Tree
-from pagemill.jobs.walk import walk
+from pagemill.db import documents, jobs, pages, queue
+from pagemill.db.documents import Inspection
+from pagemill.db.records import Fingerprint
+from pagemill.discovery.tree import Tree
+from pagemill.discovery.walk import walk
+from pagemill.export.manifest import open_manifest
+from pagemill.export.manifest.completeness import mark_finished
+from pagemill.export.writer import export_document, finish_folder
 from pagemill.request import AcceptedRequest
 from pagemill.storage.sources import snapshot
-from pagemill.store import documents, jobs, pages, queue
-from pagemill.store.documents import Inspection
-from pagemill.store.records import Fingerprint
 from tests.support import backlog
 
 
@@ -56,16 +57,16 @@ def read_taken(store, settings):
 
 
 def export(store, settings, leases):
-    """Returns the fates by path."""
+    """Returns the outcomes by path."""
     with open_manifest(leases[0].request.output, settings) as manifest:
-        fates = [
+        outcomes = [
             (held, export_document(store, settings, manifest, held.document, held.request)) for held in leases
         ]
         finish_folder(manifest, leases[0].document.job_id)
         mark_finished(manifest, leases[0].request.sources[0], settings)
-    documents.record_exports(store, [(held, fate.state, fate.error) for held, fate in fates])
+    documents.record_exports(store, [(held, outcome.state, outcome.error) for held, outcome in outcomes])
     backlog.close_jobs(store)
-    return {held.document.path: fate for held, fate in fates}
+    return {held.document.path: outcome for held, outcome in outcomes}
 
 
 def run(store, settings, *sources, output, **fields):

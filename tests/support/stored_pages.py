@@ -5,9 +5,9 @@ import re
 
 import sqlalchemy as sa
 
+from pagemill.db import codec, jobs, schema
 from pagemill.request import AcceptedRequest
 from pagemill.results import Line, Page, Word
-from pagemill.store import codec, jobs, tables
 
 
 def typeset(text):
@@ -29,8 +29,8 @@ def result_row(body):
 def new_job(store):
     job_id = jobs.create(store, AcceptedRequest.model_validate({"sources": ["/archive"]}))
     with store.write() as connection:
-        ended = sa.update(tables.jobs).values(state="done", walked=True, finished_at=0)
-        connection.execute(ended.where(tables.jobs.c.id == job_id))
+        ended = sa.update(schema.jobs).values(state="done", walked=True, finished_at=0)
+        connection.execute(ended.where(schema.jobs.c.id == job_id))
     return job_id
 
 
@@ -42,14 +42,14 @@ def add_document(store, job_id, path, texts=(), *, bodies=(), result_ids=None):
     with store.write() as connection:
         if result_ids is None:
             result_ids = sorted(
-                connection.scalars(sa.insert(tables.results).returning(tables.results.c.id), rows)
+                connection.scalars(sa.insert(schema.results).returning(schema.results.c.id), rows)
             )
         count = len(result_ids)
-        insert = sa.insert(tables.documents).returning(tables.documents.c.id)
+        insert = sa.insert(schema.documents).returning(schema.documents.c.id)
         page = {"document_id": connection.scalar(insert, document | {"pages_total": count}), "job_id": job_id}
         page |= {"profile": "fast", "state": "done"}
         pages = [page | {"number": n, "result_id": i} for n, i in enumerate(result_ids, 1)]
-        connection.execute(sa.insert(tables.pages), pages)
-        counts = {name: tables.jobs.c[name] + count for name in ("pages_total", "pages_done")}
-        connection.execute(sa.update(tables.jobs).where(tables.jobs.c.id == job_id).values(counts))
+        connection.execute(sa.insert(schema.pages), pages)
+        counts = {name: schema.jobs.c[name] + count for name in ("pages_total", "pages_done")}
+        connection.execute(sa.update(schema.jobs).where(schema.jobs.c.id == job_id).values(counts))
     return result_ids

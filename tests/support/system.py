@@ -14,9 +14,9 @@ import psutil
 import sqlalchemy as sa
 from PIL import Image, ImageDraw, ImageFont
 
+from pagemill.db import fleet, jobs
+from pagemill.db.database import Store
 from pagemill.settings import Settings
-from pagemill.store import fleet, jobs
-from pagemill.store.database import Store
 from tests.support.servers import wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -137,8 +137,8 @@ class System:
         (self.control / f"{name}.new").write_text(str(text))
         (self.control / f"{name}.new").replace(self.control / name)
 
-    def processes(self, word=""):
-        """The live processes that this system started, however indirectly, with `word` in their command."""
+    def processes(self, label=None):
+        """The live processes that this system started, however indirectly; or those with one label."""
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
@@ -146,7 +146,11 @@ class System:
                 ours = process.environ().get("SYSTEM_MARK") == self._mark or (
                     process.name() == "redis-server" and Path(process.cwd()).is_relative_to(self.folder)
                 )
-                if ours and process.status() != psutil.STATUS_ZOMBIE and word in " ".join(process.cmdline()):
+                if (
+                    ours
+                    and process.status() != psutil.STATUS_ZOMBIE
+                    and label in (None, *process.cmdline()[-1:])
+                ):
                     found.append(process)
         return found
 

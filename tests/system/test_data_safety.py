@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from pagemill.store import control
+from pagemill.db import control
 from tests.support.audit import audit
 from tests.support.servers import wait_for
 from tests.support.system import write_scan

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from pagemill.processes.sandbox import CasualtyError, Sandbox
+from pagemill.processes.sandbox import ChildFailedError, Sandbox
+from pagemill.processes.targets import Target
 from pagemill.settings import Settings
 from tests.support.servers import wait_for
 from tests.support.system import COMMAND, ROOT, write_scan
@@ -27,7 +28,7 @@ def test_low_impact_lowers_its_own_sessions_and_not_the_terminals(make_system):
     def niceness(process):
         return int(Path(f"/proc/{process.pid}/autogroup").read_text().split()[-1])
 
-    busy = [*system.processes("lane:serve"), *system.processes("device:serve")]
+    busy = [*system.processes("lane"), *system.processes("device")]
     wait_for(lambda: [niceness(process) for process in busy] == [10, 10], "the children to yield")
     assert niceness(worker) == 0
 
@@ -60,8 +61,8 @@ def test_the_memory_limit_applies_to_the_interpreter_behind_a_launcher(tmp_path,
     (tmp_path / "hoarder.py").write_text(HOARDER)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setattr(sys, "executable", str(launcher))
-    sandbox = Sandbox("hoarder:serve", Settings(lane_memory_mb=256, page_timeout_seconds=15))
-    with closing(sandbox), pytest.raises(CasualtyError, match="lane_memory_mb"):
+    sandbox = Sandbox(Target("lane", "hoarder:serve"), Settings(lane_memory_mb=256, page_timeout_seconds=15))
+    with closing(sandbox), pytest.raises(ChildFailedError, match="lane_memory_mb"):
         sandbox.call(300 << 20)
 
 
@@ -105,7 +106,7 @@ runpy.run_module("pagemill", run_name="__main__")
         ("pydantic", "extension"),
         ("pydantic", "finalizer"),
         ("sqlalchemy", "half_imported"),
-        pytest.param("pagemill.workers.coordinator", "plain", marks=pytest.mark.slow),
+        pytest.param("pagemill.coordinator.role", "plain", marks=pytest.mark.slow),
     ],
 )
 def test_ctrl_c_during_start_up_prints_one_line(make_system, module, place):
@@ -120,7 +121,7 @@ def test_ctrl_c_during_start_up_prints_one_line(make_system, module, place):
 def test_a_worker_says_that_it_stops_even_before_it_is_ready(make_system):
     system = make_system()
     worker = system.start("worker")
-    wait_for(lambda: system.processes("lane:serve"), "the worker to begin its start")
+    wait_for(lambda: system.processes("lane"), "the worker to begin its start")
     worker.terminate()
     assert worker.wait() == 0
     assert "Stopping." in worker.log.read_text()

@@ -7,7 +7,7 @@ import os
 import sqlite3
 from contextlib import closing
 
-from pagemill.jobs.broker import READ_PAGE, page_queue
+from pagemill.broker.app import READ_PAGE, page_queue
 from pagemill.jobs.status import problems
 from tests.support.audit import audit, charged_attempts
 from tests.support.servers import PostgresServer, wait_for
@@ -41,6 +41,7 @@ def test_redis_is_wiped_and_then_goes_away(fleet):
     ends_unharmed(fleet, job)
 
 
+@pytest.mark.slow
 def test_the_database_goes_away_for_longer_than_a_lease(fleet):
     job = fleet.begin_slowly()
     complaints = fleet.worker.log.read_text().count("is not available")
@@ -133,6 +134,7 @@ def test_a_full_disk_under_the_outputs(fleet, small_disk):
     ends_unharmed(fleet, job)
 
 
+@pytest.mark.slow
 def test_a_full_disk_under_the_store(fleet, small_disk, make_system):
     disk = small_disk(100 if fleet.postgres else 8)
     with contextlib.ExitStack() as stack:

@@ -35,12 +35,13 @@ def test_a_killed_role_leaves_no_child_and_its_successor_ends_the_job(fleet, rol
 @pytest.mark.parametrize("child", ["lane", "device", "clerk"])
 def test_a_killed_child_is_replaced(fleet, child):
     job = fleet.begin_slowly()
-    for process in fleet.processes(f"workers.{child}:serve"):
+    for process in fleet.processes(child):
         process.kill()
     finished_whole(fleet, job)
     assert child == "lane" or charged_attempts(fleet, job) == []
 
 
+@pytest.mark.slow
 def test_a_frozen_worker_wakes_to_find_its_pages_taken(fleet):
     job = fleet.begin_slowly()
     lost = "SELECT id FROM pages WHERE lost_leases > 0 AND job_id = :job"
@@ -60,7 +61,7 @@ def test_sigterm_finishes_the_pages_in_flight(fleet):
     assert fleet.worker.wait() == 0
     counts = fleet.job(job).pages
     assert counts.running == 0 and 2 <= counts.done < 12
-    assert fleet.processes("workers.lane") == fleet.processes("workers.device") == []
+    assert fleet.processes("lane") == fleet.processes("device") == []
     assert "no worker for the profile fast" in fleet.cli("status", job).stdout
     fleet.worker = fleet.start("worker")
     finished_whole(fleet, job)

@@ -71,6 +71,7 @@ def test_the_summary_counts_flags_and_retry_reads_just_those_pages_again(make_sy
     audit(system, *job_ids(system))
 
 
+@pytest.mark.slow
 def test_without_redis_a_password_is_checked_before_any_reuse(make_system):
     system = make_system()
     system.extra_env["PATH"] = os.devnull
@@ -90,7 +91,7 @@ def test_without_redis_a_password_is_checked_before_any_reuse(make_system):
     assert not any(b"open sesame" in data for data in [*kept, (opened.stdout + opened.stderr).encode()])
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
 def test_an_interrupted_run_leaves_nothing_behind_and_resumes(make_system, ending):
     system = make_system()
     write_scan(system.inbox / "book.tif", *(f"Page {n}" for n in range(20)))
@@ -109,6 +110,7 @@ def test_an_interrupted_run_leaves_nothing_behind_and_resumes(make_system, endin
     audit(system, second.id)
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_home_and_the_later_takes_over(make_system, database_url):
     system = make_system(database_url=database_url, lease_seconds=4)
     write_scan(system.inbox / "short.tif", *(f"Short {n}" for n in range(30)))
@@ -153,9 +155,10 @@ def test_wrong_usage_exits_2_with_the_cause(make_system):
     assert "There is no job" in system.cli("status", "nothing", code=2).stderr
 
 
+@pytest.mark.slow
 def test_up_serves_every_role_and_restarts_them(make_system, redis_server):
     system = make_system(broker_url=redis_server.url)
-    system.extra_env = {"STANDIN_DEVICES": "2", "FORCE_WINDOWS": "1", "CELERY_BROKER_URL": "memory://"}
+    system.extra_env = {"STANDIN_DEVICES": "2", "CELERY_BROKER_URL": "memory://"}
     write_scan(system.inbox / "scan.tif", "One", "Two")
     port = free_port()
     up = system.start("up", "--dashboard-port", port, "--api-port", free_port())

@@ -7,7 +7,7 @@ from fastapi import FastAPI, Response
 from pydantic.json_schema import models_json_schema
 
 from pagemill.api import console, documents, jobs, problems, submission
-from pagemill.api.desk import AtDesk, Desk, has_keys, reply
+from pagemill.api.dependencies import Dependencies, Deps, has_keys, reply
 from pagemill.api.guard import Guard
 from pagemill.errors import StoreUnavailableError
 from pagemill.reports import Event, Report
@@ -23,13 +23,13 @@ async def health() -> Response:
     return reply(Health())
 
 
-def readiness(desk: AtDesk) -> Response:
+def readiness(deps: Deps) -> Response:
     """Jobs can be accepted, which takes the store but neither broker nor workers. Needs no key."""
     try:
-        desk.store.now()
+        deps.store.now()
     except StoreUnavailableError:
         return problems.problem(503, "The store is not available.")
-    return problems.problem(503, "The server is stopping.") if desk.stop.is_set() else reply(Health())
+    return problems.problem(503, "The server is stopping.") if deps.stop.is_set() else reply(Health())
 
 
 class _Api(FastAPI):
@@ -65,10 +65,10 @@ def _routes() -> FastAPI:
     return app
 
 
-def create_app(desk: Desk) -> FastAPI:
+def create_app(deps: Dependencies) -> FastAPI:
     app = _routes()
-    app.state.desk = desk
-    app.add_middleware(Guard, keyless=not has_keys(desk.settings))
+    app.state.deps = deps
+    app.add_middleware(Guard, keyless=not has_keys(deps.settings))
     return app
 
 

@@ -9,15 +9,15 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
-from pagemill.api.desk import READ, AtDesk, Desk
+from pagemill.api.dependencies import READ, Dependencies, Deps
 from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
 from pagemill.api.problems import documented
+from pagemill.db import documents, jobs, review
 from pagemill.errors import DocumentError
 from pagemill.export.on_demand import PER_PAGE, SUFFIXES
 from pagemill.logs import one_line
 from pagemill.output_names import fold
 from pagemill.request import Format
-from pagemill.store import documents, jobs, review
 
 router = APIRouter(prefix="/v1", tags=["console"], dependencies=[READ])
 
@@ -44,22 +44,22 @@ class _Pipe(io.RawIOBase):
     response_class=StreamingResponse,
     responses={200: {"content": {"application/zip": {}}, "headers": DOCUMENTED_HEADERS}} | documented(404),
 )
-def get_archive(desk: AtDesk, job_id: str, format: Format = "txt") -> Response:
+def get_archive(deps: Deps, job_id: str, format: Format = "txt") -> Response:
     """A ZIP file of every document's result. `not-included.log` in it names what is missing, and why."""
-    job = jobs.get(desk.store, job_id)
+    job = jobs.get(deps.store, job_id)
     headers = {"Content-Disposition": f'attachment; filename="{job.id}-{format}.zip"'}
     missing = job.pages.total - job.pages.done
     is_whole = job.walked and not (missing or job.documents.failed or job.documents.open)
     headers |= missing_headers(missing, None if is_whole else _INCOMPLETE)
-    return StreamingResponse(_archive(desk, job, format), headers=headers, media_type="application/zip")
+    return StreamingResponse(_archive(deps, job, format), headers=headers, media_type="application/zip")
 
 
-def _archive(desk: Desk, job: jobs.Job, format: Format) -> Iterator[bytes]:
+def _archive(deps: Dependencies, job: jobs.Job, format: Format) -> Iterator[bytes]:
     pipe = _Pipe()
     taken: set[str] = set()
     omissions = []
     with zipfile.ZipFile(pipe, "w") as archive:
-        for document in _documents(desk, job.id):
+        for document in _documents(deps, job.id):
             if not document.pages_total:
                 omissions.append(
                     f"{document.path}: {document.error or document.skip_reason or 'not yet read'}"
@@ -69,11 +69,11 @@ def _archive(desk: Desk, job: jobs.Job, format: Format) -> Iterator[bytes]:
             while fold(stem) in taken:
                 stem += f".{document.id}"
             taken.add(fold(stem))
-            for page in review.page_numbers(desk.store, document.id) if format in PER_PAGE else [None]:
+            for page in review.page_numbers(deps.store, document.id) if format in PER_PAGE else [None]:
                 name = stem + ("" if page is None else f".{page:04}") + SUFFIXES[format]
                 try:
                     with (
-                        desk.renderer.result(document.id, format, page) as (path, missing),
+                        deps.renderer.result(document.id, format, page) as (path, missing),
                         path.open("rb") as result,
                         archive.open(_entry(name, path.stat().st_size), "w") as entry,
                     ):
@@ -100,8 +100,8 @@ def _entry(name: str, size: int) -> zipfile.ZipInfo:
     return entry
 
 
-def _documents(desk: Desk, job_id: str) -> Iterator[documents.Document]:
+def _documents(deps: Dependencies, job_id: str) -> Iterator[documents.Document]:
     after = 0
-    while batch := documents.listing(desk.store, job_id, after=after, limit=500):
+    while batch := documents.listing(deps.store, job_id, after=after, limit=500):
         yield from batch
         after = batch[-1].id

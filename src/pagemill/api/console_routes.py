@@ -6,14 +6,14 @@ import anyio
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import Field
 
-from pagemill.api.desk import READ, AtDesk, reply
+from pagemill.api.dependencies import READ, Deps, reply
 from pagemill.api.documents import DocumentId
 from pagemill.api.jobs import Limit
 from pagemill.api.problems import documented
+from pagemill.db import listings, review
+from pagemill.db.search import finder
 from pagemill.reports import DocumentStatus, PageStatus, Report
 from pagemill.results import Box
-from pagemill.search import finder
-from pagemill.store import listings, review
 
 router = APIRouter(prefix="/v1", tags=["console"], dependencies=[READ])
 
@@ -54,15 +54,15 @@ async def get_access(may_write: Annotated[bool, READ]) -> Response:
 
 @router.get("/search", response_model=HitList, responses=documented(404))
 def search(
-    desk: AtDesk,
+    deps: Deps,
     q: Annotated[str, Query(description="Words that must all be on a page. Quotes make a phrase.")],
     job: str | None = None,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
     cursor: Annotated[str | None, Query(pattern="^[01]-[0-9]{1,18}-[0-9]{1,18}$")] = None,
 ) -> Response:
     """Pages that match, whatever their case and accents. Pass an answer's `next` as `cursor` for more."""
-    indexing = desk.settings.search_index
-    found = finder.search(desk.store, q, job_id=job or None, limit=limit, after=cursor, indexing=indexing)
+    indexing = deps.settings.search_index
+    found = finder.search(deps.store, q, job_id=job or None, limit=limit, after=cursor, indexing=indexing)
     return reply(
         HitList(hits=list(found.hits), next=found.next, unindexed=found.unindexed, indexing=indexing)
     )
@@ -70,25 +70,25 @@ def search(
 
 @router.get("/jobs/{job_id}/review", response_model=ConcernList, responses=documented(404))
 def list_concerns(
-    desk: AtDesk,
+    deps: Deps,
     job_id: str,
     limit: Limit = 100,
     cursor: Annotated[str, Query(pattern="^[0-9]{1,15}-[0-9]{1,9}$")] = "0-0",
 ) -> Response:
     """The job's flagged pages, failed pages and refused files."""
     document_id, number = map(int, cursor.split("-"))
-    found = review.concerns(desk.store, job_id, (document_id, number), limit + 1)
+    found = review.concerns(deps.store, job_id, (document_id, number), limit + 1)
     following = f"{found[-2].document_id}-{found[-2].page or 0}" if len(found) > limit else None
     return reply(ConcernList(items=found[:limit], next=following))
 
 
 @router.get("/documents/{document_id}/pages/{number}", response_model=PageView, responses=documented(404))
-def view_page(desk: AtDesk, document_id: DocumentId, number: PageNumber, q: str = "") -> Response:
+def view_page(deps: Deps, document_id: DocumentId, number: PageNumber, q: str = "") -> Response:
     """One page, or the next after it if the job left it out."""
-    document = listings.document_status(*listings.document(desk.store, document_id))
-    around = review.neighbours(desk.store, document_id, number)
-    (page,) = listings.page_statuses(desk.store, document_id, around.number - 1, 1)
-    marked = finder.marked_boxes(desk.store, q, document_id, around.number)
+    document = listings.document_status(*listings.document(deps.store, document_id))
+    around = review.neighbours(deps.store, document_id, number)
+    (page,) = listings.page_statuses(deps.store, document_id, around.number - 1, 1)
+    marked = finder.marked_boxes(deps.store, q, document_id, around.number)
     return reply(PageView(document=document, page=page, neighbours=around, marked=list(marked)))
 
 
@@ -98,13 +98,13 @@ def view_page(desk: AtDesk, document_id: DocumentId, number: PageNumber, q: str 
     responses={200: {"content": {"image/jpeg": {}}}} | documented(404, 409),
 )
 async def get_page_image(
-    desk: AtDesk,
+    deps: Deps,
     document_id: DocumentId,
     number: PageNumber,
     size: Annotated[int, Query(ge=16, le=8000, description="The most pixels on the longer side.")] = 2000,
 ) -> Response:
     """The page as a viewer shows it, made from the original file."""
     jpeg = await anyio.to_thread.run_sync(
-        desk.renderer.page_image, document_id, number, size, limiter=_PICTURES
+        deps.renderer.page_image, document_id, number, size, limiter=_PICTURES
     )
     return Response(jpeg, media_type="image/jpeg")

@@ -9,14 +9,14 @@ from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import FileResponse
 from starlette.types import Receive, Scope, Send
 
-from pagemill.api.desk import READ, AtDesk, Desk, reply
+from pagemill.api.dependencies import READ, Dependencies, Deps, reply
 from pagemill.api.jobs import Limit
 from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
 from pagemill.api.problems import documented
+from pagemill.db import documents, jobs, listings
 from pagemill.export.on_demand import MEDIA_TYPES, PER_PAGE, SUFFIXES
 from pagemill.reports import DocumentList, DocumentStatus, PageList
 from pagemill.request import Format
-from pagemill.store import documents, jobs, listings
 
 router = APIRouter(prefix="/v1", tags=["results"], dependencies=[READ], responses=documented(404))
 
@@ -28,33 +28,33 @@ DocumentId = Annotated[int, Path(ge=1, lt=10**15)]
 
 @router.get("/jobs/{job_id}/documents", response_model=DocumentList)
 def list_documents(
-    desk: AtDesk,
+    deps: Deps,
     job_id: str,
     limit: Limit = 100,
     cursor: Annotated[str, Query(pattern="^[0-9]{1,15}$")] = "0",
     failed: Annotated[bool, Query(description="Only documents with a failure.")] = False,
 ) -> Response:
     """In the order in which they were found. Pass an answer's `next` as `cursor` for the following ones."""
-    cancelled = jobs.get(desk.store, job_id).state == "cancelled"
-    found = documents.listing(desk.store, job_id, after=int(cursor), limit=limit + 1, failed_only=failed)
+    cancelled = jobs.get(deps.store, job_id).state == "cancelled"
+    found = documents.listing(deps.store, job_id, after=int(cursor), limit=limit + 1, failed_only=failed)
     items = [listings.document_status(document, cancelled) for document in found[:limit]]
     return reply(DocumentList(items=items, next=str(items[-1].id) if len(found) > limit else None))
 
 
 @router.get("/documents/{document_id}", response_model=DocumentStatus)
-def get_document(desk: AtDesk, document_id: DocumentId) -> Response:
-    return reply(listings.document_status(*listings.document(desk.store, document_id)))
+def get_document(deps: Deps, document_id: DocumentId) -> Response:
+    return reply(listings.document_status(*listings.document(deps.store, document_id)))
 
 
 @router.get("/documents/{document_id}/pages", response_model=PageList)
 def list_pages(
-    desk: AtDesk,
+    deps: Deps,
     document_id: DocumentId,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
     cursor: Annotated[str, Query(pattern="^[0-9]{1,9}$")] = "0",
 ) -> Response:
     """Every page with its state, and the result of each that has one, also while the job runs."""
-    found = listings.page_statuses(desk.store, document_id, int(cursor), limit + 1)
+    found = listings.page_statuses(deps.store, document_id, int(cursor), limit + 1)
     return reply(PageList(items=found[:limit], next=str(found[-2].number) if len(found) > limit else None))
 
 
@@ -70,23 +70,23 @@ def list_pages(
     | documented(409),
 )
 async def get_result(
-    desk: AtDesk,
+    deps: Deps,
     document_id: DocumentId,
     format: Format = "json",
     page: Annotated[int | None, Query(ge=1, lt=10**9, description="That page alone.")] = None,
 ) -> Response:
     """Made from the stored results, in any format, whichever ones the job asked for."""
-    return await anyio.to_thread.run_sync(_render, desk, document_id, format, page, limiter=_RENDERING)
+    return await anyio.to_thread.run_sync(_render, deps, document_id, format, page, limiter=_RENDERING)
 
 
-def _render(desk: Desk, document_id: int, format: Format, page: int | None) -> Response:
-    document, _ = listings.document(desk.store, document_id)
+def _render(deps: Dependencies, document_id: int, format: Format, page: int | None) -> Response:
+    document, _ = listings.document(deps.store, document_id)
     if page is None and format in PER_PAGE and document.pages_total == 1:
-        page = listings.page_statuses(desk.store, document_id, 0, 1)[0].number
+        page = listings.page_statuses(deps.store, document_id, 0, 1)[0].number
     name = posixpath.basename(document.output_name).encode(errors="replace").decode()
     name += ("" if page is None else f".{page:04}") + SUFFIXES[format]
     with ExitStack() as stack:
-        path, missing = stack.enter_context(desk.renderer.result(document_id, format, page))
+        path, missing = stack.enter_context(deps.renderer.result(document_id, format, page))
         # hOCR is HTML. A browser is not to run it as a page of this site.
         headers = {"Content-Security-Policy": "sandbox"}
         headers |= missing_headers(len(missing), missing.describe() if missing else None)

@@ -11,15 +11,15 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from pagemill.api import body
-from pagemill.api.desk import READ, WRITE, AtDesk, Desk, reply
+from pagemill.api.dependencies import READ, WRITE, Dependencies, Deps, reply
 from pagemill.api.problems import documented
+from pagemill.db import control, jobs
 from pagemill.errors import NotFoundError, StoreUnavailableError, UsageError, describe_invalid
 from pagemill.jobs.control import delete
 from pagemill.jobs.status import job_status
 from pagemill.profiles import ProfileName
 from pagemill.reports import JobList, JobStatus
 from pagemill.request import Password, check_sizes
-from pagemill.store import control, jobs
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[READ], responses=documented(404))
 
@@ -43,25 +43,25 @@ class Retry(BaseModel):
     _check_sizes = model_validator(mode="before")(check_sizes)
 
 
-def _status(desk: Desk, job_id: str) -> JobStatus:
-    return job_status(desk.store, desk.settings.lease_seconds, jobs.get(desk.store, job_id))
+def _status(deps: Dependencies, job_id: str) -> JobStatus:
+    return job_status(deps.store, deps.settings.lease_seconds, jobs.get(deps.store, job_id))
 
 
-async def awaited_status(request: Request, desk: Desk, job_id: str, seconds: float) -> JobStatus:
+async def awaited_status(request: Request, deps: Dependencies, job_id: str, seconds: float) -> JobStatus:
     """Waiting holds no thread and no connection to the store."""
     deadline = time.monotonic() + seconds
-    while (left := deadline - time.monotonic()) > 0 and not desk.stop.is_set():
+    while (left := deadline - time.monotonic()) > 0 and not deps.stop.is_set():
         if (
-            await run_in_threadpool(jobs.get, desk.store, job_id)
+            await run_in_threadpool(jobs.get, deps.store, job_id)
         ).is_final or await request.is_disconnected():
             break
         await anyio.sleep(min(left, _POLL_SECONDS))
-    return await run_in_threadpool(_status, desk, job_id)
+    return await run_in_threadpool(_status, deps, job_id)
 
 
 @router.get("", response_model=JobList)
 def list_jobs(
-    desk: AtDesk,
+    deps: Deps,
     limit: Limit = 100,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,12}\.[0-9]{1,20}-[0-9a-f]{1,32}$")] = None,
     open_only: Annotated[bool, Query(alias="open", description="Only jobs that have not ended.")] = False,
@@ -69,15 +69,15 @@ def list_jobs(
     """The newest first. Pass an answer's `next` as `cursor` for the following ones."""
     at, _, job_id = (cursor or "").partition("-")
     found = jobs.recent(
-        desk.store, limit + 1, open_only=open_only, before=(float(at), job_id) if at else None
+        deps.store, limit + 1, open_only=open_only, before=(float(at), job_id) if at else None
     )
     following = f"{found[-2].created_at!r}-{found[-2].id}" if len(found) > limit else None
     return reply(JobList(items=[job.status() for job in found[:limit]], next=following))
 
 
 @router.get("/{job_id}", response_model=JobStatus)
-async def get_job(request: Request, desk: AtDesk, job_id: str, wait: Wait = 0) -> Response:
-    return reply(await awaited_status(request, desk, job_id, wait))
+async def get_job(request: Request, deps: Deps, job_id: str, wait: Wait = 0) -> Response:
+    return reply(await awaited_status(request, deps, job_id, wait))
 
 
 @router.get(
@@ -85,16 +85,16 @@ async def get_job(request: Request, desk: AtDesk, job_id: str, wait: Wait = 0) -
     response_class=StreamingResponse,
     responses={200: {"content": {"text/event-stream": {}}}},
 )
-async def follow_job(desk: AtDesk, job_id: str) -> Response:
+async def follow_job(deps: Deps, job_id: str) -> Response:
     """Server-sent events with the job as their data: `progress` at each change, and `finished` last."""
-    first = await run_in_threadpool(_status, desk, job_id)
+    first = await run_in_threadpool(_status, deps, job_id)
     headers = {"X-Accel-Buffering": "no"}
-    return StreamingResponse(_events(desk, first), headers=headers, media_type="text/event-stream")
+    return StreamingResponse(_events(deps, first), headers=headers, media_type="text/event-stream")
 
 
-async def _events(desk: Desk, status: JobStatus) -> AsyncIterator[str]:
+async def _events(deps: Dependencies, status: JobStatus) -> AsyncIterator[str]:
     sent, sent_at = None, time.monotonic()
-    while not desk.stop.is_set():
+    while not deps.stop.is_set():
         if status != sent:
             yield f"event: {'finished' if status.is_final else 'progress'}\ndata: {status.to_text()}\n\n"
             sent, sent_at = status, time.monotonic()
@@ -105,7 +105,7 @@ async def _events(desk: Desk, status: JobStatus) -> AsyncIterator[str]:
             return
         await anyio.sleep(2 * _POLL_SECONDS)
         try:
-            status = await run_in_threadpool(_status, desk, status.id)
+            status = await run_in_threadpool(_status, deps, status.id)
         except NotFoundError:
             yield "event: deleted\ndata: {}\n\n"
             return
@@ -114,23 +114,23 @@ async def _events(desk: Desk, status: JobStatus) -> AsyncIterator[str]:
 
 
 @router.post("/{job_id}/pause", dependencies=[WRITE], response_model=JobStatus, responses=documented(409))
-def pause_job(desk: AtDesk, job_id: str) -> Response:
+def pause_job(deps: Deps, job_id: str) -> Response:
     """Start no further page. Pages in flight finish."""
-    control.pause(desk.store, job_id)
-    return reply(_status(desk, job_id))
+    control.pause(deps.store, job_id)
+    return reply(_status(deps, job_id))
 
 
 @router.post("/{job_id}/resume", dependencies=[WRITE], response_model=JobStatus, responses=documented(409))
-def resume_job(desk: AtDesk, job_id: str) -> Response:
-    control.resume(desk.store, job_id)
-    return reply(_status(desk, job_id))
+def resume_job(deps: Deps, job_id: str) -> Response:
+    control.resume(deps.store, job_id)
+    return reply(_status(deps, job_id))
 
 
 @router.post("/{job_id}/cancel", dependencies=[WRITE], response_model=JobStatus, responses=documented(409))
-def cancel_job(desk: AtDesk, job_id: str) -> Response:
+def cancel_job(deps: Deps, job_id: str) -> Response:
     """End the job now. Finished pages keep their results."""
-    control.cancel(desk.store, job_id)
-    return reply(_status(desk, job_id))
+    control.cancel(deps.store, job_id)
+    return reply(_status(deps, job_id))
 
 
 @router.post(
@@ -142,7 +142,7 @@ def cancel_job(desk: AtDesk, job_id: str) -> Response:
         "requestBody": {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Retry"}}}}
     },
 )
-async def retry_job(request: Request, desk: AtDesk, job_id: str) -> Response:
+async def retry_job(request: Request, deps: Deps, job_id: str) -> Response:
     # Read here, since FastAPI would read a declared body of any size before the key is checked.
     try:
         asked = Retry.model_validate(await body.json_object(request))
@@ -150,16 +150,16 @@ async def retry_job(request: Request, desk: AtDesk, job_id: str) -> Response:
         raise UsageError(f"Bad request: {describe_invalid(error)}") from None
     await run_in_threadpool(
         control.retry,
-        desk.store,
+        deps.store,
         job_id,
         flagged=asked.flagged,
         profile=asked.profile or ("accurate" if asked.flagged else None),
         password=asked.password.get_secret_value() if asked.password else None,
     )
-    return reply(await run_in_threadpool(_status, desk, job_id))
+    return reply(await run_in_threadpool(_status, deps, job_id))
 
 
 @router.delete("/{job_id}", dependencies=[WRITE], status_code=204)
-def delete_job(desk: AtDesk, job_id: str) -> None:
+def delete_job(deps: Deps, job_id: str) -> None:
     """Remove the job, its uploads and the results that no other job shares. Its output files stay."""
-    delete(desk.store, desk.settings, job_id)
+    delete(deps.store, deps.settings, job_id)

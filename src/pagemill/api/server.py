@@ -9,12 +9,12 @@ from contextlib import closing
 import uvicorn
 
 from pagemill.api.app import create_app
-from pagemill.api.desk import Desk, has_keys
+from pagemill.api.dependencies import Dependencies, has_keys
 from pagemill.api.guard import is_loopback
+from pagemill.db.database import Store
 from pagemill.errors import StartError, UsageError
 from pagemill.export.on_demand import Renderer
 from pagemill.settings import Settings
-from pagemill.store.database import Store
 
 
 def serve(settings: Settings, stop: threading.Event, started: Callable[[str, int], None]) -> None:
@@ -25,7 +25,7 @@ def serve(settings: Settings, stop: threading.Event, started: Callable[[str, int
         closing(Renderer(settings)) as renderer,
     ):
         config = uvicorn.Config(
-            create_app(Desk(settings, store, renderer, stop)),
+            create_app(Dependencies(settings, store, renderer, stop)),
             log_config=None,
             # A careless client may put its key in the query.
             access_log=False,

@@ -8,15 +8,15 @@ from fastapi.concurrency import run_in_threadpool
 from python_multipart.multipart import parse_options_header
 
 from pagemill.api import body
-from pagemill.api.desk import WRITE, AtDesk, Desk, reply
+from pagemill.api.dependencies import WRITE, Dependencies, Deps, reply
 from pagemill.api.jobs import Wait, awaited_status
 from pagemill.api.problems import documented
-from pagemill.api.upload import Form
+from pagemill.api.upload import UploadForm
+from pagemill.db import submissions
+from pagemill.db.submissions import Accepted
 from pagemill.errors import UsageError
 from pagemill.jobs.submit import check_backlog, submit_remote
 from pagemill.reports import JobStatus
-from pagemill.store import submissions
-from pagemill.store.submissions import Accepted
 
 router = APIRouter(prefix="/v1", tags=["jobs"], dependencies=[WRITE])
 
@@ -45,7 +45,7 @@ _CONTENT = {
 )
 async def submit_job(
     request: Request,
-    desk: AtDesk,
+    deps: Deps,
     wait: Wait = 0,
     idempotency_key: Annotated[str | None, Header(alias="Idempotency-Key", max_length=255)] = None,
 ) -> Response:
@@ -53,11 +53,11 @@ async def submit_job(
     kind, options = parse_options_header(request.headers.get("content-type"))
     key = idempotency_key or None
     if kind.lower() == b"multipart/form-data":
-        accepted = await _upload(request, desk, options.get(b"boundary", b""), key)
+        accepted = await _upload(request, deps, options.get(b"boundary", b""), key)
     else:
         fields = _with_key(await body.json_object(request), key)
-        accepted = await run_in_threadpool(submit_remote, desk.store, desk.settings, fields)
-    status = await awaited_status(request, desk, accepted.job_id, wait)
+        accepted = await run_in_threadpool(submit_remote, deps.store, deps.settings, fields)
+    status = await awaited_status(request, deps, accepted.job_id, wait)
     return reply(status, 201 if accepted.is_new else 200, {"Location": f"/v1/jobs/{accepted.job_id}"})
 
 
@@ -67,14 +67,14 @@ def _with_key(fields: dict[str, Any], key: str | None) -> dict[str, Any]:
     return fields if key is None else fields | {"idempotency_key": key}
 
 
-async def _upload(request: Request, desk: Desk, boundary: bytes, key: str | None) -> Accepted:
-    store, settings = desk.store, desk.settings
+async def _upload(request: Request, deps: Dependencies, boundary: bytes, key: str | None) -> Accepted:
+    store, settings = deps.store, deps.settings
     if not boundary:
         raise UsageError("The content type multipart/form-data lacks its boundary.")
     # Refuse before the files are sent, unless this may be the repeat of a request that was accepted.
     if key is None or not await run_in_threadpool(submissions.holder, store, key, None):
         await run_in_threadpool(check_backlog, store, settings)
-    form, keep = Form(store, settings, boundary), False
+    form, keep = UploadForm(store, settings, boundary), False
     advice = "Split it, name the files by reference, or have PAGEMILL_MAX_UPLOAD_MB raised."
     try:
         async for piece in body.pieces(request, settings.max_upload_mb << 20, advice):

@@ -13,14 +13,14 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from pagemill import storage
+from pagemill.db import uploads
+from pagemill.db.database import Store
 from pagemill.errors import PagemillError, UsageError
 from pagemill.jobs.control import sweep_uploads
 from pagemill.jobs.submit import Received, TooLargeError, check_source_count
 from pagemill.output_names import fold
 from pagemill.request import MAX_REQUEST_BYTES, parse_object
 from pagemill.settings import Settings
-from pagemill.store import uploads
-from pagemill.store.database import Store
 
 # An upload that nobody has renewed for this long has died with its server.
 _LEASE_SECONDS = 900
@@ -45,7 +45,7 @@ def _safe_name(name: str) -> str:
     return stem.encode()[: _MAX_NAME_BYTES - len(extension.encode())].decode(errors="ignore") + extension
 
 
-class Form:
+class UploadForm:
     """Feed it the body, then call `finish`, and always `close`. These block, so call them in a thread."""
 
     def __init__(self, store: Store, settings: Settings, boundary: bytes) -> None:

@@ -11,8 +11,8 @@ from pagemill import logs
 from pagemill.cli import (
     api,
     control,
+    diagnostics,
     doctor,
-    evidence,
     jobs,
     models,
     operators,
@@ -63,7 +63,7 @@ for _panel, _commands in {
 }.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
-for _module in (api, operators, watch, results, search, evidence):
+for _module in (api, operators, watch, results, search, diagnostics):
     _module.register(app)
 app.add_typer(models.app, name="models", rich_help_panel="Set up")
 

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from pagemill.cli import options as opt
-from pagemill.settings import Settings, load_settings
-from pagemill.workers.lifeline import Lifeline
+from pagemill.processes.role_context import RoleContext
+from pagemill.settings import load_settings
 
 Host = Annotated[
     str | None,
@@ -17,17 +17,9 @@ Port = Annotated[int | None, typer.Option(min=0, max=65535, help="The API's port
 
 def api(host: Host = None, port: Port = None, home: opt.Home = None) -> None:
     """Serve the HTTP API and the console."""
-    serve_api(Lifeline.from_signals(), load_settings(home=home, api_host=host, api_port=port))
+    from pagemill.launcher.roles import serve_api
 
-
-def serve_api(lifeline: Lifeline, settings: Settings) -> None:
-    from pagemill.api.server import serve
-
-    def started(url: str, port: int) -> None:
-        # A port that the system chose is kept across restarts.
-        lifeline.started(f"API at {url}", (settings.model_copy(update={"api_port": port}),))
-
-    serve(settings, lifeline.stop, started)
+    serve_api(RoleContext.from_signals(), load_settings(home=home, api_host=host, api_port=port))
 
 
 def register(app: typer.Typer) -> None:

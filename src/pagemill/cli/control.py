@@ -13,11 +13,11 @@ from pagemill.profiles import ProfileName
 from pagemill.settings import load_settings
 
 if TYPE_CHECKING:
-    from pagemill.store.database import Store
+    from pagemill.db.database import Store
 
 
 def _open(home: Path | None) -> "Store":
-    from pagemill.store.database import Store
+    from pagemill.db.database import Store
 
     return Store.open(load_settings(home=home))
 
@@ -30,7 +30,7 @@ def _control(verb: str, job: str, url: str | None, home: Path | None) -> None:
         with remote.connect(url, settings) as client:
             getattr(client, verb)(job)
         return
-    from pagemill.store import control
+    from pagemill.db import control
 
     with _open(home) as store:
         if verb == "delete":
@@ -89,7 +89,7 @@ def retry(
     """Try a job's failed pages and files again, or continue a cancelled job."""
     from pagemill.cli.progress import follow, summarise
     from pagemill.cli.run import run_job
-    from pagemill.store import control, fleet, jobs
+    from pagemill.db import control, fleet, jobs
 
     profile = profile or ("accurate" if flagged else None)
     if url:

@@ -98,8 +98,8 @@ def _cache(settings: Settings) -> Iterator[str]:
 
 
 def _store(settings: Settings) -> Iterator[str]:
-    from pagemill.store import fleet
-    from pagemill.store.database import Store
+    from pagemill.db import fleet
+    from pagemill.db.database import Store
 
     with Store.open(settings) as store:
         yield store.name
@@ -108,8 +108,8 @@ def _store(settings: Settings) -> Iterator[str]:
 
 
 def _broker(settings: Settings) -> Iterator[str]:
-    from pagemill.jobs.broker import check_broker
-    from pagemill.workers.home_broker import open_broker
+    from pagemill.broker.embedded import open_broker
+    from pagemill.broker.publisher import check_broker
 
     with open_broker(settings) as broker:
         check_broker(broker)

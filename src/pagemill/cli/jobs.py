@@ -15,7 +15,7 @@ from pagemill.request import JobRequest
 from pagemill.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from pagemill.store.database import Store
+    from pagemill.db.database import Store
 
 _JOBS_SHOWN = 20
 
@@ -71,8 +71,8 @@ def submit(
         raise UsageError("--upload needs --url.")
 
     from pagemill.cli.progress import follow, summarise
+    from pagemill.db.database import Store
     from pagemill.jobs.submit import submit as submit_job
-    from pagemill.store.database import Store
 
     request = JobRequest.parse(fields)
     with Store.open(settings) as store:
@@ -107,9 +107,9 @@ def status(
             raise UsageError("With --url, --watch needs a job's id.")
         report = remote.status(url, settings, job, watch, _JOBS_SHOWN)
     else:
+        from pagemill.db import jobs
+        from pagemill.db.database import Store
         from pagemill.jobs.status import job_status
-        from pagemill.store import jobs
-        from pagemill.store.database import Store
 
         with Store.open(settings) as store:
             if watch:
@@ -131,8 +131,8 @@ def status(
 
 
 def _overview(store: "Store", settings: Settings) -> dict[str, Any]:
+    from pagemill.db import fleet, jobs
     from pagemill.jobs.status import job_json, problems
-    from pagemill.store import fleet, jobs
 
     listed = [*jobs.recent(store, _JOBS_SHOWN, open_only=True), *jobs.recent(store, _JOBS_SHOWN)]
     roles = fleet.alive(store, settings.lease_seconds)

@@ -13,7 +13,7 @@ from pagemill.settings import Settings, load_settings
 
 app = typer.Typer(help="Fetch, verify and list the models.", no_args_is_help=True)
 
-Folder = Annotated[Path | None, typer.Option("--models", help="The model folder.")]
+ModelFolder = Annotated[Path | None, typer.Option("--models", help="The model folder.")]
 Profiles = Annotated[
     list[str] | None,
     typer.Option("--profile", help="A profile, or 'all'; may be repeated. Default: the configured one."),
@@ -23,7 +23,7 @@ Profiles = Annotated[
 @app.command()
 def pull(
     profile: Profiles = None,
-    models: Folder = None,
+    models: ModelFolder = None,
     offline: Annotated[bool, typer.Option("--offline", help="Fail instead of downloading.")] = False,
 ) -> None:
     """Download missing model files and replace damaged ones."""
@@ -35,7 +35,7 @@ def pull(
 
 
 @app.command()
-def verify(profile: Profiles = None, models: Folder = None) -> None:
+def verify(profile: Profiles = None, models: ModelFolder = None) -> None:
     """Check a profile's files, and any others that are present, against their hashes. Downloads nothing."""
     settings = load_settings(model_dir=models)
     folder = model_folder(settings.model_dir)
@@ -52,10 +52,10 @@ def verify(profile: Profiles = None, models: Folder = None) -> None:
 
 
 @app.command("list")
-def list_models(models: Folder = None) -> None:
+def list_models(models: ModelFolder = None) -> None:
     """Show every model, its size, its state and the profiles that use it."""
     folder = model_folder(load_settings(model_dir=models).model_dir)
-    show(f"Folder: {folder}")
+    show(f"ModelFolder: {folder}")
     for model, users in _users().items():
         megabytes = sum(file.size for file in model.files) / 1e6
         names = ", ".join(user.name if user.tested else f"{user.name} (not run)" for user in users)

@@ -10,12 +10,12 @@ from rich.text import Text
 from pagemill.cli.printing import failed_files_clause
 from pagemill.dashboard import overview, words
 from pagemill.dashboard.findings import diagnose
+from pagemill.db import jobs
+from pagemill.db.database import Store
 from pagemill.errors import StoreUnavailableError
 from pagemill.logs import one_line
+from pagemill.processes.role_context import RoleContext
 from pagemill.settings import Settings
-from pagemill.store import jobs
-from pagemill.store.database import Store
-from pagemill.workers.lifeline import Lifeline
 
 _REFRESH_SECONDS = 2
 _PIPED_SECONDS = 5
@@ -23,7 +23,7 @@ _PIPED_SECONDS = 5
 
 def monitor(store: Store, settings: Settings, job_id: str | None) -> None:
     """Until Ctrl-C or, if a job is named, until it ends. A pipe gets one frame after another."""
-    console, stop = Console(), Lifeline.from_signals().stop
+    console, stop = Console(), RoleContext.from_signals().stop
     with Live(console=console, auto_refresh=False) as live:
         while True:
             try:

@@ -2,18 +2,15 @@
 
 import socket
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from pagemill.cli import options as opt
 from pagemill.cli.printing import show
 from pagemill.errors import PagemillError
-from pagemill.settings import Settings, load_settings
-from pagemill.workers.lifeline import Lifeline
-
-if TYPE_CHECKING:
-    from pagemill.jobs.broker import Broker
+from pagemill.processes.role_context import RoleContext
+from pagemill.settings import load_settings
 
 DASHBOARD_PORT = 5555
 
@@ -27,24 +24,19 @@ def dashboard(
     home: opt.Home = None,
 ) -> None:
     """Serve Flower, with the OCR page at /ocr and Prometheus metrics at /metrics."""
-    from pagemill.workers.home_broker import open_broker
+    from pagemill.broker.embedded import open_broker
+    from pagemill.launcher.roles import serve_dashboard
 
     settings = load_settings(home=home, dashboard_host=host)
-    lifeline = Lifeline.from_signals()
+    context = RoleContext.from_signals()
     with open_broker(settings) as broker:
-        serve_dashboard(lifeline, settings, broker, port)
-
-
-def serve_dashboard(lifeline: Lifeline, settings: Settings, broker: "Broker", port: int) -> None:
-    from pagemill.dashboard.server import serve
-
-    serve(settings, broker, port, lifeline.stop, lifeline.started)
+        serve_dashboard(context, settings, broker, port)
 
 
 def health(role: Literal["worker", "coordinator"], home: opt.Home = None) -> None:
     """Exit with 0 if this machine runs the role and it is fit for work. For containers' health checks."""
-    from pagemill.store import fleet
-    from pagemill.store.database import Store
+    from pagemill.db import fleet
+    from pagemill.db.database import Store
 
     settings, host = load_settings(home=home), socket.gethostname()
     with Store.open(settings) as store:
@@ -60,7 +52,7 @@ def health(role: Literal["worker", "coordinator"], home: opt.Home = None) -> Non
 
 def sbom(output: Annotated[Path, typer.Option("--output", "-o", help="Folder for the two files.")]) -> None:
     """Write this install's licence list, and its bill of materials in CycloneDX."""
-    from pagemill.cli.inventory import write
+    from pagemill.diagnostics.sbom import write
 
     for path in write(output):
         show(str(path))

@@ -11,13 +11,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from pagemill.cli.printing import say, show
+from pagemill.db import documents, jobs
+from pagemill.db.database import Store
+from pagemill.db.jobs import Job
 from pagemill.errors import StoreUnavailableError
 from pagemill.jobs.status import poll_seconds, problems
 from pagemill.nouns import plural
 from pagemill.settings import Settings
-from pagemill.store import documents, jobs
-from pagemill.store.database import Store
-from pagemill.store.jobs import Job
 
 _RATE_SECONDS = 60
 _REPORT_SECONDS = 5

@@ -29,10 +29,10 @@ def export(
 ) -> None:
     """Write a job's stored results in any format. Nothing is read again, and no worker is needed."""
     from pagemill import storage
-    from pagemill.export.later import export_job
-    from pagemill.jobs.submit import output_anchor
-    from pagemill.store import jobs
-    from pagemill.store.database import Store
+    from pagemill.db import jobs
+    from pagemill.db.database import Store
+    from pagemill.export.reexport import export_job
+    from pagemill.jobs.submit import output_identity
 
     settings = load_settings(home=home)
     with Store.open(settings) as store:
@@ -42,7 +42,7 @@ def export(
         # The operator is not bound to the roots of the job's producer. Originals are checked by their hash.
         changes = {
             "output": folder,
-            "output_anchor": output_anchor(folder),
+            "output_identity": output_identity(folder),
             "formats": asked.formats,
             "roots": None,
         }
@@ -51,8 +51,8 @@ def export(
         )
         counts: Counter[str] = Counter()
         for outcome in export_job(store, settings, found, request, password):
-            counts[outcome.fate.state if outcome.fate else "open"] += 1
-            for note in filter(None, (outcome.fate and outcome.fate.error, *outcome.warnings)):
+            counts[outcome.outcome.state if outcome.outcome else "open"] += 1
+            for note in filter(None, (outcome.outcome and outcome.outcome.error, *outcome.warnings)):
                 say(f"{outcome.path}: {note}")
     failures = counts["partial"] + counts["failed"]
     say(f"Files: {counts['done']:,} done, {failures:,} with failures, {counts['skipped']:,} skipped")
@@ -83,7 +83,7 @@ def verify(
     folder = resolve(tidy(output))
     if not (storage.is_url(folder) or os.path.isdir(folder)):
         raise UsageError(f"{folder} is not a folder. Name the one that holds manifest.jsonl.")
-    tally = proof.Tally()
+    tally = proof.Checked()
     problems = accepted = 0
     try:
         for problem in proof.verify(folder, load_settings(), tally, inputs=inputs):

@@ -8,9 +8,10 @@ from pagemill.cli import api
 from pagemill.cli import options as opt
 from pagemill.cli.operators import DASHBOARD_PORT
 from pagemill.errors import UsageError
+from pagemill.processes import targets
+from pagemill.processes.role_context import RoleContext
 from pagemill.profiles import PROFILES
 from pagemill.settings import load_settings
-from pagemill.workers.lifeline import Lifeline
 
 
 def up(
@@ -27,10 +28,10 @@ def up(
     home: opt.Home = None,
 ) -> None:
     """Run every role on this machine, with a worker per GPU, and restart any that ends."""
-    from pagemill.store.database import Store
-    from pagemill.workers.home_broker import open_broker
-    from pagemill.workers.local import coordinator_spec, worker_specs
-    from pagemill.workers.supervisor import RoleSpec, Supervisor
+    from pagemill.broker.embedded import open_broker
+    from pagemill.db.database import Store
+    from pagemill.launcher.local import coordinator_spec, worker_specs
+    from pagemill.launcher.supervisor import RoleSpec, Supervisor
 
     settings = load_settings(
         home=home,
@@ -49,26 +50,24 @@ def up(
         specs = [
             coordinator_spec(settings, broker),
             *worker_specs(settings, broker),
-            RoleSpec("api", "pagemill.cli.api:serve_api", (settings,)),
-            RoleSpec(
-                "dashboard", "pagemill.cli.operators:serve_dashboard", (settings, broker, dashboard_port)
-            ),
+            RoleSpec(targets.API, (settings,)),
+            RoleSpec(targets.DASHBOARD, (settings, broker, dashboard_port)),
         ]
-        lifeline = Lifeline.from_signals()
+        context = RoleContext.from_signals()
         with Supervisor(specs, settings.drain_seconds) as supervisor:
-            while not lifeline.stop.wait(0.1):
+            while not context.stop.wait(0.1):
                 supervisor.poll()
 
 
 def coordinator(home: opt.Home = None) -> None:
     """Feed the workers, take back lost pages, walk sources and write outputs."""
-    from pagemill.workers.coordinator import serve
-    from pagemill.workers.home_broker import open_broker
+    from pagemill.broker.embedded import open_broker
+    from pagemill.coordinator.role import serve
 
     settings = load_settings(home=home)
-    lifeline = Lifeline.from_signals()
+    context = RoleContext.from_signals()
     with open_broker(settings) as broker:
-        serve(lifeline, settings, broker)
+        serve(context, settings, broker)
 
 
 def worker(
@@ -85,8 +84,9 @@ def worker(
     home: opt.Home = None,
 ) -> None:
     """Read pages on one device."""
-    from pagemill.workers.home_broker import open_broker
-    from pagemill.workers.worker import WorkerPlan, serve
+    from pagemill.broker.embedded import open_broker
+    from pagemill.worker.resources import WorkerPlan
+    from pagemill.worker.role import serve
 
     settings = load_settings(
         home=home,
@@ -100,6 +100,6 @@ def worker(
     profiles = tuple(dict.fromkeys(opt.split(profile) or [settings.profile]))
     for name in set(profiles) - set(PROFILES):
         raise UsageError(f"There is no profile {name!r}. Choose from: {', '.join(PROFILES)}.")
-    lifeline = Lifeline.from_signals()
+    context = RoleContext.from_signals()
     with open_broker(settings) as broker:
-        serve(lifeline, settings, broker, WorkerPlan(profiles))
+        serve(context, settings, broker, WorkerPlan(profiles))

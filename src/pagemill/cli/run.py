@@ -13,8 +13,8 @@ from pagemill.request import JobRequest
 from pagemill.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from pagemill.store.database import Store
-    from pagemill.workers.head_start import HeadStart
+    from pagemill.db.database import Store
+    from pagemill.launcher.prestart import Prestart
 
 INTERRUPTED = 130
 
@@ -39,7 +39,7 @@ def run(
     home: opt.Home = None,
 ) -> None:
     """Read files and folders on this machine. Run it again after an interruption, and it resumes."""
-    from pagemill.workers.head_start import HeadStart
+    from pagemill.launcher.prestart import Prestart
 
     settings = load_settings(
         home=home,
@@ -64,9 +64,9 @@ def run(
         "rotate_pages": rotate_pages,
     }
     asked = JobRequest.parse(fields | {"existing_text": existing_text, "force": force})
-    with closing(HeadStart(settings)) as begun:
+    with closing(Prestart(settings)) as begun:
+        from pagemill.db import jobs
         from pagemill.jobs.submit import checked
-        from pagemill.store import jobs
 
         request = checked(asked, settings)
         raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request), begun=begun))
@@ -77,21 +77,21 @@ def run_job(
     start: Callable[["Store"], str],
     *,
     timed: bool = True,
-    begun: "HeadStart | None" = None,
+    begun: "Prestart | None" = None,
 ) -> int:
     """Bring the system up, and only then call `start` for the job's id. Returns the exit code."""
     from pagemill.cli.progress import follow, summarise
-    from pagemill.store import control, jobs
-    from pagemill.workers.lifeline import Lifeline
-    from pagemill.workers.local import attached, local_system
+    from pagemill.db import control, jobs
+    from pagemill.launcher.local import attached, local_system
+    from pagemill.processes.role_context import RoleContext
 
-    lifeline = Lifeline()
-    with local_system(settings, lifeline.stop, begun) as system:
-        lifeline.stop_on_signals()
+    context = RoleContext()
+    with local_system(settings, context.stop, begun) as system:
+        context.stop_on_signals()
         store = system.store
         job_id = start(store)
         with attached(store, settings, job_id):
-            job = follow(store, settings, job_id, lifeline.stop, system.supervisor.poll)
+            job = follow(store, settings, job_id, context.stop, system.supervisor.poll)
             if not job.is_final:
                 say(f"Finishing the pages in flight ({settings.drain_seconds:g} s at most). Ctrl-C quits.")
                 with suppress(ConflictError):

@@ -29,8 +29,8 @@ def search(
     home: opt.Home = None,
 ) -> None:
     """Find words and phrases in the pages of every job, whatever their case and accents."""
-    from pagemill.search import finder, indexer
-    from pagemill.store.database import Store
+    from pagemill.db.database import Store
+    from pagemill.db.search import finder, indexer
 
     settings = load_settings(home=home)
     if wait and not settings.search_index:

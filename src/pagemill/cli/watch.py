@@ -94,21 +94,21 @@ def _check_folders(entry: IngestEntry, settings: Settings) -> None:
 
 
 def _serve(entry: IngestEntry, settings: Settings) -> None:
-    from pagemill.workers.ingestion import Watcher
-    from pagemill.workers.lifeline import Lifeline
-    from pagemill.workers.local import local_system
+    from pagemill.coordinator.watcher import Watcher
+    from pagemill.launcher.local import local_system
+    from pagemill.processes.role_context import RoleContext
 
-    lifeline = Lifeline()
-    with local_system(settings, lifeline.stop) as system:
-        lifeline.stop_on_signals()
-        loops = Watcher(settings, system.store, entry, lifeline.stop).loops()
-        for loop in loops:
-            loop.start()
+    context = RoleContext()
+    with local_system(settings, context.stop) as system:
+        context.stop_on_signals()
+        tasks = Watcher(settings, system.store, entry, context.stop).tasks()
+        for task in tasks:
+            task.start()
         say(f"Watching {entry.source}; outputs go to {entry.output}. Ctrl-C stops.")
         try:
-            while not lifeline.stop.wait(0.2):
+            while not context.stop.wait(0.2):
                 system.supervisor.poll()
         finally:
-            lifeline.stop.set()
-            for loop in loops:
-                loop.stop(2)
+            context.stop.set()
+            for task in tasks:
+                task.stop(2)

@@ -15,7 +15,7 @@ _CHUNK_BYTES = 1 << 20
 _ESCAPES = str.maketrans(dict.fromkeys('"\\\r\n', "_"))
 
 
-class Form:
+class MultipartBody:
     """May be iterated again, for another attempt."""
 
     def __init__(self, job: dict[str, Any], paths: Iterable[Path]) -> None:

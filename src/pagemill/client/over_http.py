@@ -12,7 +12,7 @@ from urllib.parse import quote
 import httpx2
 
 from pagemill.client.errors import RefusedError, UnavailableError
-from pagemill.client.form import Form
+from pagemill.client.form import MultipartBody
 from pagemill.errors import UsageError
 from pagemill.reports import JobStatus, Report
 
@@ -46,7 +46,7 @@ class HttpRoute:
 
     def submit(self, job: dict[str, Any], files: Sequence[Path]) -> JobStatus:
         if files:
-            form, key = Form(job, files), job["idempotency_key"]
+            form, key = MultipartBody(job, files), job["idempotency_key"]
             # As a header too where it can be one, by which a full server knows a repeat before reading it.
             headers = form.headers | ({"Idempotency-Key": key} if re.fullmatch("[!-~]+", key) else {})
             return self.call(JobStatus, "POST", "v1/jobs", content=form, headers=headers)

@@ -9,10 +9,10 @@ from typing import Any
 
 import redis
 
+from pagemill.broker.streams import EVENT_STREAM, SUBMIT_STREAM, connect
 from pagemill.client.errors import RefusedError, UnavailableError
 from pagemill.errors import UsageError
 from pagemill.reports import Event, JobStatus
-from pagemill.streams import EVENT_STREAM, SUBMIT_STREAM, connect
 
 # A wipe takes events along, so a waiting client asks again this often.
 _ASK_AGAIN_SECONDS = 10

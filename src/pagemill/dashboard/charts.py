@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pagemill.dashboard import words
-from pagemill.store import history
-from pagemill.store.database import Store
-from pagemill.store.history import Work
+from pagemill.db import history
+from pagemill.db.database import Store
+from pagemill.db.history import Work
 
 # Minutes a bar, and bars. None is finer than the history is kept at that age.
 PERIODS = {"hour": (1, 60), "day": (15, 96), "week": (120, 84)}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from pagemill.dashboard import words
 from pagemill.dashboard.overview import RATE_MINUTES, DeviceView, Overview
+from pagemill.db import history, queue
+from pagemill.db.database import Store
 from pagemill.jobs.status import problems
-from pagemill.store import history, queue
-from pagemill.store.database import Store
 
 # What can be wrong with a worker that is up. These are the `kind`s of pagemill_worker_trouble.
 TROUBLES = ("stalled", "starved", "auto_chose_cpu")

@@ -11,13 +11,13 @@ from flower.views import BaseHandler
 from tornado import template, web
 
 from pagemill.dashboard import charts, overview, words
+from pagemill.dashboard.access import Refusal
 from pagemill.dashboard.findings import diagnose
-from pagemill.dashboard.gate import Refusal
 from pagemill.dashboard.metrics import StoreCollector
+from pagemill.db.database import Store
+from pagemill.db.schema import PRIORITIES, STAGES
 from pagemill.errors import StoreUnavailableError
 from pagemill.logs import printable
-from pagemill.store.database import Store
-from pagemill.store.tables import PRIORITIES, STAGES
 
 FOLDER = Path(__file__).parent
 _TAB = """<li class="nav-item"><a class="nav-link{% if active_tab == 'ocr' %} active{% end %}" href="/ocr"
@@ -36,7 +36,7 @@ class Templates(template.Loader):
 
 
 @dataclass(frozen=True)
-class Source:
+class StoreReader:
     """The store, and the threads that wait for it so that Flower's loop need not."""
 
     store: Store
@@ -47,7 +47,7 @@ class Source:
 class OcrPage(BaseHandler):  # type: ignore[misc]
     """With `?part`, only what the page swaps in as it refreshes itself."""
 
-    def initialize(self, source: Source) -> None:
+    def initialize(self, source: StoreReader) -> None:
         self._source = source
 
     async def get(self) -> None:
@@ -80,7 +80,7 @@ class OcrPage(BaseHandler):  # type: ignore[misc]
 class MetricsPage(BaseHandler):  # type: ignore[misc]
     """pagemill's metrics, then Flower's own."""
 
-    def initialize(self, source: Source) -> None:
+    def initialize(self, source: StoreReader) -> None:
         self._source = source
 
     async def get(self) -> None:

@@ -13,13 +13,13 @@ from prometheus_client.registry import Collector
 from pagemill.dashboard import overview
 from pagemill.dashboard.findings import TROUBLES, Finding, diagnose
 from pagemill.dashboard.overview import STATES, DeviceView, Overview
+from pagemill.db import queue
+from pagemill.db.database import Store
+from pagemill.db.history import FAULT_KINDS
+from pagemill.db.schema import STAGES
 from pagemill.errors import StoreUnavailableError
 from pagemill.jobs.status import blockages
 from pagemill.profiles import PROFILES
-from pagemill.store import queue
-from pagemill.store.database import Store
-from pagemill.store.history import FAULT_KINDS
-from pagemill.store.tables import STAGES
 
 log = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from pagemill.store import backlog, fleet, history
-from pagemill.store.backlog import Backlog, OpenJob
-from pagemill.store.database import Store
-from pagemill.store.history import FAULT_KINDS, Failure, Work
+from pagemill.db import backlog, fleet, history
+from pagemill.db.backlog import Backlog, OpenJob
+from pagemill.db.database import Store
+from pagemill.db.history import FAULT_KINDS, Failure, Work
 
 # Rates are over this many whole minutes and the present one.
 RATE_MINUTES = 2
@@ -91,19 +91,19 @@ def take(store: Store, lease_seconds: float, job_id: str | None = None) -> Overv
     totals, recent = history.work_by_device(store), history.work_by_device(store, since)
     events, last_failures = history.event_counts(store), history.last_failures(store)
     span = _span(store, now, since)
-    sightings = fleet.seen(store, _REMEMBERED_SECONDS)
+    heartbeats = fleet.seen(store, _REMEMBERED_SECONDS)
 
-    def state(sighting: fleet.Sighting) -> str:
-        silent = abs(now - sighting.seen_at) > lease_seconds
-        return "lost" if silent and sighting.role.state != "stopped" else sighting.role.state
+    def state(beat: fleet.RoleHeartbeat) -> str:
+        silent = abs(now - beat.seen_at) > lease_seconds
+        return "lost" if silent and beat.role.state != "stopped" else beat.role.state
 
-    workers = {s.role.device_id: s for s in sightings if s.role.kind == "worker"}
+    workers = {s.role.device_id: s for s in heartbeats if s.role.kind == "worker"}
     devices = [
         DeviceView(
-            role=sighting.role,
-            state=state(sighting),
-            started_at=sighting.started_at,
-            seen_at=sighting.seen_at,
+            role=beat.role,
+            state=state(beat),
+            started_at=beat.started_at,
+            seen_at=beat.seen_at,
             total=totals.get(name, Work()),
             recent=(work := recent.get(name, Work())),
             rate=work.pages_worked / span,
@@ -111,7 +111,7 @@ def take(store: Store, lease_seconds: float, job_id: str | None = None) -> Overv
             events=events.get(name, Counter()),
             last_failure=last_failures.get(name),
         )
-        for name, sighting in workers.items()
+        for name, beat in workers.items()
     ]
     left, jobs = backlog.totals(store), backlog.open_jobs(store, _JOBS_WEIGHED, job_id)
     active = [job for job in jobs if not job.paused]
@@ -125,7 +125,7 @@ def take(store: Store, lease_seconds: float, job_id: str | None = None) -> Overv
         recent=Work.total(recent.values()),
         failures=Counter({kind: all_events[kind] for kind in FAULT_KINDS}),
         coordinators=[
-            s.role for s in sightings if s.role.kind == "coordinator" and state(s) not in ("stopped", "lost")
+            s.role for s in heartbeats if s.role.kind == "coordinator" and state(s) not in ("stopped", "lost")
         ],
         devices=devices,
         backlog=left,

@@ -1,4 +1,4 @@
-"""Start Flower from code, behind the gate and with pagemill's pages."""
+"""Start Flower from code, behind the access and with pagemill's pages."""
 
 import asyncio
 import base64
@@ -15,12 +15,13 @@ from flower.options import default_options
 from flower.urls import settings as tornado_settings
 from tornado import httputil, web
 
-from pagemill.dashboard.gate import Gate
-from pagemill.dashboard.handlers import FOLDER, MetricsPage, OcrPage, Refused, Source, Templates
+from pagemill.broker.app import Broker, make_app
+from pagemill.broker.publisher import check_broker
+from pagemill.dashboard.access import AccessControl
+from pagemill.dashboard.handlers import FOLDER, MetricsPage, OcrPage, Refused, StoreReader, Templates
+from pagemill.db.database import Store
 from pagemill.errors import StartError
-from pagemill.jobs.broker import Broker, check_broker, make_app
 from pagemill.settings import Settings
-from pagemill.store.database import Store
 
 # Flower's default of 100,000 tasks takes about 470 MB.
 MAX_TASKS = 5000
@@ -46,11 +47,11 @@ class _NoFraming(web.OutputTransform):
 
 
 class _Dashboard(Flower):  # type: ignore[misc]
-    def __init__(self, gate: Gate, broker: Broker, source: Source) -> None:
-        self._gate = gate
+    def __init__(self, access: AccessControl, broker: Broker, source: StoreReader) -> None:
+        self._access = access
         # Flower's own login leaves /metrics open and fails on passwords that are not ASCII. So it gets one
-        # that only the gate knows, with which it also checks requests' origins and allows no CORS.
-        login = f"gate:{secrets.token_hex()}"
+        # that only the access knows, with which it also checks requests' origins and allows no CORS.
+        login = f"access:{secrets.token_hex()}"
         self._authorization = f"Basic {base64.b64encode(login.encode()).decode()}"
         for name, value in (_OPTIONS | {"basic_auth": [login]}).items():
             setattr(default_options, name, value)
@@ -67,7 +68,7 @@ class _Dashboard(Flower):  # type: ignore[misc]
         )
 
     def find_handler(self, request: httputil.HTTPServerRequest, **options: Any) -> Any:
-        if refusal := self._gate.refusal(request):
+        if refusal := self._access.refusal(request):
             return self.get_handler_delegate(request, Refused, {"refusal": refusal})
         request.headers["Authorization"] = self._authorization
         return super().find_handler(request, **options)
@@ -76,14 +77,14 @@ class _Dashboard(Flower):  # type: ignore[misc]
 def serve(
     settings: Settings, broker: Broker, port: int, stop: threading.Event, started: Callable[[str], None]
 ) -> None:
-    gate, host = Gate(settings), settings.dashboard_host
+    access, host = AccessControl(settings), settings.dashboard_host
     check_broker(broker)
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     # It warns whenever no worker answers, which the OCR page says better.
     logging.getLogger("flower.inspector").setLevel(logging.ERROR)
     asyncio.set_event_loop(asyncio.new_event_loop())
     with Store.open(settings) as store, ThreadPoolExecutor(2) as readers:
-        flower = _Dashboard(gate, broker, Source(store, settings.lease_seconds, readers))
+        flower = _Dashboard(access, broker, StoreReader(store, settings.lease_seconds, readers))
         flower.options.address, flower.options.port = host, port
         try:
             port = flower.start_http_server()

@@ -1,8 +1,8 @@
 """Figures as people read them, alike on the page and in the terminal."""
 
 from pagemill.dashboard.overview import DeviceView, JobView, Overview
+from pagemill.db.backlog import OpenJob
 from pagemill.nouns import plural
-from pagemill.store.backlog import OpenJob
 
 NONE = "–"
 

@@ -1,14 +1,11 @@
 """What the decoders hand to the rest of the system."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.results import Line
-
-ExistingText = Literal["keep", "redo"]
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,21 @@ from PIL import Image
 
 from pagemill.documents.grey import to_array
 from pagemill.documents.limits import check_pages
-from pagemill.documents.page import ExistingText, LoadedPage
-from pagemill.documents.pdf_content import Content, address, has_written_annotations, survey, text_objects_in
+from pagemill.documents.page import LoadedPage
+from pagemill.documents.pdf_content import (
+    Content,
+    address,
+    has_written_annotations,
+    list_content,
+    text_objects_in,
+)
 from pagemill.documents.pdf_keys import KeyReader
 from pagemill.documents.pdf_pixels import Frame, choose_frame, page_image
 from pagemill.documents.pdf_text import Glyph, read_glyphs, to_lines
 from pagemill.documents.pdf_trust import hidden_objects, trusted_glyphs
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError
+from pagemill.request import ExistingText
 
 # pdfium keeps every stream and font that it has parsed until the document is closed.
 _REOPEN_AFTER_PAGES = 200
@@ -112,7 +119,7 @@ class PdfDocument:
 
     def _measure(self, page: pdfium.PdfPage, number: int) -> tuple[Content, Frame]:
         keys = self._keys.page(number)
-        content = survey(page, keys)
+        content = list_content(page, keys)
         if content.is_empty and (keys.lacks_content or self._is_cut_short()):
             raise damaged("The content of this page is missing from the PDF")
         return content, choose_frame(page, content)

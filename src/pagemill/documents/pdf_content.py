@@ -76,7 +76,7 @@ def address(handle: Handle) -> int:
     return ctypes.addressof(handle.contents) if handle else 0
 
 
-def survey(page: pdfium.PdfPage, keys: PageKeys) -> Content:
+def list_content(page: pdfium.PdfPage, keys: PageKeys) -> Content:
     pictures: list[Picture] = []
     texts: list[Handle] = []
     drawings = sum(kind not in _UNSEEN for kind in _annotation_kinds(page))

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pagemill.documents.grey import to_grey
-from pagemill.documents.page import ExistingText
 from pagemill.documents.pdf_content import Content, Text, address
 from pagemill.documents.pdf_pixels import Frame, check_scans, render
 from pagemill.documents.pdf_text import Glyph
+from pagemill.request import ExistingText
 
 Cells = NDArray[np.bool_]
 

@@ -6,12 +6,13 @@ from typing import IO
 
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from pagemill.documents.embeddable import EmbeddableImage, take
 from pagemill.documents.grey import to_array, to_grey, to_rgb
 from pagemill.documents.limits import check_pixels
-from pagemill.documents.page import ExistingText, LoadedPage
-from pagemill.documents.scan import Scan, take
+from pagemill.documents.page import LoadedPage
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError
+from pagemill.request import ExistingText
 
 # Pillow's own guard refuses an A0 sheet. Ours is check_pixels.
 Image.MAX_IMAGE_PIXELS = None
@@ -49,7 +50,7 @@ class ImageDocument:
     def close(self) -> None:
         """Nothing but the source stays open between pages."""
 
-    def load_scan(self, number: int, *, archival: bool) -> Scan:
+    def load_scan(self, number: int, *, archival: bool) -> EmbeddableImage:
         stored = self._stored(number)
         scan = take(stored, self._source, archival=archival)
         (width, height), dpi = square_size(stored.size, self._resolution(stored))

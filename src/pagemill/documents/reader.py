@@ -12,15 +12,16 @@ from pathlib import Path
 
 from PIL import Image
 
+from pagemill.documents.embeddable import EmbeddableImage
 from pagemill.documents.limits import check_bytes
-from pagemill.documents.page import ExistingText, LoadedPage
+from pagemill.documents.page import LoadedPage
 from pagemill.documents.pdf import DigitalText, PdfDocument
 from pagemill.documents.raster import ImageDocument
-from pagemill.documents.scan import Scan
 from pagemill.documents.sniff import HEAD_BYTES, sniff
 from pagemill.documents.source import Source, damaged
 from pagemill.documents.tiff import TiffDocument
 from pagemill.errors import DocumentError
+from pagemill.request import ExistingText
 
 _Document = PdfDocument | ImageDocument
 
@@ -72,7 +73,7 @@ class PageLoader:
         image.info.clear()
         return image.copy() if image.format else image
 
-    def load_scan(self, path: Path, number: int, *, archival: bool = False) -> Scan:
+    def load_scan(self, path: Path, number: int, *, archival: bool = False) -> EmbeddableImage:
         """A page of an image file, in a form that a PDF or, if `archival`, a PDF/A can hold."""
         with self._document(path, number, None) as document:
             assert isinstance(document, ImageDocument)

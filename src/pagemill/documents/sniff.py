@@ -1,4 +1,4 @@
-"""Tell documents from litter by their first bytes."""
+"""Tell documents from files to ignore, by their first bytes."""
 
 import re
 from pathlib import PurePath
@@ -37,9 +37,9 @@ def sniff(head: bytes) -> str | None:
 
 
 def skip_reason(name: str, head: bytes) -> str | None:
-    """Why a file met in a folder is litter, or None for a document.
+    """Why a file met in a folder is ignored, or None for a document.
 
-    A file that is only named like a scan is not litter: it is damaged, and its owner must hear of it.
+    A file that is only named like a scan is not ignored: it is damaged, and its owner must hear of it.
     """
     path = PurePath(name.lower())
     kind = sniff(head)

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from PIL import Image, ImageChops
 from PIL import TiffImagePlugin as tags
 
+from pagemill.documents.embeddable import EmbeddableImage, take
 from pagemill.documents.grey import to_grey, to_rgb
 from pagemill.documents.limits import check_pages, check_pixels
 from pagemill.documents.raster import ImageDocument, square_pixels, square_size
-from pagemill.documents.scan import Scan, take
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError
 
@@ -107,7 +107,7 @@ class TiffDocument(ImageDocument):
         width, height = values.get(tags.IMAGEWIDTH, 0), values.get(tags.IMAGELENGTH, 0)
         return _Directory(offset, width, height, reduced, bool(role & _MASK), next_offset)
 
-    def load_scan(self, number: int, *, archival: bool) -> Scan:
+    def load_scan(self, number: int, *, archival: bool) -> EmbeddableImage:
         stored = self._stored(number)
         orientation = stored.tag_v2.get(_ORIENTATION, 1)
         # Pillow states the size as turned, and applies the orientation only as it decodes.

@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass
 import psutil
 
 from pagemill.cores import usable_cores
-from pagemill.engine import known
+from pagemill.engine import self_test
 from pagemill.engine.core import Engine
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.models import TRANSFORM_VERSION
@@ -70,8 +70,8 @@ def compare(gpu: Engine, one_core: Engine) -> Verdict:
 
 
 def page_seconds(engine: Engine) -> float:
-    """The inference time of a typical page, scaled from the shapes that the known image has warmed."""
-    page, line = known.page(), known.line()
+    """The inference time of a typical page, scaled from the shapes that the self-test's image has warmed."""
+    page, line = self_test.page(), self_test.line()
     width = int(line.shape[1])
     batch = [line] * engine.batch_size(width)
     detecting = _fastest(lambda: engine.detect(page)) * _PAGE_AREA / page.size

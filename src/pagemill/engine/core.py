@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from pagemill.engine import known
+from pagemill.engine import self_test
 from pagemill.engine.inference import ModelConfig, Pixels, Steps
 from pagemill.engine.provider import Session
 from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_HEIGHT, LINE_WIDTHS, PIXELS_PER_STEP
@@ -104,8 +104,8 @@ class Engine:
         return list(map(Steps, classes, np.minimum(probabilities, 1)))
 
     def check(self) -> None:
-        """Read the known image, or raise `DeviceFault`."""
-        known.check(self)
+        """Run the self-test, or raise `DeviceFault`."""
+        self_test.check(self)
 
     def warm_up(self) -> None:
         """Pay now for the first use of every shape."""

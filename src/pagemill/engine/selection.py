@@ -42,7 +42,7 @@ def open_engine(
     vram_mb: int | None = None,
     claim: Callable[[Device], None] | None = None,
 ) -> Engine:
-    """An engine that has read the known image, or an `EngineError` with the trace.
+    """An engine that has passed the self-test, or an `EngineError` with the trace.
 
     `claim` is called before anything is loaded on a candidate, and its exceptions pass through.
     """
@@ -62,9 +62,11 @@ def open_engine(
             source, devices = find_devices(name)
             candidate = _pick(visible_devices(source, devices) if provider == "auto" else devices, device)
             if provider == "auto" and name != "cpu":
-                engine, detail = _audition(source, candidate, models, limits, claim, Verdicts(cache, profile))
+                engine, detail = _calibrate(
+                    source, candidate, models, limits, claim, Verdicts(cache, profile)
+                )
             else:
-                engine, detail = _open(source, candidate, models, limits, claim), "read the known image"
+                engine, detail = _open(source, candidate, models, limits, claim), "passed the self-test"
         except EngineError as error:
             moves_on = name != chain[-1] and error.reason in SKIPPABLE
             label = candidate.name if candidate else None
@@ -86,7 +88,7 @@ def require_worth_using(
     verdicts = Verdicts(cache, profile)
     if (verdict := verdicts.recall(device)) is None or verdict.rejection:
         source, models = find_devices(device.provider)[0], Models(profile, model_folder(model_dir), cache)
-        engine, _ = _audition(source, device, models, Limits(vram_mb=vram_mb), None, verdicts)
+        engine, _ = _calibrate(source, device, models, Limits(vram_mb=vram_mb), None, verdicts)
         engine.close()
 
 
@@ -163,7 +165,7 @@ def _open(
     return engine
 
 
-def _audition(
+def _calibrate(
     source: Provider,
     device: Device,
     models: Models,

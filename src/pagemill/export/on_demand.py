@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pagemill.db.missing_pages import MissingPages
 from pagemill.errors import DocumentError, UsageError
-from pagemill.export.formats import PER_PAGE, SUFFIXES
-from pagemill.processes.sandbox import CasualtyError, Sandbox, SandboxClosedError
+from pagemill.export.formats.text import PER_PAGE, SUFFIXES
+from pagemill.processes import targets
+from pagemill.processes.sandbox import ChildFailedError, Sandbox, SandboxClosedError
 from pagemill.settings import Settings
-from pagemill.store.missing_pages import MissingPages
 
 __all__ = ["MEDIA_TYPES", "PER_PAGE", "SUFFIXES", "Renderer"]
 
@@ -35,7 +36,7 @@ _CHILDREN = 3
 
 
 @dataclass(frozen=True)
-class Render:
+class RenderOutput:
     document_id: int
     format: str
     page: int | None
@@ -43,7 +44,7 @@ class Render:
 
 
 @dataclass(frozen=True)
-class Picture:
+class RenderImage:
     document_id: int
     number: int
     max_side: int
@@ -57,7 +58,7 @@ class Renderer:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._children = [Sandbox("pagemill.export.render_process:serve", settings) for _ in range(_CHILDREN)]
+        self._children = [Sandbox(targets.RENDERER, settings) for _ in range(_CHILDREN)]
         # Last in, first out: a second child starts only when two calls overlap.
         self._idle: queue.LifoQueue[Sandbox] = queue.LifoQueue()
         for child in self._children:
@@ -80,24 +81,24 @@ class Renderer:
             raise UsageError(f"The format {format} has one file for each page. Say which with `page`.")
         with tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True) as folder:
             target = Path(folder) / f"result{SUFFIXES[format]}"
-            yield target, self._call(Render(document_id, format, page, target))
+            yield target, self._call(RenderOutput(document_id, format, page, target))
 
     def page_image(self, document_id: int, number: int, max_side: int) -> bytes:
         """A JPEG of the page as a viewer shows it, never enlarged."""
         if max_side < 1:
             raise UsageError("A picture's longer side must be at least 1 pixel.")
-        jpeg: bytes = self._call(Picture(document_id, number, max_side))
+        jpeg: bytes = self._call(RenderImage(document_id, number, max_side))
         return jpeg
 
     def close(self) -> None:
         for child in self._children:
             child.close()
 
-    def _call(self, request: Render | Picture) -> Any:
+    def _call(self, request: RenderOutput | RenderImage) -> Any:
         child = self._idle.get()
         try:
             return child.call(request)
-        except CasualtyError as error:
+        except ChildFailedError as error:
             raise DocumentError(error.kind, f"The output could not be made: {error.message}.") from None
         except SandboxClosedError:
             raise DocumentError("stopping", "The server is stopping. Ask again later.") from None

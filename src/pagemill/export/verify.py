@@ -11,12 +11,12 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from pagemill import storage
-from pagemill.export.completeness import unfinished
-from pagemill.export.formats import SUFFIXES, page_suffix
-from pagemill.export.manifest import Manifest, parse_entry
-from pagemill.export.writer import open_manifest
+from pagemill.export.formats.text import SUFFIXES, page_suffix
+from pagemill.export.manifest import open_manifest
+from pagemill.export.manifest.base import Manifest, parse_entry
+from pagemill.export.manifest.completeness import unfinished
 from pagemill.request import MANIFEST_NAME
-from pagemill.results import PageStatus, Provenance
+from pagemill.results import Provenance, ReadStatus
 from pagemill.settings import Settings
 from pagemill.storage.checks import reason
 from pagemill.storage.files import read_chunks
@@ -27,7 +27,7 @@ _HEAD_BYTES = 8192
 
 
 @dataclass(frozen=True)
-class Problem:
+class Discrepancy:
     """`failed` is a gap that the manifest itself records."""
 
     kind: Literal["missing", "changed", "unreadable", "gap", "failed", "unlisted"]
@@ -36,16 +36,16 @@ class Problem:
 
 
 @dataclass
-class Tally:
+class Checked:
     inputs: int = 0
     pages: int = 0
     flagged: int = 0
     outputs: int = 0
 
 
-class _Fate(BaseModel):
+class _PageOutcome(BaseModel):
     number: int
-    status: PageStatus
+    status: ReadStatus
     flags: list[str]
     error: str | None
 
@@ -73,12 +73,12 @@ class _Line(BaseModel):
     error: str | None
     sha256: str | None
     pages_total: int
-    pages: list[_Fate]
+    pages: list[_PageOutcome]
     engines: list[_Engine]
     outputs: list[_Output]
 
 
-def verify(folder: str, settings: Settings, tally: Tally, *, inputs: bool) -> Iterator[Problem]:
+def verify(folder: str, settings: Settings, tally: Checked, *, inputs: bool) -> Iterator[Discrepancy]:
     """Every problem, as it is found. Raises OSError if the manifest cannot be read."""
     with open_manifest(folder, settings) as manifest:
         for entry in manifest.entries():
@@ -87,7 +87,7 @@ def verify(folder: str, settings: Settings, tally: Tally, *, inputs: bool) -> It
                 line = _Line.model_validate(entry)
             except ValidationError as error:
                 field = ".".join(map(str, error.errors()[0]["loc"]))
-                yield Problem("gap", entry["path"], f"its line in the manifest has no valid {field}")
+                yield Discrepancy("gap", entry["path"], f"its line in the manifest has no valid {field}")
                 continue
             tally.pages += len(line.pages)
             tally.flagged += sum(bool(page.flags) for page in line.pages)
@@ -100,69 +100,77 @@ def verify(folder: str, settings: Settings, tally: Tally, *, inputs: bool) -> It
         if storage.exists(location, settings):
             for number, text in enumerate(_lines(read_chunks(location, settings)), 1):
                 if text.strip() and not parse_entry(text):
-                    yield Problem("gap", MANIFEST_NAME, f"line {number} is damaged or cut short")
+                    yield Discrepancy("gap", MANIFEST_NAME, f"line {number} is damaged or cut short")
         for marker, source in unfinished(folder, settings) if tally.inputs else ():
             advice = "Let it end or run it again; or delete this file to accept the folder as it is"
-            yield Problem("gap", marker, f"a job on {source} has not ended here. {advice}")
+            yield Discrepancy("gap", marker, f"a job on {source} has not ended here. {advice}")
         if not tally.inputs:
-            yield Problem("missing", MANIFEST_NAME, "there is no manifest, or it lists no input")
+            yield Discrepancy("missing", MANIFEST_NAME, "there is no manifest, or it lists no input")
         elif not storage.is_url(folder):
             yield from _unlisted(manifest)
 
 
-def _check_record(line: _Line) -> Iterator[Problem]:
+def _check_record(line: _Line) -> Iterator[Discrepancy]:
     failed = [page for page in line.pages if page.status == "failed"]
     if failed or line.status in ("partial", "failed"):
-        yield Problem("failed", line.path, line.error or f"page {failed[0].number if failed else '?'} failed")
+        yield Discrepancy(
+            "failed", line.path, line.error or f"page {failed[0].number if failed else '?'} failed"
+        )
     if (known := len({page.number for page in line.pages})) != line.pages_total:
-        yield Problem("gap", line.path, f"the manifest gives the fate of {known} of {line.pages_total} pages")
+        yield Discrepancy(
+            "gap", line.path, f"the manifest gives the outcome of {known} of {line.pages_total} pages"
+        )
     if line.status == "done" and not (line.sha256 and line.outputs):
-        yield Problem("gap", line.path, "the manifest gives no hash or no output for it")
+        yield Discrepancy("gap", line.path, "the manifest gives no hash or no output for it")
     if not line.engines and any(page.status == "read" for page in line.pages):
-        yield Problem("gap", line.path, "the manifest does not say what read it")
+        yield Discrepancy("gap", line.path, "the manifest does not say what read it")
     for engine in line.engines:
         # Not compared with this version's pins: another may have read the pages.
         if engine.checksum not in (None, Provenance(engine.pipeline, tuple(engine.models.items())).id):
-            yield Problem("changed", line.path, "its models are not those that were recorded")
+            yield Discrepancy("changed", line.path, "its models are not those that were recorded")
     made = [output.path for output in line.outputs if output.format == "page" and output.job == line.job]
     if made:
         # Not `line.name`, which a later export of other formats may have changed.
         name = made[0].removesuffix(SUFFIXES["page"]).rpartition(".")[0]
         for path in sorted({name + page_suffix("page", page.number) for page in line.pages} - set(made)):
-            yield Problem("gap", path, "the manifest does not list this page's file")
+            yield Discrepancy("gap", path, "the manifest does not list this page's file")
 
 
-def _check_outputs(line: _Line, manifest: Manifest, settings: Settings) -> Iterator[Problem]:
+def _check_outputs(line: _Line, manifest: Manifest, settings: Settings) -> Iterator[Discrepancy]:
     for output in line.outputs:
         if PurePath(output.path).anchor or ".." in PurePath(output.path).parts:
-            yield Problem("gap", output.path, "the manifest lists an output outside its folder")
+            yield Discrepancy("gap", output.path, "the manifest lists an output outside its folder")
             continue
         location = manifest.location_of(output.path)
         problems = list(_check_hash(location, output.path, output.sha256, "output", settings))
         yield from problems
         is_witness = output.format in ("json", "jsonl") and output.job == line.job
-        if is_witness and not problems and _fates(read_chunks(location, settings)) != line.pages:
-            yield Problem("changed", output.path, "its pages' fates and flags differ from the manifest's")
+        if is_witness and not problems and _outcomes(read_chunks(location, settings)) != line.pages:
+            yield Discrepancy(
+                "changed", output.path, "its pages' outcomes and flags differ from the manifest's"
+            )
 
 
-def _check_hash(location: str, name: str, sha256: str, role: str, settings: Settings) -> Iterator[Problem]:
+def _check_hash(
+    location: str, name: str, sha256: str, role: str, settings: Settings
+) -> Iterator[Discrepancy]:
     try:
         # Opening a pipe would wait for ever.
         if not storage.is_url(location) and os.path.exists(location) and not os.path.isfile(location):
-            yield Problem("changed", name, f"this {role} is no longer a file")
+            yield Discrepancy("changed", name, f"this {role} is no longer a file")
         elif storage.sha256_of(location, settings) != sha256:
-            yield Problem("changed", name, f"this {role} no longer has the SHA-256 in the manifest")
+            yield Discrepancy("changed", name, f"this {role} no longer has the SHA-256 in the manifest")
     except FileNotFoundError:
-        yield Problem("missing", name, f"this {role} is gone")
+        yield Discrepancy("missing", name, f"this {role} is gone")
     except (OSError, ValueError) as error:
-        yield Problem("unreadable", name, reason(error))
+        yield Discrepancy("unreadable", name, reason(error))
 
 
-def _fates(chunks: Iterable[bytes]) -> list[_Fate] | None:
+def _outcomes(chunks: Iterable[bytes]) -> list[_PageOutcome] | None:
     """From a json or jsonl output. Both have each page on a line of its own."""
     texts = (text.rstrip(b",\n") for text in _lines(chunks))
     try:
-        return [_Fate.model_validate(json.loads(text)) for text in texts if b'"number": ' in text]
+        return [_PageOutcome.model_validate(json.loads(text)) for text in texts if b'"number": ' in text]
     except ValueError:
         return None
 
@@ -176,7 +184,7 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield rest
 
 
-def _unlisted(manifest: Manifest) -> Iterator[Problem]:
+def _unlisted(manifest: Manifest) -> Iterator[Discrepancy]:
     """Outputs whose line is gone. Only some formats show who wrote them; other files may be the user's."""
     for parent, folders, names in os.walk(manifest.folder):
         folders[:] = [name for name in folders if not os.path.exists(Path(parent, name, MANIFEST_NAME))]
@@ -185,6 +193,6 @@ def _unlisted(manifest: Manifest) -> Iterator[Problem]:
             if not manifest.index.knows_file(file) and path.is_file() and os.access(path, os.R_OK):
                 with path.open("rb") as content:
                     if _SIGNATURE.search(content.read(_HEAD_BYTES)):
-                        yield Problem(
+                        yield Discrepancy(
                             "unlisted", file, "pagemill wrote it, but the manifest does not list it"
                         )

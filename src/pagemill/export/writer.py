@@ -15,24 +15,24 @@ from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from pagemill import storage
-from pagemill.anchors import Anchor
+from pagemill.db import results
+from pagemill.db.database import Store
+from pagemill.db.documents import Document, FinalState
+from pagemill.db.missing_pages import MissingPages, missing_pages
 from pagemill.errors import DocumentError, shorten
-from pagemill.export.completeness import mark_unfinished
 from pagemill.export.drafts import Draft, Drafts
-from pagemill.export.formats import WRITERS, Subject
-from pagemill.export.manifest import Entry, Manifest
-from pagemill.export.manifest_bucket import BucketManifest
-from pagemill.export.manifest_folder import FolderManifest
-from pagemill.export.naming import Placement, earlier_entry, place_outputs
+from pagemill.export.formats.context import ExportContext
+from pagemill.export.formats.text import WRITERS
+from pagemill.export.manifest.base import Manifest
+from pagemill.export.manifest.completeness import mark_unfinished
+from pagemill.export.manifest.index import Entry
+from pagemill.export.manifest.naming import Placement, earlier_entry, place_outputs
+from pagemill.folder_identity import FolderIdentity
 from pagemill.nouns import plural
 from pagemill.request import MANIFEST_NAME, AcceptedRequest
 from pagemill.results import EngineInfo, Page, Provenance
 from pagemill.settings import Settings
 from pagemill.storage.sources import Snapshot, admitted, verified
-from pagemill.store import results
-from pagemill.store.database import Store
-from pagemill.store.documents import Document, FinalState
-from pagemill.store.missing_pages import MissingPages, missing_pages
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ _EARLIER_JOBS = 16
 
 
 @dataclass(frozen=True)
-class Fate:
+class DocumentOutcome:
     state: FinalState
     error: str | None
     warnings: tuple[str, ...] = ()
@@ -52,22 +52,17 @@ class SourceAwayError(OSError):
     """An output needs the original, which cannot be read just now."""
 
 
-def open_manifest(folder: str, settings: Settings) -> Manifest:
-    """`folder` is a resolved location. Nothing is read or created yet."""
-    return BucketManifest(folder, settings) if storage.is_url(folder) else FolderManifest(folder)
-
-
-def fate_of(store: Store, document: Document) -> Fate:
+def outcome_of(store: Store, document: Document) -> DocumentOutcome:
     """How reading a document ended, once none of its pages is open."""
     if document.skip_reason:
-        return Fate("skipped", None)
+        return DocumentOutcome("skipped", None)
     if not document.pages_total:
-        return Fate("failed", document.error)
+        return DocumentOutcome("failed", document.error)
     failed, first_error = results.failures(store, document.id)
     if not failed:
-        return Fate("done", None)
+        return DocumentOutcome("done", None)
     error = first_error if failed == 1 else f"{failed} pages failed; {first_error}"
-    return Fate("failed" if failed == document.pages_total else "partial", error)
+    return DocumentOutcome("failed" if failed == document.pages_total else "partial", error)
 
 
 def export_document(
@@ -78,12 +73,12 @@ def export_document(
     request: AcceptedRequest,
     *,
     password: str | None = None,
-    fate: Fate | None = None,
+    outcome: DocumentOutcome | None = None,
     progress: Callable[[], None] = lambda: None,
     wait_for_source: Callable[[OSError], bool] = lambda error: False,
     has_written: bool = False,
-) -> Fate:
-    """Write the request's formats and the manifest line, and return the fate that the line states.
+) -> DocumentOutcome:
+    """Write the request's formats and the manifest line, and return the outcome that the line states.
 
     A format that cannot be made leaves the document `partial`; so does an original that cannot be read,
     unless `wait_for_source` asks for SourceAwayError. A document with nothing read gets a line alone.
@@ -134,42 +129,42 @@ def export_document(
 
     admit(MANIFEST_NAME)
     manifest.on_progress = progress
-    _open_folder(manifest, document.job_id, request.output_anchor, has_written)
+    _open_folder(manifest, document.job_id, request.output_identity, has_written)
     if not has_written:
         mark_unfinished(manifest, request.sources[0], settings)
     warnings: list[str] = []
     pages, texts = (lambda: stream(results.finished_pages)), (lambda: stream(results.line_texts))
-    fate = fate or fate_of(store, document)
-    missing = missing_pages(store, document) if fate.state == "partial" else MissingPages()
-    subject = Subject(
+    outcome = outcome or outcome_of(store, document)
+    missing = missing_pages(store, document) if outcome.state == "partial" else MissingPages()
+    context = ExportContext(
         document, pages, source, warnings.append, request.rotate_pages, password, progress, texts, missing
     )
     with closing(Drafts(manifest.drafts)) as drafts:
-        formats = request.formats if fate.state in ("done", "partial") else ()
-        if failed := _draft(subject, formats, drafts, warnings, confirm_source):
+        formats = request.formats if outcome.state in ("done", "partial") else ()
+        if failed := _draft(context, formats, drafts, warnings, confirm_source):
             reasons = [f"no {kind} output: {reason}" for kind, reason in failed.items()]
-            fate = Fate("partial", "; ".join(filter(None, [fate.error, *reasons])))
-        entry = _describe(document, fate, stream(results.page_fates))
+            outcome = DocumentOutcome("partial", "; ".join(filter(None, [outcome.error, *reasons])))
+        entry = _describe(document, outcome, stream(results.page_outcomes))
         entry |= {"warnings": list(dict.fromkeys(warnings)), "failed_formats": failed}
         if drafts.made:
             admit(posixpath.dirname(document.output_name))
         digests = {draft: _sha256(draft.path, progress) for draft in drafts.made}
         _retrying(lambda: _commit(manifest, settings, document, entry, digests, has_written))
-    return replace(fate, warnings=tuple(entry["warnings"]))
+    return replace(outcome, warnings=tuple(entry["warnings"]))
 
 
 def finish_folder(
-    manifest: Manifest, job_id: str, anchor: Anchor | None = None, has_written: bool = False
+    manifest: Manifest, job_id: str, identity: FolderIdentity | None = None, has_written: bool = False
 ) -> None:
     """Leave one line per input, and no draft of an exporter that was killed."""
-    _open_folder(manifest, job_id, anchor, has_written)
+    _open_folder(manifest, job_id, identity, has_written)
     manifest.compact()
     manifest.sweep()
 
 
-def _open_folder(manifest: Manifest, job_id: str, anchor: Anchor | None, has_written: bool) -> None:
+def _open_folder(manifest: Manifest, job_id: str, identity: FolderIdentity | None, has_written: bool) -> None:
     if not has_written:
-        manifest.create(anchor)
+        manifest.create(identity)
     # In S3 the drafts are elsewhere, and the check would cost requests.
     elif not (storage.is_url(manifest.folder) and manifest.index.knows_job(job_id)):
         with manifest.locked():
@@ -193,7 +188,7 @@ def _retrying(attempt: Callable[[], bool]) -> None:
 
 
 def _draft(
-    subject: Subject,
+    context: ExportContext,
     formats: Iterable[str],
     drafts: Drafts,
     warnings: list[str],
@@ -204,7 +199,7 @@ def _draft(
     for kind in formats:
         made, warned = len(drafts.made), len(warnings)
         try:
-            WRITERS[kind](subject, partial(drafts.create, kind))
+            WRITERS[kind](context, partial(drafts.create, kind))
             confirm_source()
             drafts.flush()
         except DocumentError as error:
@@ -307,25 +302,27 @@ def _sha256(path: Path, progress: Callable[[], None]) -> str:
     return digest
 
 
-def _describe(document: Document, fate: Fate, pages: Iterator[Page]) -> Entry:
-    fates = []
+def _describe(document: Document, outcome: DocumentOutcome, pages: Iterator[Page]) -> Entry:
+    outcomes = []
     engines: dict[tuple[EngineInfo, Provenance | None], None] = {}
     for page in pages:
-        fates.append({"number": page.number, "status": page.status, "flags": page.flags, "error": page.error})
+        outcomes.append(
+            {"number": page.number, "status": page.status, "flags": page.flags, "error": page.error}
+        )
         if page.engine:
             engines[page.engine, page.provenance] = None
     return {
         "schema": 1,
         "path": document.path,
-        "status": fate.state,
-        "error": fate.error,
+        "status": outcome.state,
+        "error": outcome.error,
         "skip_reason": document.skip_reason,
         "location": document.location,
         "sha256": document.fingerprint and document.fingerprint.sha256,
         "bytes": document.fingerprint and document.fingerprint.size,
         "job": document.job_id,
         "pages_total": document.pages_total,
-        "pages": fates,
+        "pages": outcomes,
         "engines": [_describe_engine(*engine) for engine in engines],
     }
 

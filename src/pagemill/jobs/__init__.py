@@ -1,1 +1,1 @@
-"""From a request to pages on the queue."""
+"""Submit jobs, report on them and delete them."""

@@ -4,10 +4,10 @@ import logging
 import threading
 
 from pagemill import storage
+from pagemill.db import control, uploads
+from pagemill.db.database import Store
 from pagemill.errors import PagemillError
 from pagemill.settings import Settings
-from pagemill.store import control, uploads
-from pagemill.store.database import Store
 
 log = logging.getLogger(__name__)
 

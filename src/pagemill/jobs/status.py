@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from pagemill.db import clock, documents, fleet, queue
+from pagemill.db.database import Store
+from pagemill.db.jobs import Job
 from pagemill.reports import JobStatus
-from pagemill.store import clock, documents, fleet, queue
-from pagemill.store.database import Store
-from pagemill.store.jobs import Job
 
 
 def poll_seconds(began: float) -> float:
-    """The rest between looks at a job, followed since `began`: asking often costs a percent of a core."""
+    """The rest between polls of a job, followed since `began`: asking often costs a percent of a core."""
     return min(max(0.1, (time.monotonic() - began) / 100), 0.5)
 
 

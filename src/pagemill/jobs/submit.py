@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from pagemill import storage
-from pagemill.anchors import Anchor
+from pagemill.db import jobs, submissions
+from pagemill.db.database import Store
+from pagemill.db.submissions import Accepted, BrokerEntry
+from pagemill.db.uploads import Upload
 from pagemill.errors import ConflictError, NotFoundError, PagemillError, UsageError
+from pagemill.folder_identity import FolderIdentity
 from pagemill.jobs import webhook_rules
 from pagemill.reports import Event
 from pagemill.request import AcceptedRequest, JobRequest
 from pagemill.settings import Settings
-from pagemill.storage.confinement import Fence
+from pagemill.storage.confinement import AllowedRoots
 from pagemill.storage.locations import Resolver
-from pagemill.store import jobs, submissions
-from pagemill.store.database import Store
-from pagemill.store.submissions import Accepted, Entry
-from pagemill.store.uploads import Upload
 
 
 class TooLargeError(UsageError):
@@ -67,7 +67,7 @@ def submit_remote(
     fields: dict[str, Any],
     *,
     received: Received | None = None,
-    entry: Entry | None = None,
+    entry: BrokerEntry | None = None,
 ) -> Accepted:
     """A producer's job, confined to the allowed roots. An `entry` is answered in the same transaction."""
     named = fields.get("sources") or []
@@ -98,27 +98,27 @@ def _checked(request: JobRequest, settings: Settings, check_source: Callable[[st
         webhook_rules.check(request.webhook, settings)
     sources = tuple(map(check_source, request.sources))
     output = None if request.output is None else storage.check_output(request.output, settings)
-    located = {"sources": sources, "output": output, "output_anchor": output_anchor(output)}
+    located = {"sources": sources, "output": output, "output_identity": output_identity(output)}
     return AcceptedRequest.model_validate(dict(request) | located)
 
 
-def output_anchor(output: str | None) -> Anchor | None:
-    return None if output is None or storage.is_url(output) else Anchor.of(output)
+def output_identity(output: str | None) -> FolderIdentity | None:
+    return None if output is None or storage.is_url(output) else FolderIdentity.of(output)
 
 
 def _confined(request: JobRequest, settings: Settings, received: Received | None) -> AcceptedRequest:
     roots = settings.allowed_roots
-    fence, resolve, named = Fence(roots, settings), Resolver(), set(_named(request, received))
+    allowed, resolve, named = AllowedRoots(roots, settings), Resolver(), set(_named(request, received))
 
     # A location is admitted before it is looked at, so that an error tells nothing of what lies outside.
     # One at a time, so that the first that is not there ends the work.
     def check_source(source: str) -> str:
         if source in named:
-            fence.admit(source, resolve)
+            allowed.admit(source, resolve)
         return storage.check_source(source, settings, resolve)
 
     if request.output is not None:
-        fence.admit(request.output, resolve)
+        allowed.admit(request.output, resolve)
     own = (received.upload.folder,) if received else ()
     return _checked(request, settings, check_source).model_copy(update={"roots": (*roots, *own)})
 

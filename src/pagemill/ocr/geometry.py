@@ -16,7 +16,7 @@ _CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
 
 
 @dataclass(frozen=True, slots=True)
-class Strip:
+class LineBox:
     """A rectangle around a line of text, read along `angle` (radians, clockwise from the x axis)."""
 
     x: float
@@ -39,13 +39,13 @@ class Strip:
         return replace(self, length=length, height=height, angle=self.angle + quarters * math.pi / 2)
 
     def part(self, start: float, end: float) -> Self:
-        """The stretch between two distances from the strip's beginning."""
+        """The stretch between two distances from the box's beginning."""
         shift = (start + end - self.length) / 2
         x, y = self.x + shift * math.cos(self.angle), self.y + shift * math.sin(self.angle)
         return replace(self, x=x, y=y, length=end - start)
 
     def outline(self) -> list[tuple[float, float]]:
-        """The strip's four corners on the page, clockwise from the top of its beginning."""
+        """The box's four corners on the page, clockwise from the top of its beginning."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         x = self.x - (self.length * cos - self.height * sin) / 2
         y = self.y - (self.length * sin + self.height * cos) / 2
@@ -53,7 +53,7 @@ class Strip:
         return [(along * cos - down * sin + x, along * sin + down * cos + y) for along, down in own]
 
     def corners(self, boxes: Floats) -> Floats:
-        """The four page corners of each box in the strip's own frame."""
+        """The four page corners of each box in the box's own frame."""
         return np.asarray(rotate(boxes.take(_CORNERS, axis=1), self.angle) + np.array(self.outline()[0]))
 
 

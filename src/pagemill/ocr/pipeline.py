@@ -7,15 +7,15 @@ import numpy as np
 
 from pagemill.documents.page import LoadedPage
 from pagemill.engine.inference import Inference, Pixels
-from pagemill.ocr.detection import find_strips
-from pagemill.ocr.doubt import doubts
-from pagemill.ocr.geometry import Strip, turn_back
-from pagemill.ocr.ink import Ink, survey
-from pagemill.ocr.layout import arrange, rotation_of
-from pagemill.ocr.lines import read_lines
-from pagemill.ocr.noise import clean_phrases
-from pagemill.ocr.orientation import Orientation, orient, read_sample
-from pagemill.ocr.squeeze import SQUEEZES, Squeeze
+from pagemill.ocr.detection.detector import find_line_boxes
+from pagemill.ocr.detection.ink import Ink, measure_ink
+from pagemill.ocr.flags import page_flags
+from pagemill.ocr.geometry import LineBox, turn_back
+from pagemill.ocr.recognition.lines import read_lines
+from pagemill.ocr.recognition.noise import clean_lines
+from pagemill.ocr.recognition.orientation import Orientation, orient, read_sample
+from pagemill.ocr.recognition.squeeze import SQUEEZES, Squeeze
+from pagemill.ocr.structure.order import arrange, rotation_of
 from pagemill.profiles import Profile
 from pagemill.results import Page
 
@@ -38,43 +38,45 @@ class _View:
     rotation: int
     pixels: Pixels
     ink: Ink
-    strips: list[Strip]
+    line_boxes: list[LineBox]
 
 
-def _look(pixels: Pixels, dpi: float | None, rotation: int, inference: Inference) -> _View:
+def _detect(pixels: Pixels, dpi: float | None, rotation: int, inference: Inference) -> _View:
     if rotation:
         pixels = np.asarray(cv2.rotate(pixels, _TURNS[rotation]), np.uint8)
-    ink = survey(pixels, dpi)
-    return _View(rotation, pixels, ink, find_strips(pixels, ink, inference))
+    ink = measure_ink(pixels, dpi)
+    return _View(rotation, pixels, ink, find_line_boxes(pixels, ink, inference))
 
 
 def _set_upright(
     pixels: Pixels, dpi: float | None, squeeze: float, inference: Inference
 ) -> tuple[_View, Orientation]:
-    view = _look(pixels, dpi, 0, inference)
-    orientation = orient(pixels, view.strips, squeeze, inference)
+    view = _detect(pixels, dpi, 0, inference)
+    orientation = orient(pixels, view.line_boxes, squeeze, inference)
     if not orientation.legible:
         # The detector is weaker on steep lines, and may have run them together.
-        sideways = _look(pixels, dpi, 90, inference)
-        second = orient(sideways.pixels, sideways.strips, squeeze, inference)
+        sideways = _detect(pixels, dpi, 90, inference)
+        second = orient(sideways.pixels, sideways.line_boxes, squeeze, inference)
         if second.legible and second.certain and second.rotation in (0, 180) and len(second.sample) >= 3:
             view, orientation = sideways, second
     if orientation.rotation:
         # Starting afresh gives a turned page the very text that it would have had upright.
-        view = _look(pixels, dpi, view.rotation + orientation.rotation, inference)
-        orientation = replace(orientation, sample=read_sample(view.pixels, view.strips, squeeze, inference))
+        view = _detect(pixels, dpi, view.rotation + orientation.rotation, inference)
+        orientation = replace(
+            orientation, sample=read_sample(view.pixels, view.line_boxes, squeeze, inference)
+        )
     return view, orientation
 
 
 def _read_pixels(blank: Page, given: Pixels, inference: Inference, squeeze: Squeeze) -> Page:
     view, orientation = _set_upright(given, blank.dpi, squeeze.usual, inference)
-    pixels, ink, strips, known = view.pixels, view.ink, view.strips, orientation.sample
-    readings = read_lines(pixels, strips, known, squeeze.suiting(known), inference)
-    phrases = clean_phrases(pixels, readings, inference)
-    flags = doubts(phrases, len(ink.missed_by(strips)), ink, orientation.certain)
-    if not any(map(str.isalnum, "".join(phrase.text for phrase in phrases))):
+    pixels, ink, line_boxes, known = view.pixels, view.ink, view.line_boxes, orientation.sample
+    readings = read_lines(pixels, line_boxes, known, squeeze.suiting(known), inference)
+    found = clean_lines(pixels, readings, inference)
+    flags = page_flags(found, len(ink.missed_by(line_boxes)), ink, orientation.certain)
+    if not any(map(str.isalnum, "".join(line.text for line in found))):
         return replace(blank, status="read", flags=flags) if "ink_without_text" in flags else blank
     height, width = pixels.shape
-    lines = arrange([phrase.to_line(width, height) for phrase in phrases if phrase.words], width, height)
+    lines = arrange([line.to_line(width, height) for line in found if line.words], width, height)
     lines = tuple(turn_back(line, view.rotation, blank.width, blank.height) for line in lines)
     return replace(blank, status="read", rotation=view.rotation, flags=flags, lines=lines)

@@ -23,6 +23,7 @@ from typing import IO, Any
 
 from pagemill import logs
 from pagemill.errors import PagemillError
+from pagemill.processes.targets import Target
 
 _PR_SET_PDEATHSIG = 1
 _ENDED = object()
@@ -65,29 +66,29 @@ def _pump(incoming: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
 
 
 class Child(_Channel):
-    """Runs `target(parent, *args)`, where `target` is a name such as "package.module:function".
+    """Runs `target(parent, *args)`, where `target` is one of `targets`.
 
     Linux gives a new session a share of the CPU whatever its processes' priority, so a child with
     `own_session` is to call `yield_session`.
     """
 
-    def __init__(self, target: str, *args: object, label: str = "", own_session: bool = False) -> None:
+    def __init__(self, target: Target, *args: object, own_session: bool = False) -> None:
         self._own_session = own_session
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux signals a child when the thread that started it ends, so this thread lives as long as it.
-        threading.Thread(target=self._attend, args=(target, label, started), daemon=True).start()
+        threading.Thread(target=self._attend, args=(target, started), daemon=True).start()
         self._process = started.result()
         self.pid = self._process.pid
         assert self._process.stdin is not None
         super().__init__(self._process.stdin)
         self.send((logs.current(), args))
 
-    def _attend(self, target: str, label: str, started: Future[subprocess.Popen[bytes]]) -> None:
+    def _attend(self, target: Target, started: Future[subprocess.Popen[bytes]]) -> None:
         try:
             _join_windows_job()
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "pagemill.processes", target, *label.split()],
+                [sys.executable, "-P", "-m", "pagemill.processes", target.function, target.label],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=_ONE_THREAD | dict(os.environ),

@@ -12,7 +12,7 @@ import threading
 import time
 from functools import cache
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
 @cache
@@ -25,7 +25,7 @@ def collect_in_own_thread() -> None:
 
 def _collect() -> None:
     for turn in itertools.count(1):
-        time.sleep(_LOOK_SECONDS)
+        time.sleep(_POLL_SECONDS)
         while gc.get_count()[0] < gc.get_threshold()[0]:
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
         gc.collect(2 if turn % 100 == 0 else 1 if turn % 10 == 0 else 0)

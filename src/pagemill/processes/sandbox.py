@@ -14,11 +14,12 @@ import psutil
 
 from pagemill.errors import DocumentError
 from pagemill.processes.child import Child, ChildDiedError, Failed, Parent
+from pagemill.processes.targets import Target
 from pagemill.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 _START_SECONDS = 120
 _IDLE_SECONDS = 0.5
 
@@ -41,7 +42,7 @@ class _Raised:
     error: Exception
 
 
-class CasualtyError(Exception):
+class ChildFailedError(Exception):
     """The call ended its process, or would have: `crash`, `hang`, `out_of_memory` or `error`."""
 
     def __init__(self, kind: str, message: str) -> None:
@@ -57,7 +58,7 @@ class SandboxClosedError(Exception):
 class Sandbox:
     """One caller at a time. A process that has ended is replaced before the next call."""
 
-    def __init__(self, target: str, settings: Settings, *, own_session: bool = False) -> None:
+    def __init__(self, target: Target, settings: Settings, *, own_session: bool = False) -> None:
         self._own_session = own_session
         self._target = target
         self._settings = settings
@@ -92,7 +93,7 @@ class Sandbox:
             if isinstance(answer, _Raised | Failed):
                 raise answer.error
             return answer
-        except CasualtyError:
+        except ChildFailedError:
             child.kill()
             if self._closed:
                 raise SandboxClosedError from None
@@ -106,33 +107,35 @@ class Sandbox:
         if not isinstance(message, _Started):
             child.kill()
             if not self._closed:
-                log.warning("The process for %s did not start", self._target)
+                log.warning("The %s process did not start", self._target.label)
                 time.sleep(1)
             raise SandboxClosedError
         self._ready, self._interpreter_pid = child, message.pid
 
     def _await(self, child: Child) -> Any:
         limit = left = self._settings.page_timeout_seconds
-        # Counted in looks, not by the clock, so that time for which this process was frozen does not count.
+        # Counted in polls, not by the clock, so that time for which this process was frozen does not count.
         while left > 0:
             try:
-                message = child.receive(_LOOK_SECONDS)
+                message = child.receive(_POLL_SECONDS)
             except ChildDiedError as error:
-                raise CasualtyError("crash", f"the process {error}") from None
+                raise ChildFailedError("crash", f"the process {error}") from None
             except TimeoutError:
-                left -= _LOOK_SECONDS
+                left -= _POLL_SECONDS
                 self._check_memory()
                 continue
             if not isinstance(message, Progress):
                 return message
             left = limit + message.extra_seconds
-        raise CasualtyError("hang", f"no progress in {limit:g} s (the setting page_timeout_seconds)")
+        raise ChildFailedError("hang", f"no progress in {limit:g} s (the setting page_timeout_seconds)")
 
     def _check_memory(self) -> None:
         limit = self._settings.lane_memory_mb
         with suppress(psutil.Error):
             if psutil.Process(self._interpreter_pid).memory_info().rss > limit << 20:
-                raise CasualtyError("out_of_memory", f"it took over {limit} MB (the setting lane_memory_mb)")
+                raise ChildFailedError(
+                    "out_of_memory", f"it took over {limit} MB (the setting lane_memory_mb)"
+                )
 
 
 def answer_calls(
@@ -161,10 +164,10 @@ def answer_calls(
         except passed_on as error:
             parent.send(_Raised(error))
         except MemoryError:
-            parent.send(_Raised(CasualtyError("out_of_memory", "there was not enough memory")))
+            parent.send(_Raised(ChildFailedError("out_of_memory", "there was not enough memory")))
         except Exception as error:
             # The frames alone: an exception's text may quote the document.
             name = type(error).__name__
             log.error("Unexpected %s", name, exc_info=Exception(name).with_traceback(error.__traceback__))
-            parent.send(_Raised(CasualtyError("error", f"{type(error).__name__}: {error}")))
+            parent.send(_Raised(ChildFailedError("error", f"{type(error).__name__}: {error}")))
         del request

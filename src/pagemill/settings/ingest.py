@@ -50,7 +50,7 @@ Place = Annotated[
 Globs = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
-Wait = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+WaitSeconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class IngestEntry(BaseModel):
@@ -66,8 +66,8 @@ class IngestEntry(BaseModel):
     schedule: str | None = None
     timezone: str | None = None
     poll_seconds: Seconds = 5
-    settle_seconds: Wait = 5
-    incomplete_seconds: Wait = 3600
+    settle_seconds: WaitSeconds = 5
+    incomplete_seconds: WaitSeconds = 3600
     move_to: Place | None = None
     password: SecretStr | None = None
 

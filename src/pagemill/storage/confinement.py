@@ -20,10 +20,10 @@ class NotAllowedError(UsageError):
 
 def confine(location: str, roots: Roots, settings: Settings) -> str:
     """The resolved location, which is the one to open. An operator's, with `roots` None, stays as it is."""
-    return location if roots is None else Fence(roots, settings).admit(location)
+    return location if roots is None else AllowedRoots(roots, settings).admit(location)
 
 
-class Fence:
+class AllowedRoots:
     """`confine` for many locations, with the roots resolved once."""
 
     def __init__(self, roots: Sequence[str], settings: Settings) -> None:

@@ -10,7 +10,7 @@ from pagemill.storage.locations import Stamp, base_name, is_url
 
 
 @dataclass(frozen=True, slots=True)
-class Child:
+class FolderEntry:
     """Only listings of S3 come with a `stamp`."""
 
     name: str
@@ -26,7 +26,7 @@ def is_folder(location: str, settings: Settings) -> bool:
     return stat.S_ISDIR(os.stat(location).st_mode)
 
 
-def list_folder(folder: str, settings: Settings) -> list[Child]:
+def list_folder(folder: str, settings: Settings) -> list[FolderEntry]:
     """Sorted by name."""
     if is_url(folder):
         listed = map(_remote_child, s3.connect(settings).children(folder))
@@ -38,15 +38,15 @@ def list_folder(folder: str, settings: Settings) -> list[Child]:
     return sorted(children, key=lambda child: child.name)
 
 
-def _remote_child(found: s3.Object | str) -> Child:
+def _remote_child(found: s3.Object | str) -> FolderEntry:
     if isinstance(found, str):
-        return Child(base_name(found), found, True)
-    return Child(base_name(found.url), found.url, False, stamp=found.stamp)
+        return FolderEntry(base_name(found), found, True)
+    return FolderEntry(base_name(found.url), found.url, False, stamp=found.stamp)
 
 
-def _local_child(entry: os.DirEntry[str]) -> Child:
+def _local_child(entry: os.DirEntry[str]) -> FolderEntry:
     try:
-        return Child(entry.name, entry.path, entry.is_dir())
+        return FolderEntry(entry.name, entry.path, entry.is_dir())
     except OSError:
         # Such as a loop of links. Whoever opens it learns more.
-        return Child(entry.name, entry.path, False)
+        return FolderEntry(entry.name, entry.path, False)

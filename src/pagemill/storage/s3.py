@@ -44,15 +44,15 @@ class ConditionFailedError(OSError):
     """Another writer came first."""
 
 
-class RefusedError(OSError):
+class S3RefusedError(OSError):
     """The server will give the same answer until a person changes a right, a setting or the object."""
 
 
-class AccessDeniedError(RefusedError, PermissionError):
+class AccessDeniedError(S3RefusedError, PermissionError):
     """The keys are missing or wrong, or lack a right."""
 
 
-class MissingBucketError(RefusedError, FileNotFoundError):
+class MissingBucketError(S3RefusedError, FileNotFoundError):
     """The server answers, and has no such bucket."""
 
 
@@ -64,14 +64,16 @@ class Object:
     metadata: Mapping[str, str] = field(default_factory=dict)
 
 
-def connect(settings: Settings) -> "Client":
+def connect(settings: Settings) -> "S3Client":
     return _client(
         settings.s3_endpoint_url, settings.s3_region, settings.s3_access_key, settings.s3_secret_key
     )
 
 
 @lru_cache(maxsize=4)
-def _client(endpoint: str | None, region: str | None, key: str | None, secret: SecretStr | None) -> "Client":
+def _client(
+    endpoint: str | None, region: str | None, key: str | None, secret: SecretStr | None
+) -> "S3Client":
     try:
         from botocore.config import Config
         from botocore.session import Session
@@ -97,7 +99,7 @@ def _client(endpoint: str | None, region: str | None, key: str | None, secret: S
             config=config,
         )
     client.meta.events.register("before-call.s3.DeleteObjects", _add_content_md5)
-    return Client(client)
+    return S3Client(client)
 
 
 def _content_md5(body: bytes) -> str:
@@ -109,7 +111,7 @@ def _add_content_md5(params: dict[str, Any], **context: Any) -> None:
     params["headers"]["Content-MD5"] = _content_md5(params["body"])
 
 
-class Client:
+class S3Client:
     """Wraps botocore's client. Safe to share between threads. Every failure is an OSError."""
 
     def __init__(self, system: Any) -> None:
@@ -118,7 +120,7 @@ class Client:
     def head(self, url: str) -> Object:
         try:
             answer = self.call("head_object", url)
-        except RefusedError:
+        except S3RefusedError:
             # An answer to HEAD has no body, so only GET tells the cause, which may be a transient one.
             self.call("get_object", url, Range="bytes=0-0")["Body"].close()
             raise
@@ -173,10 +175,12 @@ class Client:
             return b""
 
     @contextmanager
-    def open_write(self, url: str, *, replacing: str | None = None, **properties: Any) -> Iterator["Upload"]:
+    def open_write(
+        self, url: str, *, replacing: str | None = None, **properties: Any
+    ) -> Iterator["ObjectWriter"]:
         """`replacing` is the ETag that the object must still have, or "" if there must be none."""
         condition = {} if replacing is None else {"IfMatch": replacing} if replacing else {"IfNoneMatch": "*"}
-        upload = Upload(self, url, properties)
+        upload = ObjectWriter(self, url, properties)
         try:
             yield upload
             upload.finish(condition)
@@ -207,10 +211,10 @@ class Client:
             return getattr(self._system, method)(**options)
 
 
-class Upload:
+class ObjectWriter:
     """One request for a small object, and a part at a time for a large one."""
 
-    def __init__(self, client: Client, url: str, properties: Mapping[str, Any]) -> None:
+    def __init__(self, client: S3Client, url: str, properties: Mapping[str, Any]) -> None:
         self.etag = ""
         self._client = client
         self._url = url
@@ -305,8 +309,8 @@ def _error(status: int, code: str, message: str) -> OSError:
             return OSError(errno.ENAMETOOLONG, "the name is too long for this S3 server")
         case "InvalidObjectState":
             advice = "the object is archived, as in Glacier; restore it, then retry the job"
-            return RefusedError(errno.EINVAL, f"{advice} ({code})")
+            return S3RefusedError(errno.EINVAL, f"{advice} ({code})")
         case "InvalidRequest" | "InvalidArgument" | "MissingContentMD5" | "NotImplemented":
-            return RefusedError(errno.EINVAL, answer)
+            return S3RefusedError(errno.EINVAL, answer)
     is_permanent = status in (301, 400, 401, 403, 404, 405) and not any(part in code for part in _TRANSIENT)
-    return (RefusedError if is_permanent else OSError)(errno.EIO, answer)
+    return (S3RefusedError if is_permanent else OSError)(errno.EIO, answer)

@@ -24,7 +24,7 @@ _rehashed: dict[tuple[str, Stamp | str | None], str] = {}
 _MAX_REHASHED = 256
 
 
-class Known(Protocol):
+class KnownContent(Protocol):
     @property
     def sha256(self) -> str: ...
     @property
@@ -108,7 +108,7 @@ def _stamp(status: os.stat_result) -> Stamp:
 
 def local_source(
     location: str,
-    fingerprint: Known,
+    fingerprint: KnownContent,
     roots: Roots,
     settings: Settings,
     on_progress: OnProgress = lambda: None,
@@ -122,7 +122,7 @@ def local_source(
 
 @contextmanager
 def reading_source(
-    location: str, fingerprint: Known, roots: Roots, settings: Settings, on_progress: OnProgress
+    location: str, fingerprint: KnownContent, roots: Roots, settings: Settings, on_progress: OnProgress
 ) -> Iterator[Path]:
     """`local_source`, checked again when the block ends, which covers a change in the middle of decoding."""
     found = verified(location, fingerprint, roots, settings, on_progress)
@@ -135,7 +135,7 @@ def reading_source(
 
 
 def verified(
-    location: str, fingerprint: Known, roots: Roots, settings: Settings, on_progress: OnProgress
+    location: str, fingerprint: KnownContent, roots: Roots, settings: Settings, on_progress: OnProgress
 ) -> Snapshot:
     """`local_source` for callers that will `confirm` it."""
     real = admitted(location, roots, settings)
@@ -159,7 +159,7 @@ def verified(
     return found
 
 
-def _cached(url: str, known: Known, settings: Settings, on_progress: OnProgress) -> Path:
+def _cached(url: str, known: KnownContent, settings: Settings, on_progress: OnProgress) -> Path:
     cache = SourceCache(settings)
     if path := cache.find(known.sha256, known.size):
         return path

@@ -1,7 +1,6 @@
 """Changes that tests make inside pagemill's processes, which load this file when it is on PYTHONPATH.
 
 SABOTAGE=1          a decoder crashes, hangs or eats memory on page 2 of a file named for that fault
-FORCE_WINDOWS=1     Celery believes that it runs on Windows
 CLOCK_SKEW=SECONDS  this host's clock is wrong
 """
 
@@ -9,7 +8,7 @@ import os
 import sys
 import time
 
-if os.environ.get("SABOTAGE") and "pagemill.workers.lane:serve" in sys.orig_argv:
+if os.environ.get("SABOTAGE") and "pagemill.worker.lane:serve" in sys.orig_argv:
     from pagemill.documents.reader import PageLoader
 
     _load = PageLoader.load
@@ -23,11 +22,6 @@ if os.environ.get("SABOTAGE") and "pagemill.workers.lane:serve" in sys.orig_argv
         return _load(self, path, number, **options)
 
     PageLoader.load = _sabotaged
-
-if os.environ.get("FORCE_WINDOWS") and "worker" in sys.orig_argv:
-    import celery
-
-    celery.Celery.IS_WINDOWS = True
 
 if _skew := float(os.environ.get("CLOCK_SKEW", "0")):
     _time, _time_ns = time.time, time.time_ns

@@ -4,7 +4,7 @@
 `faulty` is the real CPU provider. Both obey the files in the folder that STANDIN_CONTROL names:
 
     fault       "KIND [COUNT]": the next COUNT calls fail so, or every call if there is no count
-    page_fault  the same, but the known image is spared
+    page_fault  the same, but the self-test's image is spared
     poison      "KIND": every page with a large black patch fails so
     delay       seconds that each page's detection takes
 
@@ -20,7 +20,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pagemill.engine import known
+from pagemill.engine import self_test
 from pagemill.engine.provider import Detection, Provider, Recognition, Session
 from pagemill.engine.providers.cpu import CpuProvider
 from pagemill.engine.shapes import PIXELS_PER_STEP
@@ -64,7 +64,7 @@ class _InkSession(Session):
         for row, line in zip(classes, tensor[:, 0], strict=True):
             digest = hashlib.sha256(line.tobytes()).digest()
             text = "".join(chr(ord("a") + byte % 26) for byte in digest)
-            text = known.TEXT if np.array_equal(line, known.line()) else text[: len(row) // 3]
+            text = self_test.TEXT if np.array_equal(line, self_test.line()) else text[: len(row) // 3]
             row[: len(row) // len(text) * len(text) : len(row) // len(text)] = [
                 self._class_of[c] for c in text
             ]
@@ -80,7 +80,7 @@ class _Controlled(Session):
         return self._inner.batch_size(width)
 
     def detect(self, tensor):
-        is_page = not np.array_equal(tensor[0, 0], known.page())
+        is_page = not np.array_equal(tensor[0, 0], self_test.page())
         kind = self._take("fault")
         if is_page:
             time.sleep(float(self._read("delay") or 0))

@@ -17,7 +17,7 @@ from pagemill.engine.types import Device, EngineError
 
 _NAME = "CUDAExecutionProvider"
 _HOW_TO_INSTALL = 'Use `uv run --with "onnxruntime-gpu[cuda,cudnn]" pagemill ...`, or see docs/devices.md.'
-_APPETITE = memory.Appetite(14000, least_mb=1600, full_mb=2400)
+_BUDGET = memory.MemoryBudget(14000, least_mb=1600, full_mb=2400)
 # A session remembers the convolution plans of only so many shapes.
 _SHAPES_PER_SESSION = 8
 # By major version of CUDA.
@@ -41,7 +41,7 @@ class CudaProvider(Provider):
     def open(self, device: Device, models: Models, limits: Limits) -> Session:
         driver = Driver()
         _check_versions(driver, device)
-        pixels = _APPETITE.affordable_pixels(device, limits, driver.prepare(device.index))
+        pixels = _BUDGET.affordable_pixels(device, limits, driver.prepare(device.index))
         # Finds CUDA and cuDNN in NVIDIA's wheels. It prints its complaints, and stdout is for results.
         with contextlib.redirect_stdout(sys.stderr):
             runtime.onnxruntime().preload_dlls()

@@ -14,7 +14,7 @@ from pagemill.engine.types import Device
 
 _NAME = "DmlExecutionProvider"
 # Small, because every shape has a session that holds buffers of its own.
-_APPETITE = memory.Appetite(4096, least_mb=1500, full_mb=3000)
+_BUDGET = memory.MemoryBudget(4096, least_mb=1500, full_mb=3000)
 
 
 class DirectMlProvider(Provider):
@@ -24,7 +24,7 @@ class DirectMlProvider(Provider):
         return adapters.describe("directml", _NAME)
 
     def open(self, device: Device, models: Models, limits: Limits) -> Session:
-        return _DirectMlSession(device.index, models, _APPETITE.affordable_pixels(device, limits))
+        return _DirectMlSession(device.index, models, _BUDGET.affordable_pixels(device, limits))
 
 
 class _Model:

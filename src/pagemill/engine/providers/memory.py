@@ -10,7 +10,7 @@ _MAX_ROWS = 24
 
 
 @dataclass(frozen=True)
-class Appetite:
+class MemoryBudget:
     """A provider's best batch, in pixels of line, and the memory that it needs at least and with that."""
 
     batch_pixels: int

@@ -21,7 +21,7 @@ _NAME = "WebGpuExecutionProvider"
 _ALLOW_SOFTWARE = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"
 _OLDEST_RUNTIME = (1, 24, 4)
 # Keeps the logits under 128 MiB, the largest buffer that every adapter can bind.
-_APPETITE = memory.Appetite(14000, least_mb=800, full_mb=1200)
+_BUDGET = memory.MemoryBudget(14000, least_mb=800, full_mb=1200)
 # A software adapter gains nothing from a batch, and pays for every padded row.
 _SOFTWARE_BATCH_PIXELS = 512
 
@@ -61,9 +61,7 @@ class WebGpuProvider(Provider):
         return "no Vulkan filter tells these GPUs apart; Mesa's device-select layer would"
 
     def open(self, device: Device, models: Models, limits: Limits) -> Session:
-        pixels = (
-            _APPETITE.affordable_pixels(device, limits) if device.hardware_gpu else _SOFTWARE_BATCH_PIXELS
-        )
+        pixels = _BUDGET.affordable_pixels(device, limits) if device.hardware_gpu else _SOFTWARE_BATCH_PIXELS
         with runtime.environment(self._filters(device)):
             _register()
             return _WebGpuSession(models, pixels, warm=device.hardware_gpu)

@@ -1,0 +1,96 @@
+"""Keep a small window of pages on the broker. Always commit first, then publish."""
+
+import logging
+import time
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby
+
+from pagemill.broker.publisher import Publisher
+from pagemill.db import fleet, queue
+from pagemill.db.database import Store
+
+log = logging.getLogger(__name__)
+
+_MIN_WINDOW = 8
+_MAX_WINDOW = 4096
+# The window also holds this long a run of pages at the present speed, for pages that take no time.
+_WINDOW_SECONDS = 0.25
+_MAX_HELD = 256
+
+
+@dataclass
+class FeedCounts:
+    """`shortcuts` counts pages that needed no worker, behind which more may be waiting."""
+
+    published: int = 0
+    shortcuts: int = 0
+
+
+class Dispatcher:
+    """Several may run at once: each step locks the rows that it takes."""
+
+    def __init__(self, store: Store, publisher: Publisher, lease_seconds: float) -> None:
+        self._store = store
+        self._publisher = publisher
+        self._lease_seconds = lease_seconds
+        self._windows: dict[str, int] = {}
+        self._published: Counter[str] = Counter()
+        self._measured_at = time.monotonic()
+
+    def feed(self) -> FeedCounts:
+        """Top up every window once."""
+        fed = FeedCounts()
+        demand = queue.demand(self._store)
+        if not demand:
+            return fed
+        load = queue.load(self._store)
+        ordered = sorted(demand, key=lambda job: (job.profile, job.priority))
+        for (profile, priority), group in groupby(ordered, key=lambda job: (job.profile, job.priority)):
+            # Lower priorities do not count, so an urgent page never waits for room.
+            ahead = sum(load["dispatched", profile, rank] for rank in range(priority + 1))
+            room = self._windows.get(profile, _MIN_WINDOW) - ahead
+            if load["held", profile, priority] >= _MAX_HELD:
+                continue
+            jobs = list(group)
+            for index, job in enumerate(jobs):
+                if room <= 0:
+                    break
+                share = max(1, room // (len(jobs) - index))
+                taken, pages = queue.dispatch(self._store, job, share, self._lease_seconds)
+                self._publisher.publish(pages)
+                self._published[profile] += len(pages)
+                # Room that reused pages leave is still this priority's, not a lower one's.
+                load["dispatched", profile, priority] += taken
+                room -= len(pages)
+                fed.published += len(pages)
+                fed.shortcuts += taken - len(pages)
+        return fed
+
+    def sweep(self, *, reclaim: bool) -> None:
+        """Act on deadlines. Without `reclaim`, pages whose lease has run out are left to their workers."""
+        self._resize_windows()
+        queue.return_to_backlog(self._store)
+        if reclaim and (orphans := queue.reclaim_orphans(self._store, self._lease_seconds)):
+            log.warning("Taking back %d pages from a worker that stopped answering", len(orphans))
+            self._publisher.publish(orphans)
+        for profile in queue.unclaimed_profiles(self._store):
+            self.republish(profile)
+
+    def republish(self, profile: str) -> None:
+        """Replace a queue with the store's window. That restores what was lost, and cannot pile up."""
+        self._publisher.purge(profile)
+        self._publisher.publish(queue.redispatch(self._store, profile, self._lease_seconds))
+
+    def _resize_windows(self) -> None:
+        lanes: Counter[str] = Counter()
+        for role in fleet.alive(self._store, self._lease_seconds):
+            lanes[role.profile] += role.lanes
+        now = time.monotonic()
+        share = _WINDOW_SECONDS / max(now - self._measured_at, _WINDOW_SECONDS)
+        self._windows = {
+            profile: min(max(_MIN_WINDOW, 2 * count + int(self._published[profile] * share)), _MAX_WINDOW)
+            for profile, count in lanes.items()
+        }
+        self._published.clear()
+        self._measured_at = now

@@ -1,0 +1,148 @@
+"""Leased work on documents: inspecting new ones and exporting read ones."""
+
+import errno
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
+
+from pagemill.coordinator.inspector import Export, Inspect
+from pagemill.db import documents
+from pagemill.db.database import Store
+from pagemill.db.documents import DocumentLease, Inspection
+from pagemill.db.pages import MAX_FAULTS
+from pagemill.errors import DocumentError
+from pagemill.export.manifest.base import OutputAwayError
+from pagemill.export.writer import DocumentOutcome, SourceAwayError, outcome_of
+from pagemill.processes.sandbox import ChildFailedError, Sandbox, SandboxClosedError
+from pagemill.processes.targets import Target
+from pagemill.settings import Settings
+from pagemill.storage import retries
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# Small files share a transaction, but a batch ends after a moment so that urgent jobs get their turn.
+_BATCH = 32
+_BATCH_SECONDS = 0.25
+# What no amount of waiting mends. A full or absent disk is waited for without limit.
+_LASTING = (
+    errno.ENAMETOOLONG,
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.EEXIST,
+    errno.EINVAL,
+    errno.EILSEQ,
+)
+
+
+class DocumentSteps:
+    """One thread's worth: a child process, and the leases that the coordinator renews for it."""
+
+    def __init__(self, settings: Settings, store: Store, target: Target) -> None:
+        self.held: Sequence[DocumentLease] = ()
+        self.process = Sandbox(target, settings)
+        self._settings = settings
+        self._store = store
+        self._last_logged = ""
+
+    def inspect_some(self) -> bool:
+        """False when there was nothing to do."""
+        return self._batch("new", self._inspect, lambda done: documents.record_inspections(self._store, done))
+
+    def export_some(self) -> bool:
+        def record(done: list[tuple[DocumentLease, DocumentOutcome]]) -> None:
+            warnings = {held.document.id: outcome.warnings for held, outcome in done}
+            documents.record_exports(
+                self._store, [(h, outcome.state, outcome.error) for h, outcome in done], warnings
+            )
+
+        return self._batch("read", self._export, record)
+
+    def _batch(
+        self,
+        state: Literal["new", "read"],
+        work: Callable[[DocumentLease], T | None],
+        record: Callable[[list[tuple[DocumentLease, T]]], None],
+    ) -> bool:
+        left = documents.lease(self._store, state, _BATCH, self._settings.lease_seconds)
+        if not left:
+            return False
+        self.held = tuple(left)
+        done: list[tuple[DocumentLease, T]] = []
+        deadline = time.monotonic() + _BATCH_SECONDS
+        try:
+            try:
+                while left and time.monotonic() < deadline:
+                    if (outcome := work(left[0])) is not None:
+                        done.append((left[0], outcome))
+                    del left[0]
+            except SandboxClosedError:
+                pass
+            record(done)
+            documents.put_back(self._store, left)
+        finally:
+            self.held = ()
+        return True
+
+    def _inspect(self, held: DocumentLease) -> Inspection | None:
+        path = held.document.location
+        try:
+            inspection: Inspection = self.process.call(Inspect(held))
+        except ChildFailedError as error:
+            message = self._charge(held, error)
+            return Inspection(None, error=message) if message else None
+        except OSError as error:
+            message = f"source_unreadable: cannot read {path}: {error.strerror or error}"
+            if held.blocked_seconds >= retries.patience(path, error, self._settings):
+                return Inspection(None, error=message)
+            self._wait(held, message)
+            return None
+        return inspection
+
+    def _export(self, held: DocumentLease) -> DocumentOutcome | None:
+        outcome = outcome_of(self._store, held.document)
+        if held.request.output is None:
+            return outcome
+        try:
+            written: DocumentOutcome = self.process.call(Export(held, outcome))
+            return written
+        except DocumentError as error:
+            message = f"{error.code}: {error.message}"
+        except ChildFailedError as error:
+            if not (message := self._charge(held, error)):
+                return None
+        except OutputAwayError as error:
+            self._wait(held, error.advice(held.request.output, held.document.job_id, held.job_has_written))
+            return None
+        except SourceAwayError as error:
+            self._wait(held, f"source_unreadable: {error.strerror}")
+            return None
+        except OSError as error:
+            message = f"output_unwritable: cannot write to {held.request.output}: {error.strerror or error}"
+            is_refused = retries.is_final_refusal(error, held.blocked_seconds, self._settings)
+            if error.errno not in _LASTING and not is_refused:
+                self._wait(held, message)
+                return None
+        # The outputs cannot be made, but the manifest must still account for the input.
+        failure = DocumentOutcome("failed", message)
+        try:
+            self.process.call(Export(held, failure))
+        except (ChildFailedError, DocumentError, OSError) as error:
+            log.warning("Cannot note %s in the manifest: %s", held.document.path, error)
+        return failure
+
+    def _charge(self, held: DocumentLease, error: ChildFailedError) -> str:
+        """The document's final error, or "" if it gets another attempt."""
+        if held.faults + 1 >= MAX_FAULTS:
+            return f"set aside after {MAX_FAULTS} attempts: {error.kind}: {error.message}"
+        documents.release(self._store, held, delay=1, fault=True)
+        return ""
+
+    def _wait(self, held: DocumentLease, message: str) -> None:
+        if not held.blocked_seconds and message != self._last_logged:
+            self._last_logged = message
+            log.info("Will try again: %s", message, extra={"job": held.document.job_id})
+        documents.release(
+            self._store, held, delay=retries.retry_delay(held.blocked_seconds), blocked_by=message
+        )

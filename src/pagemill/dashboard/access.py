@@ -1,0 +1,68 @@
+"""Who may use the dashboard. One check before routing, so that no page of Flower's can be forgotten."""
+
+import base64
+import hmac
+import ipaddress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from tornado.httputil import HTTPServerRequest
+
+from pagemill.errors import UsageError
+from pagemill.settings import Settings
+
+
+@dataclass(frozen=True)
+class Refusal:
+    status: int
+    reason: str
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class AccessControl:
+    def __init__(self, settings: Settings) -> None:
+        password = settings.dashboard_password.get_secret_value() if settings.dashboard_password else ""
+        if not password and not is_loopback(settings.dashboard_host):
+            raise UsageError(
+                f"The dashboard needs a login to listen on {settings.dashboard_host}. "
+                f"Set PAGEMILL_DASHBOARD_PASSWORD; the user name is {settings.dashboard_user}."
+            )
+        login = f"{settings.dashboard_user}:{password}".encode(errors="surrogateescape")
+        self._login = login if password else None
+
+    def refusal(self, request: HTTPServerRequest) -> Refusal | None:
+        if _is_from_another_site(request):
+            return Refusal(403, "Other web sites may not use this dashboard.")
+        if self._login is None:
+            # A site can point its own name at 127.0.0.1, and the browser then takes us for that site.
+            if not is_loopback(request.host_name):
+                return Refusal(403, "Use localhost, or set PAGEMILL_DASHBOARD_PASSWORD to allow other names.")
+        elif request.path != "/healthcheck" and not hmac.compare_digest(_credentials(request), self._login):
+            return Refusal(401, "Log in with the dashboard's user name and password.")
+        return None
+
+
+def _credentials(request: HTTPServerRequest) -> bytes:
+    scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
+    try:
+        return base64.b64decode(encoded) if scheme.lower() == "basic" else b""
+    except ValueError:
+        return b""
+
+
+def _is_from_another_site(request: HTTPServerRequest) -> bool:
+    headers = request.headers
+    if site := headers.get("Sec-Fetch-Site"):
+        # Following a link shows the page to the user, and nothing to the site that held the link.
+        is_link = request.method == "GET" and headers.get("Sec-Fetch-Dest") == "document"
+        return site not in ("same-origin", "none") and not is_link
+    try:
+        return "Origin" in headers and urlsplit(headers["Origin"]).netloc != request.host
+    except ValueError:
+        return True

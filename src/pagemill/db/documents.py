@@ -1,0 +1,308 @@
+"""Documents: adding what a walk finds, and the leases under which they are inspected and exported."""
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from pagemill.db.columns import NOW, among, upsert
+from pagemill.db.database import Store
+from pagemill.db.jobs import ACTIVE, JobLease, held_by, parse_request
+from pagemill.db.records import Fingerprint
+from pagemill.db.schema import documents, jobs, pages
+from pagemill.request import AcceptedRequest
+
+FinalState = Literal["done", "partial", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Found:
+    """A file that a walk met. `path` is relative to its source; `output_name` lacks the format's suffix."""
+
+    location: str
+    path: str
+    output_name: str
+    skip_reason: str | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Document:
+    id: int
+    job_id: str
+    state: str
+    location: str
+    path: str
+    output_name: str
+    fingerprint: Fingerprint | None
+    pages_total: int
+    skip_reason: str | None
+    error: str | None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class DocumentLease:
+    """The right to inspect a new document or to export a read one."""
+
+    document: Document
+    attempt: int
+    faults: int
+    blocked_seconds: float
+    request: AcceptedRequest
+    password: str | None = field(repr=False)
+    job_has_written: bool = False
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What is in a file: the numbers of the pages to read, or why it is refused."""
+
+    fingerprint: Fingerprint | None
+    numbers: Sequence[int] = ()
+    error: str | None = None
+    skip_reason: str | None = None
+
+
+def from_row(row: sa.Row[Any]) -> Document:
+    return Document(
+        id=row.id,
+        job_id=row.job_id,
+        state=row.state,
+        location=row.location,
+        path=row.path,
+        output_name=row.output_name,
+        fingerprint=Fingerprint(row.sha256, row.size, row.modified_ns, row.signature) if row.sha256 else None,
+        pages_total=row.pages_total,
+        skip_reason=row.skip_reason,
+        error=row.error,
+        warnings=tuple(json.loads(row.warnings)) if row.warnings else (),
+    )
+
+
+def location_hash(location: str) -> bytes:
+    return hashlib.sha256(location.encode("utf-8", "surrogatepass")).digest()[:16]
+
+
+def add(store: Store, walk: JobLease, found: Sequence[Found]) -> bool:
+    """Add the files that the job lacks, so a walk can start over. False tells the walk to stop."""
+    with store.write() as connection:
+        if not connection.scalar(sa.select(jobs.c.id).where(held_by(walk), ACTIVE)):
+            return False
+        insert(connection, walk.id, found)
+    return True
+
+
+def insert(connection: sa.Connection, job_id: str, found: Sequence[Found]) -> None:
+    rows = [
+        {
+            "job_id": job_id,
+            "state": "read" if file.skip_reason or file.error else "new",
+            "location": file.location,
+            "location_hash": location_hash(file.location),
+            "path": file.path,
+            "output_name": file.output_name,
+            "skip_reason": file.skip_reason,
+            "error": file.error,
+        }
+        for file in found
+    ]
+    statement = upsert(connection, documents).on_conflict_do_nothing().returning(documents.c.id)
+    if rows and (added := len(connection.execute(statement, rows).all())):
+        _count(connection, job_id, documents_total=added, documents_open=added)
+
+
+def _count(connection: sa.Connection, job_id: str, **changes: int) -> None:
+    values = {name: jobs.c[name] + change for name, change in changes.items()}
+    connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))
+
+
+class _Leasing:
+    """The statements that hand out the documents in one state; built once, as they are polled."""
+
+    def __init__(self, state: str) -> None:
+        ready = sa.and_(among(documents.c.state, state), documents.c.due < NOW)
+        first = sa.select(documents.c.id).where(documents.c.job_id == jobs.c.id, ready)
+        self.next_job = (
+            sa.select(jobs.c.id, jobs.c.request, jobs.c.password, jobs.c.has_written)
+            .where(ACTIVE, first.order_by(documents.c.id).limit(1).scalar_subquery().is_not(None))
+            # At random within a priority, so that a long job does not keep a short one waiting.
+            .order_by(jobs.c.priority, sa.func.random())
+            .limit(1)
+        )
+        self.next_documents = (
+            sa.select(documents.c.id)
+            .where(documents.c.job_id == sa.bindparam("job"), ready)
+            .order_by(documents.c.id)
+            .limit(sa.bindparam("limit"))
+            .with_for_update(skip_locked=True, key_share=True)
+        )
+        self.take = (
+            sa.update(documents)
+            .where(documents.c.id.in_(sa.bindparam("ids", expanding=True)))
+            .values(attempt=documents.c.attempt + 1, due=NOW + sa.bindparam("seconds"))
+            .returning(documents, (NOW - documents.c.blocked_since).label("blocked_seconds"))
+        )
+
+
+_LEASING = {state: _Leasing(state) for state in ("new", "read")}
+
+
+def lease(store: Store, state: Literal["new", "read"], limit: int, seconds: float) -> list[DocumentLease]:
+    """Take up to `limit` documents of one job."""
+    leasing = _LEASING[state]
+    with store.read() as connection:
+        job = connection.execute(leasing.next_job).first()
+    if job is None:
+        return []
+    with store.write() as connection:
+        ids = connection.scalars(leasing.next_documents, {"job": job.id, "limit": limit}).all()
+        rows = connection.execute(leasing.take, {"ids": ids, "seconds": seconds}).all()
+    request = parse_request(job.request)
+    return [
+        DocumentLease(
+            from_row(row),
+            row.attempt,
+            row.faults,
+            row.blocked_seconds or 0,
+            request,
+            job.password,
+            job.has_written,
+        )
+        for row in sorted(rows, key=lambda row: row.id)
+    ]
+
+
+_HELD = sa.update(documents).where(
+    documents.c.id == sa.bindparam("held_id"), documents.c.attempt == sa.bindparam("held_attempt")
+)
+_RENEW = _HELD.values(due=NOW + sa.bindparam("seconds"))
+# Raising the attempt keeps a late renewal from extending a lease that has ended.
+_END = _HELD.values(attempt=documents.c.attempt + 1, due=0, faults=0, blocked_since=None, blocked_by=None)
+
+
+def _keys(held: DocumentLease) -> dict[str, Any]:
+    return {"held_id": held.document.id, "held_attempt": held.attempt}
+
+
+def renew(store: Store, leases: Collection[DocumentLease], seconds: float) -> None:
+    if leases:
+        with store.write() as connection:
+            ordered = sorted(leases, key=lambda held: held.document.id)
+            connection.execute(_RENEW, [_keys(held) | {"seconds": seconds} for held in ordered])
+
+
+def put_back(store: Store, leases: Collection[DocumentLease]) -> None:
+    """Give up leases under which nothing was done."""
+    if leases:
+        with store.write() as connection:
+            connection.execute(_HELD.values(attempt=documents.c.attempt + 1, due=0), list(map(_keys, leases)))
+
+
+def release(
+    store: Store, held: DocumentLease, *, delay: float = 0, fault: bool = False, blocked_by: str | None = None
+) -> None:
+    """Give the lease up, to be taken again after `delay` seconds."""
+    statement = _HELD.values(
+        attempt=documents.c.attempt + 1,
+        due=NOW + delay,
+        faults=documents.c.faults + int(fault),
+        blocked_by=blocked_by,
+        blocked_since=sa.func.coalesce(documents.c.blocked_since, NOW) if blocked_by else None,
+    )
+    with store.write() as connection:
+        connection.execute(statement, _keys(held))
+
+
+def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, Inspection]]) -> None:
+    """Create the pages of documents of one job. A refused document goes straight on to the manifest."""
+    if not inspected:
+        return
+    new_pages = []
+    with store.write() as connection:
+        for held, inspection in inspected:
+            count = len(inspection.numbers)
+            values = _keys(held) | (vars(inspection.fingerprint) if inspection.fingerprint else {})
+            values |= {"pages_total": count, "pages_open": count}
+            values |= {"error": inspection.error, "skip_reason": inspection.skip_reason}
+            if connection.execute(_END, values | {"state": "reading" if count else "read"}).rowcount:
+                page = {"document_id": held.document.id, "job_id": held.document.job_id, "state": "waiting"}
+                new_pages += [
+                    page | {"number": n, "profile": held.request.profile} for n in inspection.numbers
+                ]
+        if new_pages:
+            connection.execute(sa.insert(pages), new_pages)
+            _count(connection, inspected[0][0].document.job_id, pages_total=len(new_pages))
+
+
+def record_exports(
+    store: Store,
+    exported: Sequence[tuple[DocumentLease, FinalState, str | None]],
+    warnings: Mapping[int, Sequence[str]] | None = None,
+) -> None:
+    """Make documents of one job final, each with its state and error. `warnings` are by document id."""
+    if not exported:
+        return
+    job_id, states = exported[0][0].document.job_id, []
+    with store.write() as connection:
+        for held, state, error in exported:
+            noted = warnings and warnings.get(held.document.id)
+            values = {"state": state, "error": error, "warnings": json.dumps(noted) if noted else None}
+            if connection.execute(_END, _keys(held) | values).rowcount:
+                states.append(state)
+        # A failure may be that the line could not be written.
+        if set(states) - {"failed"} and not exported[0][0].job_has_written:
+            connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(has_written=True))
+        _count(
+            connection,
+            job_id,
+            documents_open=-len(states),
+            documents_failed=states.count("failed") + states.count("partial"),
+            documents_skipped=states.count("skipped"),
+        )
+
+
+def export_again(store: Store, held: JobLease, ids: Sequence[int]) -> None:
+    """Hand final documents of the job back to the exporters."""
+    reopen = sa.update(documents).values(state="read")
+    for start in range(0, len(ids), 500):
+        chosen = reopen.where(documents.c.id.in_(ids[start : start + 500]))
+        with store.write() as connection:
+            done, partial, skipped = (
+                connection.execute(chosen.where(documents.c.state == state)).rowcount
+                for state in ("done", "partial", "skipped")
+            )
+            changes = {"documents_failed": -partial, "documents_skipped": -skipped}
+            _count(connection, held.id, documents_open=done + partial + skipped, **changes)
+
+
+def listing(
+    store: Store,
+    job_id: str,
+    *,
+    after: int = 0,
+    limit: int,
+    failed_only: bool = False,
+    warned_only: bool = False,
+) -> list[Document]:
+    """A job's documents in the order in which they were found."""
+    query = sa.select(documents).where(documents.c.job_id == job_id, documents.c.id > after)
+    if failed_only:
+        query = query.where(among(documents.c.state, "failed", "partial"))
+    if warned_only:
+        query = query.where(documents.c.warnings.is_not(None))
+    with store.read() as connection:
+        return [from_row(row) for row in connection.execute(query.order_by(documents.c.id).limit(limit))]
+
+
+def blockages(store: Store, job_id: str | None, limit: int) -> list[str]:
+    """What keeps documents of active jobs from being opened or written."""
+    # Given a join or the job's bare id, SQLite visits all of the job's documents, not the few blocked ones.
+    of_job = [documents.c.job_id.concat("") == job_id] if job_id else []
+    is_active = sa.exists().where(jobs.c.id == documents.c.job_id, ACTIVE)
+    query = sa.select(documents.c.blocked_by).where(documents.c.blocked_by.is_not(None), is_active, *of_job)
+    with store.read() as connection:
+        return list(connection.scalars(query.limit(limit)))

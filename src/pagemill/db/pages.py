@@ -1,0 +1,195 @@
+"""A page in a worker's hands: claim, renew, and commit or give back."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from pagemill.db.columns import NOW
+from pagemill.db.database import Store
+from pagemill.db.finalize import IS_HELD, PageEnd, finalize, finalize_at_once
+from pagemill.db.jobs import ACTIVE, parse_request
+from pagemill.db.records import Fingerprint, PackedPage, PageLease, PageMetrics
+from pagemill.db.results import drop_unused, register_provenance, result_key
+from pagemill.db.schema import attempts, documents, jobs, pages, results
+from pagemill.profiles import PROFILES
+from pagemill.results import EngineInfo
+
+MAX_FAULTS = 3
+
+_CLAIM = (
+    sa.update(pages)
+    .where(
+        pages.c.id == sa.bindparam("page"),
+        pages.c.state == "dispatched",
+        pages.c.profile == sa.bindparam("wanted"),
+        sa.exists().where(jobs.c.id == pages.c.job_id, ACTIVE),
+    )
+    .values(
+        state="running",
+        attempt=pages.c.attempt + 1,
+        due=NOW + sa.bindparam("seconds"),
+        worker_id=sa.bindparam("worker"),
+    )
+    .returning(*pages.c["id", "attempt", "document_id", "number", "blocked_since"])
+)
+
+
+def _with_source(page: sa.FromClause) -> sa.Select[Any]:
+    return sa.select(
+        *page.c["attempt", "document_id", "number"],
+        (NOW - page.c.blocked_since).label("blocked_seconds"),
+        *documents.c["job_id", "location", "sha256", "size", "modified_ns", "signature"],
+        *jobs.c["request", "password"],
+    ).select_from(page.join(documents, documents.c.id == page.c.document_id).join(jobs))
+
+
+_CLAIMED = _with_source(pages).where(pages.c.id == sa.bindparam("page"))
+_CLAIM_AT_ONCE = _with_source(_CLAIM.cte("claimed"))
+_LOCK = sa.select(pages).where(IS_HELD).with_for_update(key_share=True)
+_RENEW = sa.update(pages).where(IS_HELD).values(due=NOW + sa.bindparam("seconds"))
+_ADD_RESULT = sa.insert(results).returning(results.c.id)
+
+
+def claim(store: Store, page_id: int, profile: str, worker_id: str, seconds: float) -> PageLease | None:
+    """None when the message was stale or a duplicate, or the job is paused or cancelled."""
+    values = {"page": page_id, "wanted": profile, "worker": worker_id, "seconds": seconds}
+    if store.is_sqlite:
+        with store.write() as connection:
+            claimed = connection.execute(_CLAIM, values).first()
+            page = claimed and connection.execute(_CLAIMED, values).one()
+    else:
+        with store.read() as connection:
+            page = connection.execute(_CLAIM_AT_ONCE, values).first()
+    if page is None:
+        return None
+    request = parse_request(page.request)
+    return PageLease(
+        id=page_id,
+        attempt=page.attempt,
+        job_id=page.job_id,
+        document_id=page.document_id,
+        number=page.number,
+        profile=profile,
+        location=page.location,
+        fingerprint=Fingerprint(page.sha256, page.size, page.modified_ns, page.signature),
+        existing_text=request.existing_text,
+        roots=request.roots,
+        blocked_seconds=page.blocked_seconds or 0,
+        password=page.password,
+    )
+
+
+def _keys(held: PageLease) -> dict[str, Any]:
+    return {"page": held.id, "held": held.attempt}
+
+
+def renew(store: Store, leases: Collection[PageLease], seconds: float) -> None:
+    if leases:
+        with store.write() as connection:
+            ordered = sorted(leases, key=lambda held: held.id)
+            connection.execute(_RENEW, [_keys(held) | {"seconds": seconds} for held in ordered])
+
+
+def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, metrics: PageMetrics) -> bool:
+    """Store the result and end the page in one transaction. False when the lease was lost."""
+    result = {
+        "key": result_key(held.fingerprint.sha256, held.number, held.profile, held.existing_text),
+        "status": page.status,
+        "flags": " ".join(page.flags),
+        "provider": engine.provider,
+        "device": engine.device,
+        "profile": engine.profile,
+        "provenance_id": register_provenance(store, engine.profile, PROFILES[engine.profile].provenance),
+        "cpu_seconds": metrics.cpu_seconds,
+        "body": page.body,
+    }
+    if not store.is_sqlite:
+        with store.read() as connection:
+            if finalize_at_once(connection, held, result, metrics):
+                return True
+    with store.write() as connection:
+        before = connection.execute(_LOCK, _keys(held)).first()
+        if before is None:
+            return False
+        result_id = connection.execute(_ADD_RESULT, result).scalar_one()
+        finalize(
+            connection,
+            held.job_id,
+            [PageEnd(held.id, held.document_id, result_id, bool(page.flags))],
+            metrics,
+        )
+        if before.result_id is not None:
+            drop_unused(connection, {before.result_id})
+    return True
+
+
+@dataclass(frozen=True)
+class AttemptError:
+    """An attempt that ended without a result."""
+
+    kind: str
+    message: str
+    # Whether it uses up one of the page's attempts, and whether there is no point in another.
+    charged: bool = False
+    final: bool = False
+    # Whether the page's source could not be reached.
+    blocked: bool = False
+    delay: float = 0
+
+
+def give_back(store: Store, held: PageLease, failure: AttemptError, metrics: PageMetrics) -> bool:
+    """Queue the page again or set it aside. False when the lease was lost."""
+    with store.write() as connection:
+        page = connection.execute(_LOCK, _keys(held)).first()
+        if page is None:
+            return False
+        if record_attempt_error(connection, page, failure, metrics):
+            since = sa.func.coalesce(pages.c.blocked_since, NOW) if failure.blocked else None
+            values = {"state": "deferred", "due": NOW + failure.delay, "blocked_since": since}
+            connection.execute(sa.update(pages).where(pages.c.id == held.id).values(values))
+    return True
+
+
+def record_attempt_error(
+    connection: sa.Connection, page: sa.Row[Any], failure: AttemptError, metrics: PageMetrics
+) -> bool:
+    """Note the error on a locked page. True if it may run again; otherwise it is now final."""
+    connection.execute(
+        sa.insert(attempts).values(
+            page_id=page.id,
+            attempt=page.attempt,
+            worker_id=page.worker_id,
+            kind=failure.kind,
+            message=failure.message,
+            charged=failure.charged,
+            ended_at=NOW,
+        )
+    )
+    faults = page.faults + failure.charged
+    error = f"{failure.kind}: {failure.message}"
+    connection.execute(sa.update(pages).where(pages.c.id == page.id).values(faults=faults, error=error))
+    if not failure.final and faults < MAX_FAULTS:
+        return True
+    if not failure.final:
+        last = sa.select(attempts.c.kind, attempts.c.message).where(attempts.c.page_id == page.id)
+        last = last.where(attempts.c.charged).order_by(attempts.c.attempt.desc()).limit(faults)
+        errors = dict.fromkeys(f"{kind}: {message}" for kind, message in connection.execute(last).all()[::-1])
+        error = f"set aside after {faults} attempts: {'; '.join(errors)}"
+    # A flagged page that could not be read a second time keeps the text that it had.
+    ending = PageEnd(page.id, page.document_id, page.result_id, page.flagged, error=error)
+    finalize(connection, page.job_id, [ending], metrics)
+    return False
+
+
+def refund_attempts(store: Store, leases: Collection[PageLease]) -> None:
+    """Take back the blame for attempts that turn out to have been the device's fault."""
+    with store.write() as connection:
+        for held in sorted(leases, key=lambda held: held.id):
+            charge = sa.update(attempts).where(
+                attempts.c.page_id == held.id, attempts.c.attempt == held.attempt
+            )
+            if connection.execute(charge.where(attempts.c.charged).values(charged=False)).rowcount:
+                unfinished = sa.update(pages).where(pages.c.id == held.id, pages.c.state != "failed")
+                connection.execute(unfinished.where(pages.c.faults > 0).values(faults=pages.c.faults - 1))

@@ -1,0 +1,65 @@
+"""The records that lanes fill in for the store. Importing them loads no SQL library."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from pagemill.db import codec
+from pagemill.request import ExistingText
+from pagemill.results import Flag, Page, ReadStatus
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """A file's content, and the cheap signs that it has not changed.
+
+    Only a `signature` vouches for the content: another file may have the same size and date.
+    """
+
+    sha256: str
+    size: int
+    modified_ns: int
+    signature: str | None = None
+
+
+@dataclass(frozen=True)
+class PageMetrics:
+    """What a page cost. `batch_rows` is its share of the recogniser's rows, padding included."""
+
+    device_id: str = ""
+    cpu_seconds: float = 0
+    busy_seconds: float = 0
+    lines: int = 0
+    batch_rows: float = 0
+    stage_seconds: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PackedPage:
+    """A page as a lane hands it over, ready to be stored."""
+
+    status: ReadStatus
+    flags: tuple[Flag, ...]
+    body: bytes
+
+    @classmethod
+    def of(cls, page: Page) -> Self:
+        return cls(page.status, page.flags, codec.pack(page))
+
+
+@dataclass(frozen=True)
+class PageLease:
+    """The right to read a page, and all that reading it takes."""
+
+    id: int
+    attempt: int
+    job_id: str
+    document_id: int
+    number: int
+    profile: str
+    location: str
+    fingerprint: Fingerprint
+    existing_text: ExistingText
+    roots: tuple[str, ...] | None
+    blocked_seconds: float
+    password: str | None = field(repr=False)

@@ -1,0 +1,119 @@
+"""Stored results: what they are keyed by, and reading them back."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from pagemill.db import codec
+from pagemill.db.columns import upsert
+from pagemill.db.database import Store
+from pagemill.db.schema import pages, provenances, results
+from pagemill.profiles import PIPELINE_VERSION, PROFILES
+from pagemill.results import EngineInfo, Page, Provenance
+
+_PAGES_PER_QUERY = 64
+
+
+def result_key(sha256: str, number: int, profile: str, existing_text: str) -> bytes:
+    """Equal keys mean equal text. The provider is left out: every one must read alike."""
+    models = [file.sha256 for model in PROFILES[profile].models for file in model.files]
+    parts = [sha256, str(number), profile, *models, str(PIPELINE_VERSION), existing_text]
+    return hashlib.sha256(" ".join(parts).encode()).digest()
+
+
+@lru_cache(maxsize=16)
+def register_provenance(store: Store, profile: str, provenance: Provenance) -> str:
+    """The id by which results refer to it. The row is written once in a process, ahead of the first."""
+    row = {"id": provenance.id, "profile": profile, "facts": json.dumps(provenance.to_json())}
+    with store.write(durable=True) as connection:
+        connection.execute(upsert(connection, provenances).values(row).on_conflict_do_nothing())
+    return provenance.id
+
+
+@lru_cache(maxsize=64)
+def _parse_provenance(facts: str) -> Provenance:
+    return Provenance.from_json(json.loads(facts))
+
+
+_ITS_PROVENANCE = sa.and_(
+    provenances.c.id == results.c.provenance_id, provenances.c.profile == results.c.profile
+)
+_FINISHED = (
+    sa.select(
+        *pages.c["number", "state", "error"],
+        *results.c["status", "flags", "provider", "device", "profile", "cpu_seconds"],
+        provenances.c.facts,
+    )
+    .select_from(pages.outerjoin(results).outerjoin(provenances, _ITS_PROVENANCE))
+    .where(
+        pages.c.document_id == sa.bindparam("document"),
+        pages.c.number > sa.bindparam("after"),
+        sa.or_(pages.c.state == "failed", pages.c.result_id.is_not(None)),
+    )
+    .order_by(pages.c.number)
+    .limit(_PAGES_PER_QUERY)
+)
+_WITH_BODY = _FINISHED.add_columns(results.c.body)
+
+
+def finished_pages(store: Store, document_id: int, after: int = 0) -> Iterator[Page]:
+    """A document's finished pages in order, fetched a few at a time."""
+    for row in _rows(store, _WITH_BODY, document_id, after):
+        yield Page(**_columns(row)) if row.state == "failed" else codec.unpack(row.body, **_columns(row))
+
+
+def page_outcomes(store: Store, document_id: int) -> Iterator[Page]:
+    """The same pages without their size and lines."""
+    return (Page(**_columns(row)) for row in _rows(store, _FINISHED, document_id))
+
+
+def line_texts(store: Store, document_id: int) -> Iterator[list[str]]:
+    """The same pages' text alone, for a tenth of the cost."""
+    for row in _rows(store, _WITH_BODY, document_id):
+        yield [] if row.state == "failed" else codec.StoredPage(row.body).texts
+
+
+def _rows(store: Store, query: sa.Select[Any], document_id: int, after: int = 0) -> Iterator[sa.Row[Any]]:
+    while True:
+        with store.read() as connection:
+            rows = connection.execute(query, {"document": document_id, "after": after}).all()
+        yield from rows
+        if len(rows) < _PAGES_PER_QUERY:
+            return
+        after = rows[-1].number
+
+
+def _columns(row: sa.Row[Any]) -> dict[str, Any]:
+    if row.state == "failed":
+        return {"number": row.number, "status": "failed", "error": row.error}
+    return {
+        "number": row.number,
+        "status": row.status,
+        "flags": tuple(row.flags.split()),
+        "engine": EngineInfo(row.provider, row.device, row.profile),
+        "provenance": row.facts and _parse_provenance(row.facts),
+        "cpu_seconds": row.cpu_seconds,
+    }
+
+
+def failures(store: Store, document_id: int) -> tuple[int, str | None]:
+    """How many of a document's pages failed, and the first one's error."""
+    failed = sa.and_(pages.c.document_id == document_id, pages.c.state == "failed")
+    query = sa.select(sa.func.count().over(), pages.c.number, pages.c.error).where(failed)
+    with store.read() as connection:
+        row = connection.execute(query.order_by(pages.c.number).limit(1)).first()
+    return (0, None) if row is None else (row[0], f"page {row.number}: {row.error}")
+
+
+def drop_unused(connection: sa.Connection, ids: set[int]) -> None:
+    """Remove those of the results that no page of any job refers to."""
+    # Locked first, so that the second statement sees every page that was reusing one at the time.
+    chosen = results.c.id.in_(ids)
+    connection.execute(sa.select(results.c.id).where(chosen).order_by(results.c.id).with_for_update()).all()
+    connection.execute(
+        sa.delete(results).where(chosen, ~sa.exists().where(pages.c.result_id == results.c.id))
+    )

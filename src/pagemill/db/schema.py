@@ -1,0 +1,340 @@
+"""The schema. docs/architecture.md draws the states. Times are Unix time by the database's clock."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from pagemill.db.columns import FileName, Message, RowId
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_uq",
+        "ck": "%(table_name)s_%(constraint_name)s_ck",
+    }
+)
+
+PRIORITIES = ("high", "normal", "low")
+STAGES = ("decode", "detect", "recognise", "process")
+
+
+def _state(*states: str) -> tuple[sa.Column[str], sa.CheckConstraint]:
+    listed = ", ".join(f"'{state}'" for state in states)
+    return sa.Column("state", sa.Text, nullable=False), sa.CheckConstraint(f"state IN ({listed})", "state")
+
+
+def counter(name: str, kind: Any = sa.BigInteger) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, server_default="0")
+
+
+def partial_index(name: str, where: str, *columns: str) -> sa.Index:
+    return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
+# One row. The id goes into queue names, so that two stores can share a broker.
+identity = sa.Table("identity", metadata, sa.Column("id", sa.Text, primary_key=True))
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    *_state("active", "paused", "done", "partial", "failed", "cancelled", "deleting"),
+    # Abridged if the job has a row in `long_requests`.
+    sa.Column("request", sa.Text, nullable=False),
+    sa.Column("password", FileName),
+    sa.Column("priority", sa.SmallInteger, nullable=False),
+    sa.Column("walked", sa.Boolean, nullable=False, server_default=sa.false()),
+    # The lease on walking the sources or finishing the manifest.
+    counter("attempt", sa.Integer),
+    counter("due", sa.Double),
+    sa.Column("error", Message),
+    counter("served_at", sa.Double),
+    counter("documents_total"),
+    counter("documents_open"),
+    counter("documents_failed"),
+    counter("documents_skipped"),
+    counter("pages_total"),
+    counter("pages_done"),
+    counter("pages_failed"),
+    counter("pages_reused"),
+    counter("pages_flagged"),
+    counter("cpu_seconds", sa.Double),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("finished_at", sa.Double),
+    # Whether the output folder's manifest has had a line of this job.
+    sa.Column("has_written", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Index("jobs_by_state", "state", "finished_at"),
+    sa.Index("jobs_by_age", "created_at"),
+)
+
+# Kept out of the job's row, which is read at every claim and written at every commit.
+long_requests = sa.Table(
+    "long_requests",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("request", sa.Text, nullable=False),
+)
+
+documents = sa.Table(
+    "documents",
+    metadata,
+    sa.Column("id", RowId, primary_key=True),
+    sa.Column("job_id", sa.ForeignKey("jobs.id"), nullable=False),
+    *_state("new", "reading", "read", "done", "partial", "failed", "skipped"),
+    sa.Column("location", FileName, nullable=False),
+    sa.Column("location_hash", sa.LargeBinary, nullable=False),
+    sa.Column("path", FileName, nullable=False),
+    sa.Column("output_name", FileName, nullable=False),
+    sa.Column("skip_reason", Message),
+    sa.Column("sha256", sa.Text),
+    sa.Column("size", sa.BigInteger),
+    sa.Column("modified_ns", sa.BigInteger),
+    counter("pages_total", sa.Integer),
+    counter("pages_open", sa.Integer),
+    # The lease on inspecting a new document or exporting a read one.
+    counter("attempt", sa.Integer),
+    counter("due", sa.Double),
+    counter("faults", sa.Integer),
+    sa.Column("blocked_since", sa.Double),
+    sa.Column("blocked_by", Message),
+    sa.Column("error", Message),
+    sa.Column("signature", sa.Text),
+    # A JSON list of sentences about the outputs.
+    sa.Column("warnings", sa.Text),
+    sa.UniqueConstraint("job_id", "location_hash"),
+    sa.Index("documents_by_job", "job_id", "id"),
+    partial_index("documents_new", "state = 'new'", "job_id", "id"),
+    partial_index("documents_read", "state = 'read'", "job_id", "id"),
+    partial_index("documents_blocked", "blocked_by IS NOT NULL", "job_id"),
+    sqlite_autoincrement=True,
+)
+
+results = sa.Table(
+    "results",
+    metadata,
+    sa.Column("id", RowId, primary_key=True),
+    sa.Column("key", sa.LargeBinary, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("flags", sa.Text, nullable=False),
+    sa.Column("provider", sa.Text, nullable=False),
+    sa.Column("device", Message, nullable=False),
+    sa.Column("profile", sa.Text, nullable=False),
+    sa.Column("cpu_seconds", sa.Double, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    # The default names what read every result that is older than this column.
+    sa.Column("provenance_id", sa.Text, nullable=False, server_default="0005"),
+    sa.Index("results_by_key", "key"),
+    sqlite_autoincrement=True,
+)
+
+# Each `facts` is a `Provenance` as JSON. No row is ever changed or removed.
+provenances = sa.Table(
+    "provenances",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("profile", sa.Text, primary_key=True),
+    sa.Column("facts", sa.Text, nullable=False),
+)
+
+pages = sa.Table(
+    "pages",
+    metadata,
+    sa.Column("id", RowId, primary_key=True),
+    sa.Column("document_id", sa.ForeignKey("documents.id"), nullable=False),
+    sa.Column("job_id", sa.Text, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("profile", sa.Text, nullable=False),
+    *_state("waiting", "held", "deferred", "dispatched", "running", "done", "failed"),
+    # Counts claims. Only the holder of the current one may commit.
+    counter("attempt", sa.Integer),
+    # Counts the attempts that were the page's own fault.
+    counter("faults", sa.Integer),
+    counter("lost_leases", sa.Integer),
+    # When the current state runs out; null in the states that never do.
+    sa.Column("due", sa.Double),
+    sa.Column("blocked_since", sa.Double),
+    sa.Column("worker_id", sa.Text),
+    sa.Column("result_id", sa.ForeignKey("results.id")),
+    sa.Column("reused", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("flagged", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("error", Message),
+    sa.CheckConstraint("state <> 'done' OR result_id IS NOT NULL", "done_has_result"),
+    sa.CheckConstraint("(due IS NULL) = (state IN ('waiting', 'done', 'failed'))", "due"),
+    sa.UniqueConstraint("document_id", "number"),
+    partial_index("pages_waiting", "state = 'waiting'", "profile", "job_id", "id"),
+    partial_index("pages_due", "due IS NOT NULL", "state", "due"),
+    partial_index("pages_by_result", "result_id IS NOT NULL", "result_id"),
+    sqlite_autoincrement=True,
+)
+
+# Attempts that ended without a result.
+attempts = sa.Table(
+    "attempts",
+    metadata,
+    sa.Column("page_id", sa.ForeignKey("pages.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("attempt", sa.Integer, primary_key=True),
+    sa.Column("worker_id", sa.Text),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("message", Message, nullable=False),
+    sa.Column("charged", sa.Boolean, nullable=False),
+    sa.Column("ended_at", sa.Double, nullable=False),
+)
+
+# Workers and coordinators, as of their last heartbeat.
+roles = sa.Table(
+    "roles",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("host", Message, nullable=False),
+    sa.Column("pid", sa.Integer, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("detail", Message, nullable=False),
+    sa.Column("device_id", Message, nullable=False),
+    sa.Column("provider", sa.Text, nullable=False),
+    sa.Column("device", Message, nullable=False),
+    sa.Column("profile", sa.Text, nullable=False),
+    sa.Column("profiles", sa.Text, nullable=False),
+    sa.Column("lanes", sa.Integer, nullable=False),
+    sa.Column("trace", Message, nullable=False),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Column("seen_at", sa.Double, nullable=False),
+)
+
+device_events = sa.Table(
+    "device_events",
+    metadata,
+    sa.Column("id", RowId, primary_key=True),
+    sa.Column("device_id", Message, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("message", Message, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Index("device_events_by_device", "device_id", "at"),
+)
+
+# Finished pages by minute and device, written with the pages themselves and kept when jobs are deleted.
+# Pages that no device finished (reused, or set aside by the coordinator) have the device id "".
+# `history` merges old minutes in place, which keeps the sums.
+throughput = sa.Table(
+    "throughput",
+    metadata,
+    sa.Column("minute", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("device_id", Message, primary_key=True),
+    counter("pages_read"),
+    counter("pages_reused"),
+    counter("pages_failed"),
+    counter("cpu_seconds", sa.Double),
+    counter("busy_seconds", sa.Double),
+    counter("lines", sa.Double),
+    counter("batch_rows", sa.Double),
+    *(counter(f"{stage}_seconds", sa.Double) for stage in STAGES),
+)
+
+# `key` and `request` are hashes.
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    sa.Column("key", sa.LargeBinary, primary_key=True),
+    sa.Column("request", sa.LargeBinary, nullable=False),
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE")),
+    sa.Index("idempotency_keys_by_job", "job_id"),
+)
+
+# Entries of the broker that have been answered, so that one delivered again is not taken again.
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    sa.Column("id", sa.LargeBinary, primary_key=True),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Index("receipts_by_age", "at"),
+)
+
+# A row exists before its folder does. It is swept up once `due` has passed; a job's own has none.
+uploads = sa.Table(
+    "uploads",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("folder", FileName, nullable=False),
+    sa.Column("job_id", sa.Text),
+    sa.Column("due", sa.Double),
+    sa.Index("uploads_by_job", "job_id"),
+    partial_index("uploads_due", "due IS NOT NULL", "due"),
+)
+
+# Events that are still to be sent: to the webhook at `url` or, without one, to the Redis stream.
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    sa.Column("id", RowId, primary_key=True),
+    sa.Column("url", sa.Text),
+    sa.Column("body", sa.Text, nullable=False),
+    counter("attempt", sa.Integer),
+    counter("due", sa.Double),
+    sa.Column("created_at", sa.Double, nullable=False),
+    partial_index("outbox_events", "url IS NULL", "id"),
+    partial_index("outbox_webhooks", "url IS NOT NULL", "due"),
+    sqlite_autoincrement=True,
+)
+
+watches = sa.Table(
+    "watches",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    # The lease on scanning the source and moving its files.
+    counter("attempt", sa.Integer),
+    counter("due", sa.Double),
+    sa.Column("scanned_at", sa.Double, nullable=False),
+    # JSON: the `FolderIdentity` of each folder that the watch writes to.
+    sa.Column("folder_identities", sa.Text),
+)
+
+# Each file as it was last seen. It outlives its job, so that deleting jobs brings no file back.
+watched_files = sa.Table(
+    "watched_files",
+    metadata,
+    sa.Column("watch_id", sa.Text, primary_key=True),
+    sa.Column("location_hash", sa.LargeBinary, primary_key=True),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("modified_ns", sa.BigInteger, nullable=False),
+    # Since when it has looked like this; null once it is taken, or known to be no document.
+    sa.Column("waiting_since", sa.Double),
+)
+
+# Jobs whose outcome their watch has yet to act on.
+watch_jobs = sa.Table(
+    "watch_jobs",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("watch_id", sa.Text, nullable=False),
+)
+
+device_event_totals = sa.Table(
+    "device_event_totals",
+    metadata,
+    sa.Column("device_id", Message, primary_key=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+    counter("events"),
+)
+
+# One row for each indexed result, even one without text.
+search_entries = sa.Table(
+    "search_entries",
+    metadata,
+    sa.Column(
+        "result_id",
+        RowId,
+        sa.ForeignKey("results.id", ondelete="CASCADE"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    # Only on PostgreSQL: see search_pairs.py.
+    sa.Column("pairs", sa.LargeBinary),
+    sa.Column("terms", sa.Text, nullable=False),
+)
+
+# One row. Every result up to `settled` is indexed. PostgreSQL hands out ids before their rows are committed,
+# so `settled` may move up to `horizon` only when every transaction older than `horizon_xid` has ended.
+search_progress = sa.Table(
+    "search_progress", metadata, counter("settled"), counter("horizon"), counter("horizon_xid")
+)

@@ -1,0 +1,1 @@
+"""Find a job's files: walk trees, and scan watched folders."""

@@ -1,1 +1,0 @@
-"""Measurements that users take of their own machines: `bench` and `qualify`."""

@@ -1,0 +1,82 @@
+"""What the formats with geometry share: a page's blocks, its words' spacing, and text that XML can hold."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from itertools import groupby
+
+from pagemill.results import Box, EngineInfo, Line, Page, Provenance, Word
+
+Paragraph = Sequence[Line]
+Block = Sequence[Paragraph]
+Attribution = tuple[EngineInfo, Provenance | None]
+
+# XML cannot hold these even as references. Control characters become their symbols, such as ␛.
+_UNWRITABLE = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"} | dict.fromkeys(
+    (*range(0xD800, 0xE000), 0xFFFE, 0xFFFF), 0xFFFD
+)
+
+
+def writable(text: str) -> str:
+    return text if text.isprintable() else text.translate(_UNWRITABLE)
+
+
+def blocks(page: Page) -> list[Block]:
+    return [
+        [list(paragraph) for _, paragraph in groupby(block, lambda line: line.paragraph)]
+        for _, block in groupby(page.lines, lambda line: line.block)
+    ]
+
+
+def bounds(lines: Iterable[Line]) -> Box:
+    """The box around lines and their words. A skewed line's words reach beyond its corners."""
+    return union(
+        box for line in lines for box in (*((x, y, x, y) for x, y in line.quad), *(w.box for w in line.words))
+    )
+
+
+def union(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def with_words(line: Line, words: Sequence[tuple[Word, bool]]) -> Line:
+    """The line with only some of its `spaced_words`."""
+    text = "".join(word.text + " " * is_spaced for word, is_spaced in words).rstrip()
+    return replace(line, text=text, words=tuple(word for word, _ in words))
+
+
+def spaced_words(line: Line) -> Iterator[tuple[Word, bool]]:
+    """Each word, and whether a space follows it in the line's text."""
+    words = line.words or (Word(line.text, line.confidence, bounds([line])),)
+    end = 0
+    for word in words:
+        end = line.text.find(word.text, end) + len(word.text)
+        yield word, line.text[end : end + 1].isspace()
+
+
+def quarter_turn(line: Line) -> int:
+    """How far the line is turned anticlockwise from level: 0, 90, 180 or 270 degrees."""
+    (x0, y0), (x1, y1), _, _ = line.quad
+    return round(math.atan2(y0 - y1, x1 - x0) / (math.pi / 2)) % 4 * 90
+
+
+@cache
+def software_version() -> str:
+    return version("pagemill")
+
+
+def engine_facts(reader: Attribution) -> list[tuple[str, str]]:
+    """Names and values that say what read a page, down to the models' SHA-256."""
+    engine, provenance = reader
+    facts = [("provider", engine.provider), ("device", writable(engine.device)), ("profile", engine.profile)]
+    if provenance:
+        facts += [("pipeline", str(provenance.pipeline)), *provenance.models]
+    return facts
+
+
+def attribution_of(page: Page) -> Attribution | None:
+    """A native page passes through a worker, but its text owes nothing to that worker's models."""
+    return (page.engine, page.provenance) if page.engine and page.status != "native" else None

@@ -1,0 +1,148 @@
+"""An image file as a PDF without text.
+
+pikepdf holds new streams in memory until it saves, so the pictures are first written here, one by one.
+"""
+
+import hashlib
+import math
+import re
+import zlib
+from contextlib import closing
+from pathlib import Path
+from typing import BinaryIO
+
+from pikepdf import Matrix
+
+from pagemill.documents.embeddable import EmbeddableImage, Piece
+from pagemill.documents.reader import PageLoader, count_pages
+from pagemill.errors import DocumentError
+from pagemill.export.formats.context import ExportContext
+
+_ASSUMED_DPI = 300
+_A4 = (595.276, 841.89)
+# The sides that a page may have, in its own units.
+_SHORTEST, _LONGEST = 3, 14_400
+_SPACES = {1: "/DeviceGray", 3: "/DeviceRGB", 4: "/DeviceCMYK"}
+# Within the unit square, by EXIF orientation.
+_TURNS = {
+    2: Matrix(-1, 0, 0, 1, 1, 0),
+    3: Matrix(-1, 0, 0, -1, 1, 1),
+    4: Matrix(1, 0, 0, -1, 0, 1),
+    5: Matrix(0, -1, -1, 0, 1, 1),
+    6: Matrix(0, -1, 1, 0, 0, 1),
+    7: Matrix(0, 1, 1, 0, 0, 0),
+    8: Matrix(0, 1, -1, 0, 1, 0),
+}
+# A page that was beyond the decoder when it was read would be so again, and might end this process.
+_UNDECODABLE = re.compile(r"\b(damaged|too_large|unsupported_format|crash|hang|out_of_memory): ")
+
+
+def write_pictures(context: ExportContext, source: Path, file: BinaryIO, *, archival: bool) -> None:
+    lost = {page.number for page in context.pages() if page.error and _UNDECODABLE.search(page.error)}
+    writer = _Writer(file)
+    size = _A4
+    notes: dict[str, None] = {}
+    with closing(PageLoader()) as loader:
+        for number in range(1, count_pages(source) + 1):
+            context.progress()
+            try:
+                scan = None if number in lost else loader.load_scan(source, number, archival=archival)
+            except DocumentError:
+                scan = None
+            if scan is None:
+                lost.add(number)
+            else:
+                size = (scan.shown[0] * 72 / (dpi := scan.dpi or _ASSUMED_DPI), scan.shown[1] * 72 / dpi)
+                notes |= dict.fromkeys(scan.losses)
+            writer.add_page(size, scan)
+    writer.finish()
+    if lost:
+        listed = ", ".join(map(str, sorted(lost)[:20])) + " and more" * (len(lost) > 20)
+        notes[f"An empty page stands for each picture that could not be read: {listed}."] = None
+    for note in notes:
+        context.warn(note)
+
+
+class _Writer:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._offsets: dict[int, int] = {}
+        self._last = 2
+        self._pages: list[int] = []
+        self._profiles: dict[bytes, int] = {}
+        file.write(b"%PDF-1.6\n%\xe2\xe3\xcf\xd3\n")
+
+    def add_page(self, size: tuple[float, float], scan: EmbeddableImage | None) -> None:
+        unit = math.ceil(max(size) / _LONGEST)
+        width, height = (max(side / unit, _SHORTEST) for side in size)
+        content, names = [], []
+        if scan is not None:
+            whole = _TURNS.get(scan.orientation, Matrix()) @ Matrix().scaled(width, height)
+            for index, piece in enumerate(scan.pieces):
+                below = scan.height - piece.top - piece.height
+                part = Matrix(piece.width, 0, 0, piece.height, piece.left, below)
+                placed = part @ Matrix().scaled(1 / scan.width, 1 / scan.height) @ whole
+                content.append(f"q {' '.join(f'{n:.4f}' for n in placed.shorthand)} cm /Im{index} Do Q\n")
+                names.append(f"/Im{index} {self._image(scan, piece)} 0 R")
+        drawing = self._add("/Filter /FlateDecode", zlib.compress("".join(content).encode()))
+        page = (
+            f"/Type /Page /Parent 2 0 R /MediaBox [0 0 {width:.4f} {height:.4f}] /Contents {drawing} 0 R "
+            f"/Resources << /XObject << {' '.join(names)} >> >>" + f" /UserUnit {unit}" * (unit > 1)
+        )
+        self._pages.append(self._add(page))
+
+    def finish(self) -> None:
+        kids = " ".join(f"{page} 0 R" for page in self._pages)
+        self._add("/Type /Catalog /Pages 2 0 R", number=1)
+        self._add(f"/Type /Pages /Count {len(self._pages)} /Kids [{kids}]", number=2)
+        start, count = self._file.tell(), self._last + 1
+        rows = "".join(f"{self._offsets[number]:010d} 00000 n \n" for number in range(1, count))
+        trailer = f"trailer\n<< /Size {count} /Root 1 0 R >>\nstartxref\n{start}\n%%EOF\n"
+        self._file.write(f"xref\n0 {count}\n0000000000 65535 f \n{rows}{trailer}".encode())
+        self._file.flush()
+
+    def _image(self, scan: EmbeddableImage, piece: Piece) -> int:
+        keys = f"/Type /XObject /Subtype /Image /Width {piece.width} /Height {piece.height}"
+        if scan.alpha is not None:
+            mask = f"{keys} /ColorSpace /DeviceGray /BitsPerComponent 8 /Filter /FlateDecode"
+            keys += f" /SMask {self._add(mask, scan.alpha)} 0 R"
+        keys += f" /ColorSpace {self._space(scan)}"
+        if scan.codec != "jpeg2000":
+            keys += f" /BitsPerComponent {scan.bits}"
+        if scan.is_inverted and scan.codec != "g4":
+            keys += f" /Decode [{'1 0 ' * scan.channels}]"
+        black = "true" if scan.is_inverted else "false"
+        filters = {
+            "jpeg": "/DCTDecode",
+            "jpeg2000": "/JPXDecode",
+            "deflate": "/FlateDecode",
+            "g4": "/CCITTFaxDecode /DecodeParms "
+            f"<< /K -1 /Columns {piece.width} /Rows {piece.height} /BlackIs1 {black} >>",
+            "png": "/FlateDecode /DecodeParms << /Predictor 15 "
+            f"/Colors {scan.channels} /BitsPerComponent {scan.bits} /Columns {piece.width} >>",
+        }
+        return self._add(f"{keys} /Filter {filters[scan.codec]}", piece.data)
+
+    def _space(self, scan: EmbeddableImage) -> str:
+        channels = 3 if scan.palette else scan.channels
+        space = _SPACES[channels]
+        if scan.profile:
+            key = hashlib.sha256(scan.profile).digest()
+            if key not in self._profiles:
+                keys = f"/N {channels} /Filter /FlateDecode"
+                self._profiles[key] = self._add(keys, zlib.compress(scan.profile))
+            space = f"[/ICCBased {self._profiles[key]} 0 R]"
+        if scan.palette:
+            return f"[/Indexed {space} {len(scan.palette) // 3 - 1} <{scan.palette.hex()}>]"
+        return space
+
+    def _add(self, keys: str, data: bytes | None = None, number: int = 0) -> int:
+        if not number:
+            number = self._last = self._last + 1
+        self._offsets[number] = self._file.tell()
+        if data is None:
+            self._file.write(f"{number} 0 obj\n<< {keys} >>\nendobj\n".encode())
+        else:
+            head = f"{number} 0 obj\n<< {keys} /Length {len(data)} >>\nstream\n".encode()
+            self._file.writelines((head, data, b"\nendstream\nendobj\n"))
+        return number

@@ -1,0 +1,98 @@
+"""The output formats by name, and the plain ones."""
+
+import heapq
+import json
+import pkgutil
+from collections.abc import Iterator
+from typing import Any
+
+from pagemill.db.documents import Document
+from pagemill.export.formats.context import Create, ExportContext, Writer
+
+SUFFIXES = {
+    "txt": ".txt",
+    "json": ".json",
+    "jsonl": ".jsonl",
+    "pdf": ".pdf",
+    "pdfa": ".pdfa.pdf",
+    "hocr": ".hocr",
+    "alto": ".alto.xml",
+    "page": ".page.xml",
+    "overlay": ".overlay.png",
+}
+PER_PAGE = ("page", "overlay")
+
+
+def page_suffix(kind: str, number: int) -> str:
+    return f".{number:04d}{SUFFIXES[kind]}"
+
+
+def json_bytes(value: Any) -> bytes:
+    """UTF-8 JSON, in which a name's undecodable bytes stand as the escapes \\\\udc80 to \\\\udcff."""
+    return json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace")
+
+
+def write_txt(context: ExportContext, create: Create) -> None:
+    file = create(".txt")
+    for index, lines in enumerate(_texts(context)):
+        file.write(b"\f" * bool(index) + "".join(f"{line}\n" for line in lines).encode())
+
+
+def _texts(context: ExportContext) -> Iterator[list[str]]:
+    """A page that was not read is empty, so that the later ones keep their places."""
+    if context.texts and not context.missing.unread:
+        return context.texts()
+    read = ((page.number, [line.text for line in page.lines]) for page in context.pages())
+    return (lines for _, lines in heapq.merge(read, ((number, []) for number in context.missing.unread)))
+
+
+def write_json(context: ExportContext, create: Create) -> None:
+    file = create(".json")
+    file.write(json_bytes(_head(context)).removesuffix(b"}") + b', "pages": [')
+    for index, page in enumerate(context.pages()):
+        file.write((b",\n" if index else b"\n") + json_bytes(page.to_json()))
+    file.write(b"\n]}\n")
+
+
+def write_jsonl(context: ExportContext, create: Create) -> None:
+    file = create(".jsonl")
+    head = _head(context)
+    for page in context.pages():
+        line = json_bytes(head | page.to_json())
+        # On the first line only, as the list may be as long as the document.
+        head.pop("missing_pages", None)
+        # JSON allows these raw, but many readers of lines break at them.
+        for separator in "\x85\u2028\u2029":
+            line = line.replace(separator.encode(), b"\\u%04x" % ord(separator))
+        file.write(line + b"\n")
+
+
+def _head(context: ExportContext) -> dict[str, Any]:
+    missing = {"missing_pages": context.missing.to_json()} if context.missing else {}
+    return {"schema": 1, "source": _source(context.document)} | missing
+
+
+def _source(document: Document) -> dict[str, str | None]:
+    return {"path": document.path, "sha256": document.fingerprint.sha256 if document.fingerprint else None}
+
+
+def _lazy(name: str) -> Writer:
+    """Imported on first use, as most runs need neither the decoders nor the PDF and XML libraries."""
+
+    def write(context: ExportContext, create: Create) -> None:
+        pkgutil.resolve_name(f"pagemill.export.formats.{name}")(context, create)
+
+    return write
+
+
+WRITERS: dict[str, Writer] = {
+    "txt": write_txt,
+    "json": write_json,
+    "jsonl": write_jsonl,
+    "pdf": _lazy("pdf.assemble:write_pdf"),
+    "pdfa": _lazy("pdf.assemble:write_pdfa"),
+    "hocr": _lazy("hocr:write_hocr"),
+    "alto": _lazy("alto:write_alto"),
+    "page": _lazy("page_xml:write_page_xml"),
+    "overlay": _lazy("overlay:write_overlays"),
+}

@@ -1,0 +1,1 @@
+"""Find where the lines of a page are."""

@@ -1,0 +1,144 @@
+"""Telling text from what only looks like it: show-through from the reverse, rules and specks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import cv2
+import numpy as np
+
+from pagemill.engine.inference import Inference, Pixels
+from pagemill.ocr.geometry import LineBox
+from pagemill.ocr.recognition.crops import Crop, cut, padded
+from pagemill.ocr.recognition.decoding import Reading, read_crops
+from pagemill.ocr.recognition.words import LineWords, find_words
+
+_SURE = 0.95
+# Ink is faint below this share of the contrast of the page's well-read words.
+_FAINT = 0.55
+_USUAL_CONTRAST = 200.0
+_RULE_SIGNS = frozenset("_-–—―─━=|丨.,·…'`‘’~:。、 ")
+
+
+def clean_lines(pixels: Pixels, readings: Sequence[Reading], inference: Inference) -> list[LineWords]:
+    """Find the words, and drop what is not text. Being hard to read is never reason enough."""
+    lines = _without_show_through(pixels, _with_show_through_bleached(readings, inference), inference)
+    heights = [line.ink_height for line in lines if len(line.text) > 3]
+    usual = float(np.median(heights)) if heights else 0.01 * max(pixels.shape)
+    return [line for line in lines if not _is_mark(line, usual)]
+
+
+def _is_mark(line: LineWords, usual_height: float) -> bool:
+    text = line.text
+    if not text:
+        return line.line_box.aspect < 3 or line.unread == 0
+    if line.ink_height < 0.6 * usual_height and line.confidence < 0.5 and len(set(text)) <= 5:
+        return True
+    if line.unread > 0.5 and line.line_box.aspect >= 3:
+        return False
+    if _RULE_SIGNS.issuperset(text):
+        # A lone dash is how a table says "none".
+        return not (text in "-–—" and line.confidence > 0.8)
+    if len(text) > 2:
+        # Enlarged to the height of a line, a row of dots looks like noughts.
+        return line.ink_height < 0.5 * usual_height and 5 * sum(map(text.count, "0oO.。")) > 4 * len(text)
+    tiny = line.ink_height < 0.4 * usual_height and line.confidence < _SURE
+    return tiny or line.confidence < 0.5 or (line.is_blot and text.isalnum())
+
+
+def _with_show_through_bleached(readings: Sequence[Reading], inference: Inference) -> list[LineWords]:
+    """Read doubtful lines again without the show-through that lies between their own letters."""
+    lines = [find_words(reading) for reading in readings]
+    affected = [i for i, line in enumerate(lines) if _has_show_through(line, readings[i])]
+    crops = [[_bleached(crop) for crop in readings[i].crops] for i in affected]
+    again = read_crops([readings[i].line_box for i in affected], crops, inference)
+    for index, reading in zip(affected, again, strict=True):
+        line = find_words(reading)
+        if 1 - line.confidence < 0.5 * (1 - lines[index].confidence):
+            lines[index] = line
+    return lines
+
+
+def _has_show_through(line: LineWords, reading: Reading) -> bool:
+    if line.line_box.is_steep or line.line_box.aspect < 4 or not line.words:
+        return False
+    faint = line.contrasts < _FAINT * line.contrast
+    if reading.confidences.min() > 0.8 or (line.confidences[faint] > _SURE).any():
+        return False
+    image = reading.crops[0].image
+    dark, paper = _levels(image)
+    strong = (image < (dark + paper) / 2).view(np.uint8)
+    faint_ink = (image < paper - 0.15 * (paper - dark)) & (cv2.dilate(strong, np.ones((7, 7), np.uint8)) == 0)
+    return paper - dark > 80 and bool(np.count_nonzero(faint_ink) > 0.2 * np.count_nonzero(strong))
+
+
+def _levels(image: Pixels) -> tuple[float, float]:
+    """The grey of a line's ink and of its paper."""
+    shares = np.cumsum(cv2.calcHist([image], [0], None, [256], [0, 256])) / image.size
+    dark, paper = np.searchsorted(shares, (0.02, 0.75)).tolist()
+    return dark, paper
+
+
+def _bleached(crop: Crop) -> Crop:
+    dark, paper = _levels(crop.image)
+    curve = np.interp(np.arange(256), (dark, dark + 0.65 * (paper - dark) + 1), (dark, paper))
+    image = curve.astype(np.uint8)[crop.image]
+    return replace(crop, tensor=padded(image), image=image)
+
+
+def _without_show_through(
+    pixels: Pixels, lines: Sequence[LineWords], inference: Inference
+) -> list[LineWords]:
+    """Show-through is faint and mirrored, so faint, doubtful text is read once more in a mirror."""
+    sure = [p.contrasts[p.confidences > _SURE] for p in lines if p.confidence > _SURE and len(p.text) > 3]
+    contrasts = np.concatenate(sure) if sure else np.zeros(0)
+    faint = _FAINT * (float(np.quantile(contrasts, 0.6)) if len(contrasts) else _USUAL_CONTRAST)
+    suspects = [
+        (index, start, end, _around(line, start, end))
+        for index, line in enumerate(lines)
+        for start, end in _faint_ends(line, faint)
+    ]
+    line_boxes = [line_box for *_, line_box in suspects]
+    crops = [
+        [replace(crop, tensor=padded(crop.image[:, ::-1])) for crop in cut(pixels, line_box, 0.7)]
+        for line_box in line_boxes
+    ]
+    mirrored = read_crops(line_boxes, crops, inference)
+    parts = [lines[index].part(start, end) for index, start, end, _ in suspects]
+    gains = [reading.evidence - 1.2 * part.evidence for reading, part in zip(mirrored, parts, strict=True)]
+    # Doing better in the mirror is not enough, for faded Cyrillic does that too: it must read well there.
+    proven = [gain > 1 and _reads_well(reading) for gain, reading in zip(gains, mirrored, strict=True)]
+    # Scraps that read neither way count as show-through only on a page that is known to have some.
+    shows_through = sum(compress(gains, proven)) > 4
+    kept: list[LineWords | None] = list(lines)
+    for (index, start, end, _), part, gain, is_proven in zip(suspects, parts, gains, proven, strict=True):
+        line = kept[index]
+        if line and (is_proven or (shows_through and (gain > -1 or part.confidence < 0.75))):
+            rest = line.part(0, start) if start else line.part(end, len(line.words))
+            kept[index] = replace(rest, unread=0.0) if rest.words else None
+    return [line for line in kept if line]
+
+
+def _reads_well(reading: Reading) -> bool:
+    return bool(reading.evidence > 0.7 * max(reading.printed.sum(), reading.line_box.aspect))
+
+
+def _faint_ends(line: LineWords, faint: float) -> list[tuple[int, int]]:
+    """The runs of faint and doubtful words that end and begin a line, in that order."""
+    count = len(line.words)
+    if line.contrast < faint:
+        return [(0, count)] if line.confidence < 0.99 or line.unread > 0.2 else []
+    strong = np.flatnonzero(line.contrasts >= faint).tolist()
+    runs = [(strong[-1] + 1, count), (0, strong[0])] if strong else [(0, count)]
+    parts = [(start, end, line.part(start, end)) for start, end in runs if start < end]
+    return [
+        (a, b)
+        for a, b, part in parts
+        if part.confidence < (0.99 if part.contrasts.max() < 0.7 * faint else 0.9)
+    ]
+
+
+def _around(line: LineWords, start: int, end: int) -> LineBox:
+    left = line.boxes[start - 1, 2] if start else 0
+    right = line.boxes[end, 0] if end < len(line.words) else line.line_box.length
+    return line.line_box.part(float(left), max(float(right), float(left) + 1))

@@ -1,0 +1,1 @@
+"""Put lines in reading order, and group them in regions."""

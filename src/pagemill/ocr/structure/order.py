@@ -1,0 +1,191 @@
+"""Putting lines in reading order, joining those of one row, and grouping them in blocks and paragraphs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pagemill.ocr.geometry import Floats, rotate, slant, weighted_median
+from pagemill.ocr.scripts import mostly_cjk
+from pagemill.ocr.structure.columns import Indices, Pieces, regions
+from pagemill.ocr.structure.gutter_split import split_at_gutters
+from pagemill.results import Line, Word
+
+# In line heights: more than from a label to its amount across a page, less than across a drawing.
+_WIDEST_GAP = 90
+_ROW_SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class _Row:
+    line: Line
+    left: float
+    right: float
+    y: float
+    height: float
+
+
+def arrange(lines: Sequence[Line], width: int, height: int) -> tuple[Line, ...]:
+    """Order the lines of a page that is any way up. Their quads tell which way each is read."""
+    if not lines:
+        return ()
+    quads = np.array([line.quad for line in lines], np.float64)
+    angles, lengths = _directions(quads)
+    skew = weighted_median([slant(angle) for angle in angles.tolist()], lengths)
+    quarters = _quarters(angles - skew)
+    # A long side label must not lead a sparse form.
+    amounts = np.bincount(quarters, [len(line.text) for line in lines], 4) * (5, 1, 1, 1)
+    main = int(amounts.argmax())
+    head: list[list[_Row]] = []
+    blocks: list[list[_Row]] = []
+    for quarter in [(main + turn) % 4 for turn in range(4)]:
+        chosen = np.flatnonzero(quarters == quarter)
+        if not len(chosen):
+            continue
+        found = _blocks([lines[i] for i in chosen.tolist()], skew + quarter * math.pi / 2, (width, height))
+        # Side labels follow the text, except that a level title above vertical writing leads it.
+        top = quads[quarters == main, :, 1].min()
+        for block in found:
+            is_title = (main, quarter) == (1, 0) and block[-1].line.quad[0][1] < top
+            (head if is_title else blocks).append(block)
+    ordered: list[Line] = []
+    paragraph = -1
+    for number, block in enumerate(head + blocks):
+        for row, opens in zip(block, _paragraph_openings(block), strict=True):
+            paragraph += opens
+            ordered.append(replace(row.line, block=number, paragraph=paragraph))
+    return tuple(ordered)
+
+
+def rotation_of(lines: Sequence[Line]) -> int:
+    """The clockwise turn that sets most of the text upright. Vertical writing is upright as it runs down."""
+    angles, lengths = _directions(np.array([line.quad for line in lines], np.float64))
+    quarter = int(np.bincount(_quarters(angles), lengths).argmax())
+    return 0 if quarter == 1 and mostly_cjk("".join(line.text for line in lines)) else -90 * quarter % 360
+
+
+def _directions(quads: Floats) -> tuple[Floats, Floats]:
+    along = quads[:, 1] - quads[:, 0] + quads[:, 2] - quads[:, 3]
+    return np.arctan2(along[:, 1], along[:, 0]), np.hypot(*along.T)
+
+
+def _quarters(angles: Floats) -> Indices:
+    return np.rint(angles / (math.pi / 2)).astype(np.intp) % 4
+
+
+def _along_rows(quads: Floats, angle: float) -> float:
+    """Correct the slope of a page of short entries, which show it too roughly, until their rows line up."""
+    lengths, heights = (np.maximum(np.hypot(*(quads[:, i] - quads[:, 0]).T), 1) for i in (1, 3))
+    if (lengths > 20 * heights).sum() >= 3:
+        return angle
+    x, y = rotate(quads[:_ROW_SAMPLE].mean(axis=1), -angle).T / np.median(heights)
+    first, second = np.triu_indices(len(x), 1)
+    across, down = x[second] - x[first], y[second] - y[first]
+    near = np.abs(down) < 0.04 * np.abs(across) + 1
+    slopes = np.linspace(-0.035, 0.035, 29)
+    aligned = np.exp(-(((down[near] - slopes[:, None] * across[near]) / 0.35) ** 2)).sum(axis=1)
+    # A chance pair or two must not tilt the page.
+    return angle + float(slopes[np.argmax(aligned - 2.5 * np.sqrt(np.abs(slopes) / 0.035))])
+
+
+def _blocks(lines: Sequence[Line], angle: float, size: tuple[int, int]) -> list[list[_Row]]:
+    lines = split_at_gutters(lines, angle)
+    quads = np.array([line.quad for line in lines], np.float64)
+    angle = _along_rows(quads, angle)
+    level = rotate(quads, -angle)
+    # Edge midpoints, unlike corners, give a line its true height where it slopes against the rest.
+    x, y = level[..., 0], level[..., 1]
+    boxes = np.column_stack((x.min(axis=1), y[:, :2].mean(axis=1), x.max(axis=1), y[:, 2:].mean(axis=1)))
+    # A dropped capital stands beside several lines, and belongs to the first.
+    unit = np.median(boxes[:, 3] - boxes[:, 1])
+    capitals = np.array([len(line.text) == 1 and line.text.isupper() for line in lines])
+    dropped = capitals & (boxes[:, 3] - boxes[:, 1] > 1.8 * unit)
+    boxes[dropped, 3] = boxes[dropped, 1] + unit
+    pieces = Pieces([line.text for line in lines], boxes)
+    blocks: list[list[_Row]] = []
+    for region in regions(pieces):
+        rows = [_joined(lines, pieces, row, angle, size) for row in _rows(pieces, region)]
+        pitch = float(np.median(np.diff([row.y for row in rows]))) if len(rows) > 3 else 1.5 * pieces.unit
+        blocks.append(rows[:1])
+        for row in rows[1:]:
+            last = blocks[-1][-1]
+            small, large = sorted((row.height, last.height))
+            apart = row.y - last.y > max(1.6 * pitch, 1.6 * small)
+            if apart or large > 1.6 * max(small, pieces.unit):
+                blocks.append([])
+            blocks[-1].append(row)
+    return blocks
+
+
+def _rows(pieces: Pieces, region: Indices) -> list[list[int]]:
+    left, right, y, height = (v.tolist() for v in (pieces.left, pieces.right, pieces.y, pieces.height))
+
+    def misfit(piece: int, row: list[int]) -> float:
+        """How far a piece is from the level of its nearest neighbour in a row; under 1 if it fits."""
+        gap, nearest = min((max(left[piece] - right[i], left[i] - right[piece]), i) for i in row)
+        small, large = sorted((height[piece], height[nearest]))
+        overlap = min(1.5 * small, 0.5 * min(right[i] - left[i] for i in (piece, nearest)))
+        if not -overlap < gap < _WIDEST_GAP * large:
+            return math.inf
+        return float(abs(y[piece] - y[nearest]) / (0.6 * large))
+
+    rows: list[list[int]] = []
+    for piece in sorted(region.tolist(), key=lambda i: (y[i], left[i])):
+        best = min(rows[-3:], key=lambda row: misfit(piece, row), default=None)
+        if best is not None and misfit(piece, best) < 1:
+            best.append(piece)
+        else:
+            rows.append([piece])
+    return [sorted(row, key=lambda i: left[i]) for row in rows]
+
+
+def _joined(
+    lines: Sequence[Line], pieces: Pieces, row: list[int], angle: float, size: tuple[int, int]
+) -> _Row:
+    widest = max(row, key=lambda i: pieces.width[i])
+    left, right = pieces.left[row[0]], max(pieces.right[i] for i in row)
+    line = lines[widest]
+    if len(row) > 1:
+        parts = [lines[i] for i in row]
+        top, bottom = pieces.top[row].min(), pieces.bottom[row].max()
+        corners = rotate(np.array([[left, top], [right, top], [right, bottom], [left, bottom]]), angle)
+        a, b, c, d = ((x, y) for x, y in np.rint(corners).astype(int).clip(0, size).tolist())
+        confidence = np.average([p.confidence for p in parts], weights=[len(p.text) or 1 for p in parts])
+        words = tuple(word for part in parts for word in part.words)
+        text = " ".join(part.text for part in parts)
+        if _is_dropped_capital(parts[0], parts[1], pieces.left[row[1]] - pieces.right[row[0]]):
+            text, words = text.replace(" ", "", 1), (_fused(*words[:2]), *words[2:])
+        line = Line(text, round(float(confidence), 3), (a, b, c, d), words)
+    return _Row(line, float(left), float(right), float(pieces.y[widest]), float(pieces.height[widest]))
+
+
+def _is_dropped_capital(letter: Line, rest: Line, gap: float) -> bool:
+    height, usual = (math.dist(line.quad[0], line.quad[3]) for line in (letter, rest))
+    # "A" and "I" are as likely to be words of their own.
+    is_letter = len(letter.text) == 1 and letter.text.isupper() and letter.text not in "AI"
+    return is_letter and height > 1.8 * usual and gap < 1.5 * usual and bool(letter.words and rest.words)
+
+
+def _fused(first: Word, second: Word) -> Word:
+    lefts, tops, rights, bottoms = zip(first.box, second.box, strict=True)
+    box = min(lefts), min(tops), max(rights), max(bottoms)
+    return Word(first.text + second.text, min(first.confidence, second.confidence), box)
+
+
+def _paragraph_openings(block: Sequence[_Row]) -> Iterator[bool]:
+    """Whether each row opens a paragraph: after extra leading, after a short line, or by its indent."""
+    yield True
+    if len(block) < 2:
+        return
+    unit = float(np.median([row.height for row in block]))
+    pitch = float(np.median(np.diff([row.y for row in block])))
+    for index, row in enumerate(block[1:], 1):
+        last, following = block[index - 1], block[min(index + 1, len(block) - 1)]
+        margin = max(other.right for other in block[max(0, index - 3) : index + 2])
+        ended = last.line.text.rstrip("\"'”’»)」』").endswith(tuple(".!?:。！？"))
+        indented = row.left > last.left + 0.7 * unit and (
+            following is row or following.left < row.left - 0.7 * unit
+        )
+        short = last.right < margin - 3 * unit and not row.line.text[:1].islower()
+        yield row.y - last.y > 1.35 * pitch or (ended and (indented or short))

@@ -1,1 +1,0 @@
-"""Finding words and phrases in stored results."""

@@ -1,0 +1,1 @@
+"""The worker role: it reads pages on one device."""

@@ -1,0 +1,112 @@
+"""The device process: it holds the engine, serves the lanes, and ends at the first fault."""
+
+import os
+import secrets
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Listener
+from typing import Any, NoReturn
+
+from pagemill.cores import usable_cores
+from pagemill.engine.core import Engine
+from pagemill.engine.inference import ModelConfig
+from pagemill.engine.selection import open_engine
+from pagemill.engine.types import Device, DeviceFault, EngineError, Reason
+from pagemill.processes.child import Parent
+from pagemill.processes.priority import yield_session
+from pagemill.profiles import PROFILES
+from pagemill.settings import Settings
+from pagemill.worker.batcher import Batcher
+from pagemill.worker.cpu_meter import CpuMeter
+from pagemill.worker.protocol import ClaimDevice, DeviceAddress, EngineReady, Heartbeat
+
+HEARTBEAT_SECONDS = 0.5
+# Engines of one thread each waste the least CPU time, but each needs a lane and working memory.
+_MAX_CPU_ENGINES = 16
+
+
+def serve(parent: Parent, settings: Settings, profile: str) -> NoReturn:
+    if settings.low_impact:
+        yield_session()
+    engines, single_threaded = _open_engines(parent, settings, profile)
+    first = engines[0]
+    batcher = Batcher(first.batch_size, len(engines))
+    # The thread that feeds the device is not to wait the default 5 ms for one that unpickles.
+    sys.setswitchinterval(0.0005)
+    process_meter = CpuMeter()
+    for engine in engines:
+        _in_thread(_drive, parent, batcher, engine, None if single_threaded else process_meter)
+
+    key = secrets.token_bytes(32)
+    # On Linux a socket without a file, which a killed process cannot leave behind.
+    name = f"\0pagemill-{secrets.token_hex(8)}" if sys.platform == "linux" else None
+    listener = Listener(name, authkey=key, backlog=256)
+    _in_thread(_accept, listener, batcher, first.config)
+    parent.send(EngineReady(first.device, first.trace, DeviceAddress(os.fsdecode(listener.address), key)))
+    while True:
+        time.sleep(HEARTBEAT_SECONDS)
+        parent.send(Heartbeat(batcher.oldest_call()))
+
+
+def _open_engines(parent: Parent, settings: Settings, profile: str) -> tuple[list[Engine], bool]:
+    """One engine on a GPU; on the CPU, one per core. Also says whether each runs in one thread."""
+    cores = 1 if settings.low_impact else usable_cores()
+    count = min(cores, settings.lanes or cores, _MAX_CPU_ENGINES)
+    threads = cores // count
+
+    def claim(device: Device) -> None:
+        parent.send(ClaimDevice(device, cores))
+        parent.receive()
+
+    first = open_engine(
+        PROFILES[profile],
+        provider=settings.provider,
+        device=settings.device,
+        model_dir=settings.model_dir,
+        cache_dir=settings.cache_dir,
+        offline=settings.offline,
+        vram_mb=settings.vram_mb,
+        threads=threads,
+        claim=claim,
+    )
+    try:
+        first.warm_up()
+        siblings = [sibling for _ in range(count - 1) if (sibling := first.sibling())]
+    except DeviceFault as fault:
+        full = fault.kind == "out_of_memory"
+        reason: Reason = "device_memory_insufficient" if full else "unrecoverable_load_failed"
+        raise EngineError(reason, f"{first.device.name} failed to warm up: {fault}", first.trace) from None
+    return [first, *siblings], first.device.provider == "cpu" and threads == 1
+
+
+def _in_thread(function: Callable[..., object], *args: object) -> None:
+    threading.Thread(target=function, args=args, daemon=True).start()
+
+
+def _drive(parent: Parent, batcher: Batcher, engine: Engine, meter: CpuMeter | None) -> None:
+    try:
+        batcher.drive(engine, (meter or CpuMeter(time.thread_time)).take)
+    except DeviceFault as fault:
+        parent.send(fault)
+    except Exception as error:
+        parent.send(DeviceFault("lost", f"{type(error).__name__}: {error}"))
+    finally:
+        os._exit(1)
+
+
+def _accept(listener: Listener, batcher: Batcher, config: ModelConfig) -> None:
+    while True:
+        with suppress(OSError, EOFError, AuthenticationError):
+            _in_thread(_serve_lane, listener.accept(), batcher, config)
+
+
+def _serve_lane(lane: Any, batcher: Batcher, config: ModelConfig) -> None:
+    with lane, suppress(OSError, EOFError):
+        lane.send(config)
+        while True:
+            request = lane.recv()
+            lane.send(batcher.recognise(request) if isinstance(request, list) else batcher.detect(request))

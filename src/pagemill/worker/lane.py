@@ -1,0 +1,128 @@
+"""A lane process: it takes one page at a time from its file to its text, with the device's help."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pagemill.db.records import PackedPage, PageMetrics
+from pagemill.documents.reader import PageLoader
+from pagemill.engine.inference import ModelConfig, Pixels, Steps
+from pagemill.ocr.pipeline import read_page
+from pagemill.processes.child import Parent
+from pagemill.processes.priority import yield_session
+from pagemill.processes.sandbox import Progress, answer_calls
+from pagemill.profiles import PROFILES
+from pagemill.settings import Settings
+from pagemill.storage.sources import reading_source
+from pagemill.worker.batcher import Reply
+from pagemill.worker.protocol import DeviceAddress, DeviceGoneError, PageRead, ReadPage
+
+# The device has a deadline for each call. A lane may wait through this many of them.
+_DEVICE_DEADLINES = 10
+
+
+def serve(parent: Parent, settings: Settings) -> NoReturn:
+    if settings.low_impact:
+        yield_session()
+    lane = _Lane(parent, settings)
+    answer_calls(parent, lambda call: lane.read(*call), DeviceGoneError, on_idle=lane.close_source)
+
+
+class _Lane:
+    """Implements `Inference` by asking the device process."""
+
+    def __init__(self, parent: Parent, settings: Settings) -> None:
+        self._parent = parent
+        self._device_seconds = _DEVICE_DEADLINES * settings.device_timeout_seconds
+        self._loader = PageLoader()
+        self._settings = settings
+        self._loaded_sha256: str | None = None
+        self._address: DeviceAddress | None = None
+        self._device: Any = None
+        self._stages: dict[str, float] = defaultdict(float)
+        self._answers: list[Reply] = []
+        self.config: ModelConfig
+
+    def read(self, request: ReadPage, address: DeviceAddress) -> PageRead:
+        began, cpu_began = time.perf_counter(), time.process_time()
+        self._stages.clear()
+        self._answers.clear()
+        with self._stage("decode"), self._source(request) as path:
+            loaded = self._loader.load(
+                path, request.number, password=request.password, existing_text=request.existing_text
+            )
+        self._connect(address)
+        page = read_page(loaded, self, PROFILES[request.profile])
+        self._stages["process"] = time.perf_counter() - began - sum(self._stages.values())
+
+        stages = {name: round(seconds, 4) for name, seconds in self._stages.items()}
+        packed = PackedPage.of(replace(page, stage_seconds=tuple(stages.items())))
+        metrics = PageMetrics(
+            cpu_seconds=time.process_time() - cpu_began + sum(a.cpu_seconds for a in self._answers),
+            busy_seconds=sum(a.busy_seconds for a in self._answers),
+            lines=sum(len(a.outputs) for a in self._answers if a.batch_rows),
+            batch_rows=sum(a.batch_rows for a in self._answers),
+            stage_seconds=stages,
+        )
+        return PageRead(packed, metrics)
+
+    def close_source(self) -> None:
+        """Windows cannot move or delete an open file, and Linux cannot unmount its disk."""
+        self._loader.close()
+
+    def detect(self, image: Pixels) -> Pixels:
+        found: Pixels = self._ask("detect", image).outputs[0]
+        return found
+
+    def recognise(self, lines: Sequence[Pixels]) -> list[Steps]:
+        return self._ask("recognise", list(lines)).outputs if lines else []
+
+    @contextmanager
+    def _source(self, request: ReadPage) -> Iterator[Path]:
+        # The loader knows the document that it keeps open by size and date, which other content may share.
+        if self._loaded_sha256 != request.fingerprint.sha256:
+            self._loader.close()
+        self._loaded_sha256 = None
+        with reading_source(
+            request.location, request.fingerprint, request.roots, self._settings, self._progress
+        ) as path:
+            yield path
+        self._loaded_sha256 = request.fingerprint.sha256
+
+    def _progress(self) -> None:
+        self._parent.send(Progress())
+
+    @contextmanager
+    def _stage(self, name: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self._stages[name] += time.perf_counter() - began
+
+    @contextmanager
+    def _waiting_for_device(self) -> Iterator[None]:
+        self._parent.send(Progress(self._device_seconds))
+        try:
+            yield
+        except (OSError, EOFError, AuthenticationError):
+            self._address = None
+            raise DeviceGoneError from None
+        self._progress()
+
+    def _connect(self, address: DeviceAddress) -> None:
+        if address != self._address:
+            with self._waiting_for_device():
+                self._device = Client(address.address, authkey=address.key)
+                self.config = self._device.recv()
+            self._address = address
+
+    def _ask(self, stage: str, request: object) -> Reply:
+        with self._stage(stage), self._waiting_for_device():
+            self._device.send(request)
+            self._answers.append(self._device.recv())
+        return self._answers[-1]

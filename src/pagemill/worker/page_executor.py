@@ -1,0 +1,207 @@
+"""The life of a page in a worker, and who is to blame when it fails."""
+
+import logging
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pagemill.db import pages
+from pagemill.db.database import Store, retry_while_unavailable
+from pagemill.db.pages import AttemptError
+from pagemill.db.records import PageLease, PageMetrics
+from pagemill.engine.types import DeviceFault
+from pagemill.errors import DocumentError, StoreUnavailableError
+from pagemill.processes.sandbox import ChildFailedError, Sandbox, SandboxClosedError
+from pagemill.results import EngineInfo
+from pagemill.settings import Settings
+from pagemill.storage import retries
+from pagemill.worker.cpu_meter import CpuMeter
+from pagemill.worker.device_lock import device_id
+from pagemill.worker.engine_process import EngineProcess
+from pagemill.worker.engine_supervisor import DeviceUnavailableError, EngineSupervisor, EngineUse
+from pagemill.worker.protocol import DeviceGoneError, PageRead, ReadPage
+
+log = logging.getLogger(__name__)
+
+# When so many different pages in a row break a fresh engine, it is the device that is suspected.
+MAX_BLAMED_IN_A_ROW = 5
+
+
+class _EngineFailedError(Exception):
+    def __init__(self, turn: EngineUse, fault: DeviceFault) -> None:
+        self.turn = turn
+        self.fault = fault
+
+
+class PageExecutor:
+    """`process` runs in Celery's threads, one for each lane."""
+
+    def __init__(
+        self, settings: Settings, store: Store, supervisor: EngineSupervisor, lanes: list[Sandbox], name: str
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._supervisor = supervisor
+        self._worker_id = name
+        self._device_id = device_id(supervisor.device)
+        # The lane used last is used next: it may still have the document open.
+        self._lanes: queue.LifoQueue[Sandbox] = queue.LifoQueue()
+        for lane in lanes:
+            self._lanes.put(lane)
+        self._give_up = threading.Event()
+        self._changed = threading.Condition()
+        self._held: set[PageLease] = set()
+        self._meter = CpuMeter()
+        self._blamed: list[PageLease] = []
+        self._last_good: ReadPage | None = None
+
+    def process(self, page_id: int) -> dict[str, Any]:
+        """Claim, read, commit. The summary is what Flower shows as the task's result."""
+        store, profile, seconds = self._store, self._supervisor.profile, self._settings.lease_seconds
+        held = retry_while_unavailable(
+            lambda: pages.claim(store, page_id, profile, self._worker_id, seconds), self._give_up
+        )
+        if held is None:
+            return {"page": page_id, "outcome": "not_claimed"}
+        with self._holding(held):
+            outcome = self._attempt(held)
+            metrics = outcome.metrics if isinstance(outcome, PageRead) else PageMetrics()
+            cpu_seconds = round(metrics.cpu_seconds + self._meter.take(), 4)
+            metrics = replace(metrics, device_id=self._device_id, cpu_seconds=cpu_seconds)
+            if isinstance(outcome, PageRead):
+                engine = EngineInfo(self._supervisor.device.provider, self._supervisor.device.name, profile)
+                kept = retry_while_unavailable(
+                    lambda: pages.commit(store, held, outcome.page, engine, metrics), self._give_up
+                )
+            else:
+                kept = retry_while_unavailable(
+                    lambda: pages.give_back(store, held, outcome, metrics), self._give_up
+                )
+        return self._summary(held, outcome, kept, metrics)
+
+    def renew_leases(self) -> None:
+        with self._changed:
+            held = list(self._held)
+        pages.renew(self._store, held, self._settings.lease_seconds)
+
+    def wait_until_idle(self, seconds: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._held, seconds)
+
+    def give_up(self) -> None:
+        """Stop waiting for a store that is away. The leases will run out."""
+        self._give_up.set()
+
+    @contextmanager
+    def _holding(self, held: PageLease) -> Iterator[None]:
+        with self._changed:
+            if not self._held:
+                # What the worker spent while idle is no page's cost.
+                self._meter.take()
+            self._held.add(held)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._held.remove(held)
+                self._changed.notify_all()
+
+    def _attempt(self, held: PageLease) -> PageRead | AttemptError:
+        try:
+            try:
+                return self._read(_request(held))
+            except _EngineFailedError as failure:
+                with self._supervisor.isolate():
+                    return self._try_alone(held, failure.turn.engine)
+        except DocumentError as error:
+            return AttemptError(error.code, error.message, final=True)
+        except ChildFailedError as error:
+            return AttemptError(error.kind, error.message, charged=True, delay=1)
+        except OSError as error:
+            final = held.blocked_seconds >= retries.patience(Path(held.location), error, self._settings)
+            message = f"cannot read {held.location}: {error.strerror or error}"
+            delay = retries.retry_delay(held.blocked_seconds)
+            return AttemptError("source_unreadable", message, final=final, blocked=True, delay=delay)
+        except (DeviceUnavailableError, SandboxClosedError):
+            return AttemptError("interrupted", f"the worker on {self._device_id} gave the page back")
+
+    def _read(self, request: ReadPage, *, alone: bool = False) -> PageRead:
+        with self._supervisor.turn(request.profile, alone=alone) as turn:
+            lane = self._lanes.get()
+            try:
+                read: PageRead = lane.call((request, turn.engine.ready.address))
+            except DeviceGoneError:
+                raise _EngineFailedError(turn, self._supervisor.fault_of(turn.engine)) from None
+            finally:
+                self._lanes.put(lane)
+        if read.metrics.lines:
+            self._blamed = []
+            if request.password is None:
+                self._last_good = request
+        return read
+
+    def _read_alone(self, request: ReadPage) -> PageRead | DeviceFault:
+        """A fault counts only if the page had a fresh, checked engine to itself."""
+        while True:
+            try:
+                return self._read(request, alone=True)
+            except _EngineFailedError as failure:
+                if failure.turn.fresh:
+                    return failure.fault
+
+    def _try_alone(self, held: PageLease, broken: EngineProcess) -> PageRead | AttemptError:
+        outcome = self._read_alone(_request(held))
+        if isinstance(outcome, PageRead):
+            return outcome
+        blamed = self._blamed = [*self._blamed, held]
+        if self._device_is_to_blame(blamed):
+            self._blamed = []
+            self._supervisor.quarantine_device(
+                f"it passes its check but fails on every page, the last with {outcome}"
+            )
+            with suppress(StoreUnavailableError):
+                retry_while_unavailable(lambda: pages.refund_attempts(self._store, blamed), self._give_up)
+            raise DeviceUnavailableError
+        self._supervisor.clear(broken, f"page {held.id} of job {held.job_id} fails alone on a checked engine")
+        return AttemptError(f"engine_{outcome.kind}", outcome.message, charged=True, delay=1)
+
+    def _device_is_to_blame(self, blamed: list[PageLease]) -> bool:
+        """A page that it has read before tells a run of bad pages from a device that has gone bad."""
+        different = len({page.id for page in blamed})
+        if different == len(blamed) < MAX_BLAMED_IN_A_ROW:
+            return False
+        with suppress(DocumentError, ChildFailedError, OSError):
+            if self._last_good is not None:
+                return isinstance(self._read_alone(self._last_good), DeviceFault)
+        return different >= MAX_BLAMED_IN_A_ROW
+
+    def _summary(
+        self, held: PageLease, outcome: PageRead | AttemptError, kept: bool, metrics: PageMetrics
+    ) -> dict[str, Any]:
+        ending = (
+            "taken_back"
+            if not kept
+            else outcome.page.status
+            if isinstance(outcome, PageRead)
+            else outcome.kind
+        )
+        ids = {"job": held.job_id, "document": held.document_id, "page": held.id, "device": self._device_id}
+        level = logging.DEBUG if kept and isinstance(outcome, PageRead) else logging.INFO
+        log.log(level, "Page %d of %s: %s", held.number, held.location, ending, extra=ids)
+        return ids | {"number": held.number, "outcome": ending, "cpu_seconds": metrics.cpu_seconds}
+
+
+def _request(held: PageLease) -> ReadPage:
+    return ReadPage(
+        held.location,
+        held.fingerprint,
+        held.number,
+        held.profile,
+        held.existing_text,
+        held.roots,
+        held.password,
+    )

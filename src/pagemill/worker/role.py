@@ -1,0 +1,185 @@
+"""The worker role: one device, its lanes, and the Celery consumer that brings them pages."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+from pagemill.broker.app import Broker, page_queue
+from pagemill.broker.consumer import PageConsumer
+from pagemill.broker.publisher import check_broker
+from pagemill.db import fleet, queue
+from pagemill.db.database import Store
+from pagemill.engine.registry import ensure_models, model_folder
+from pagemill.engine.types import EngineError, TraceEntry
+from pagemill.errors import StoreUnavailableError
+from pagemill.nouns import plural
+from pagemill.processes.periodic import PeriodicTask
+from pagemill.processes.role_context import RoleContext
+from pagemill.processes.sandbox import Sandbox
+from pagemill.profiles import PROFILES
+from pagemill.settings import Settings
+from pagemill.worker.device_lock import device_id
+from pagemill.worker.engine_process import EngineProcess, StartCancelledError
+from pagemill.worker.engine_supervisor import EngineSupervisor
+from pagemill.worker.page_executor import PageExecutor
+from pagemill.worker.resources import WorkerPlan, WorkerResources
+
+log = logging.getLogger(__name__)
+
+# While its own profile has work, a worker keeps it this long before it serves another of equal priority.
+_DWELL_SECONDS = 300
+
+
+def serve(context: RoleContext, settings: Settings, broker: Broker, plan: WorkerPlan) -> None:
+    with ExitStack() as stack, suppress(StartCancelledError):
+        store = stack.enter_context(Store.open(settings))
+        check_broker(broker)
+        ensure_profile(settings, plan.profiles[0])
+        resources = WorkerResources(context, settings, plan, store.id)
+        stack.callback(resources.close)
+        engine = EngineProcess(settings, plan.profiles[0], resources.claim, context.stop)
+        stack.callback(engine.kill)
+        _Worker(settings, store, plan, engine, resources.lanes).run(context, broker)
+
+
+def ensure_profile(settings: Settings, profile: str) -> None:
+    try:
+        ensure_models(PROFILES[profile], model_folder(settings.model_dir), offline=settings.offline)
+    except EngineError as error:
+        entry = TraceEntry(settings.provider, None, "fatal", error.reason, "no device was tried")
+        raise EngineError(error.reason, error.detail, [entry]) from None
+
+
+class _Worker:
+    def __init__(
+        self, settings: Settings, store: Store, plan: WorkerPlan, engine: EngineProcess, lanes: list[Sandbox]
+    ) -> None:
+        device = engine.ready.device
+        self._settings = settings
+        self._store = store
+        self._plan = plan
+        self._lanes = lanes
+        self._role = fleet.Role(
+            "worker",
+            device_id=device_id(device),
+            provider=device.provider,
+            device=device.name,
+            lanes=len(lanes),
+            trace="\n".join(map(str, engine.ready.trace)),
+        )
+        self._heartbeat = PeriodicTask("heartbeat", self._send_heartbeat)
+        self._supervisor = EngineSupervisor(settings, engine, self._heartbeat.wake)
+        self._executor = PageExecutor(settings, store, self._supervisor, lanes, self._role.id)
+        self._ending: str | None = None
+        self._switched_at = time.monotonic()
+        self._wanted_at = 0.0
+
+    def run(self, context: RoleContext, broker: Broker) -> None:
+        role, store_id = self._role, self._store.id
+
+        def wanted_queue() -> str | None:
+            is_open = self._supervisor.accepting and not context.stop.is_set()
+            return page_queue(store_id, self._supervisor.profile) if is_open else None
+
+        fleet.retire_predecessors(self._store, role)
+        self._send_heartbeat()
+        name = f"{self._supervisor.device.key}@{role.host}"
+        first_queue = page_queue(store_id, self._supervisor.profile)
+        consumer = PageConsumer(broker, name, role.lanes, first_queue, wanted_queue, self._executor.process)
+        choosing = PeriodicTask("profile choice", self._choose_profile)
+        supervising = _start_essential(self._supervisor.run, context)
+        _start_essential(consumer.run, context)
+        self._heartbeat.start()
+        if len(self._plan.profiles) > 1:
+            choosing.start()
+        note = f"Worker ready: {role.provider} on {role.device}, {plural(role.lanes, 'lane')}"
+        context.started(note, (self._supervisor.settings, broker, self._plan))
+        for entry in role.trace.splitlines():
+            log.debug("Selection: %s", entry)
+        context.wait()
+
+        choosing.stop()
+        self._drain()
+        consumer.stop(2)
+        supervising.join(5)
+
+    def _drain(self) -> None:
+        """Let the pages in flight finish. Those that do not in time go back at no cost to them."""
+        self._ending = "draining"
+        self._heartbeat.wake()
+        self._executor.wait_until_idle(self._settings.drain_seconds)
+        self._executor.give_up()
+        for lane in self._lanes:
+            lane.close()
+        self._supervisor.close()
+        self._executor.wait_until_idle(2)
+        self._ending = "stopped"
+        self._heartbeat.stop(1)
+        with suppress(StoreUnavailableError):
+            self._send_heartbeat()
+
+    def _profiles(self) -> tuple[str, ...]:
+        """Those of the plan, but for any that failed to load a short while ago."""
+        recent = time.monotonic() - _DWELL_SECONDS
+        refused = self._supervisor.refused_profiles
+        return tuple(profile for profile in self._plan.profiles if refused.get(profile, recent) <= recent)
+
+    def _send_heartbeat(self) -> float:
+        supervisor = self._supervisor
+        self._executor.renew_leases()
+        if events := list(supervisor.events):
+            fleet.record_events(self._store, events)
+            for _ in events:
+                supervisor.events.popleft()
+        now = replace(self._role, state=self._ending or supervisor.state, detail=supervisor.detail)
+        fleet.heartbeat(self._store, replace(now, profile=supervisor.profile, profiles=self._profiles()))
+        return self._settings.lease_seconds / 3
+
+    def _choose_profile(self) -> float:
+        """Change profile when this one has run dry, or another is more urgent or has waited long."""
+        supervisor, now = self._supervisor, time.monotonic()
+        wanted = {p: rank for p, rank in queue.wanted_profiles(self._store).items() if p in self._profiles()}
+        own = wanted.pop(supervisor.profile, None)
+        if own is not None:
+            self._wanted_at = now
+        if not wanted or not supervisor.accepting:
+            return 1
+        # In turn, starting after the present one, so that none of three profiles is passed over.
+        order = self._plan.profiles
+        start = order.index(supervisor.profile)
+        other = min(wanted, key=lambda p: (wanted[p], (order.index(p) - start) % len(order)))
+        dwelt = now - self._switched_at > _DWELL_SECONDS
+        if own is None:
+            change = now - self._wanted_at > 1.5
+        else:
+            # If a worker already serves the other profile, the rest of the fleet need not follow it.
+            roles = fleet.alive(self._store, self._settings.lease_seconds)
+            served = any(role.profile == other and role.state != "quarantined" for role in roles)
+            change = not served and (wanted[other] < own or (wanted[other] == own and dwelt))
+        if change:
+            try:
+                ensure_profile(self._settings, other)
+            except EngineError as error:
+                log.warning("Cannot take the profile %s: %s", other, error)
+                supervisor.refused_profiles[other] = now
+            else:
+                self._switched_at = now
+                supervisor.switch(other)
+        return 1
+
+
+def _start_essential(function: Callable[[], None], context: RoleContext) -> threading.Thread:
+    """Start a thread without which the worker is no use: when it ends, so does the worker."""
+
+    def run() -> None:
+        try:
+            function()
+        finally:
+            context.stop.set()
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    return thread

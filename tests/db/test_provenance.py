@@ -1,0 +1,67 @@
+"""A result is credited to the models and the pipeline that read it, whatever runs later."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from pagemill import profiles
+from pagemill.db import documents, results
+from pagemill.db.database import Store
+from pagemill.export.verify import Checked, verify
+from tests.db.test_released_stores import RELEASED, restore
+from tests.support import mill
+
+TINY_DETECTOR = "193bab7a04fca699a6c82e6abb5b81bdb28177f0abd4062552b04908dafb19f8"
+NEW_HASH = "ab" * 32
+
+
+def upgrade(monkeypatch, pipeline):
+    monkeypatch.setattr(profiles, "PIPELINE_VERSION", pipeline)
+    for name, profile in profiles.PROFILES.items():
+        detector = replace(profile.detector, graph=replace(profile.detector.graph, sha256=NEW_HASH))
+        monkeypatch.setitem(profiles.PROFILES, name, replace(profile, detector=detector))
+
+
+def test_outputs_credit_what_read_the_page(store, settings, tmp_path, monkeypatch):
+    out, read_by = tmp_path / "out", profiles.PIPELINE_VERSION
+    detector = profiles.PROFILES["standard"].detector.graph.sha256
+    formats = ("json", "alto", "hocr", "page")
+    leases = mill.read(store, settings, mill.scan(tmp_path / "a.pdf"), output=out, formats=formats)
+    upgrade(monkeypatch, read_by + 1)
+    mill.export(store, settings, leases)
+    for file in out.iterdir():
+        assert detector in file.read_text() and NEW_HASH not in file.read_text(), file.name
+    assert mill.lines(out, settings)[0]["engines"][0]["pipeline"] == read_by
+    assert f"pipeline={read_by};" in (out / "a.alto.xml").read_text()
+
+
+def test_verify_accepts_outputs_of_other_models(store, settings, tmp_path, monkeypatch):
+    mill.run(store, settings, mill.scan(tmp_path / "a.pdf"), output=tmp_path / "out")
+    upgrade(monkeypatch, profiles.PIPELINE_VERSION)
+    assert list(verify(str(tmp_path / "out"), settings, Checked(), inputs=True)) == []
+
+
+def test_results_from_before_provenance_was_stored_get_that_of_their_time(settings, monkeypatch):
+    saved = json.loads(RELEASED[0].read_bytes())
+    restore(settings, "0005", saved["tables"])
+    upgrade(monkeypatch, 99)
+    with Store.open(settings) as store:
+        listed = documents.listing(store, saved["finished_job"], limit=10)
+        pages = [page for d in listed for page in results.finished_pages(store, d.id) if page.engine]
+    facts = {(page.provenance.pipeline, page.provenance.models[0]) for page in pages}
+    assert facts == {(1, ("PP-OCRv6_tiny_det_onnx", TINY_DETECTOR))}
+
+
+@pytest.mark.parametrize(
+    ("profile", "key"),
+    [
+        ("fast", "29985db621b353dcdb423f25fa331072073af3b948a28927af97f24355c7d530"),
+        ("standard", "94d2e996c86be8ab8411c66b6dd7d397f82049469dfb94321efe715c89915190"),
+        ("accurate", "c0bfa1b498825abca4886561875624243d0cf18fa2e8cd4f19cd8edc4a937e18"),
+        ("medium", "0c92af8b1f6ae54df8d368aa0c381f6bd7ad11cb098a48a1ef1b0e07da273e20"),
+    ],
+)
+def test_the_bytes_of_the_result_key(profile, key):
+    """A change here makes every user's archive be read again. Only a new pin or pipeline version may."""
+    assert results.result_key("0" * 64, 7, profile, "keep").hex() == key

@@ -1,0 +1,26 @@
+import ast
+import pkgutil
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+import pagemill
+from pagemill.processes import targets
+
+SOURCES = sorted(Path(pagemill.__file__).parent.rglob("*.py"))
+TARGETS = {name: value for name, value in vars(targets).items() if isinstance(value, targets.Target)}
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_every_child_process_has_its_function(name):
+    assert callable(pkgutil.resolve_name(TARGETS[name].function))
+
+
+def test_no_two_classes_share_a_name():
+    homes = defaultdict(list)
+    for path in SOURCES:
+        for node in ast.parse(path.read_bytes()).body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                homes[node.name].append(path.name)
+    assert {name: files for name, files in homes.items() if len(files) > 1} == {}
