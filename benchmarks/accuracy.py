@@ -20,6 +20,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from pagemill.documents.reader import PageLoader
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
 from pagemill.ocr.pipeline import read_page
 from pagemill.profiles import DEFAULT_PROFILE, PROFILES
@@ -138,7 +139,9 @@ def main():
     cv2.setNumThreads(1)
     profile = PROFILES[arguments.profile]
     engine = Remembering(
-        open_engine(profile, provider=arguments.provider, model_dir=arguments.models, threads=1)
+        open_engine(
+            profile, EngineOptions(provider=arguments.provider, model_dir=arguments.models, threads=1)
+        )
     )
     for turn in map(int, arguments.turns.split(",")):
         report(turn, measure(arguments, engine, turn), engine.cost)

@@ -1,22 +1,18 @@
 """pagemill: `Client` hands jobs to a running system, and `read` reads one file in this process."""
 
-# Every child process imports this package, so it imports nothing until it is asked: not even `typing`.
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from pagemill.client import Client
-    from pagemill.reading import read
+import importlib
+from typing import TYPE_CHECKING
 
 __all__ = ["Client", "read"]
 
-if not TYPE_CHECKING:
-
+if TYPE_CHECKING:
+    from pagemill.client import Client
+    from pagemill.reading import read
+else:
+    # On first use, so that a producer loads no OCR library, and a child process neither of the two.
     def __getattr__(name: str) -> object:
-        if name == "Client":
-            from pagemill.client import Client
-
-            return Client
-        if name == "read":
-            from pagemill.reading import read
-
-            return read
-        raise AttributeError(f"module 'pagemill' has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module 'pagemill' has no attribute {name!r}")
+        return getattr(
+            importlib.import_module("pagemill.client" if name == "Client" else "pagemill.reading"), name
+        )

@@ -3,9 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_SHAPES, Shape
 from pagemill.results import Provenance
 
 ProfileName = Literal["fast", "standard", "accurate", "medium"]
+
+ModelTask = Literal["detection", "recognition"]
+
+_SHAPES: dict[ModelTask, tuple[Shape, ...]] = {"detection": DETECTOR_SHAPES, "recognition": LINE_SHAPES}
 
 # Part of every result's key. Raise it with any change that alters the text or boxes of a page.
 PIPELINE_VERSION = 1
@@ -19,21 +24,32 @@ class PinnedFile:
 
 
 @dataclass(frozen=True)
-class Model:
-    """One repository of PaddlePaddle's on the Hugging Face hub, pinned by revision and hashes."""
+class ModelSpec:
+    """A model on the Hugging Face hub, pinned by revision and hashes, and what it is for."""
 
     name: str
     revision: str
     graph: PinnedFile
     config: PinnedFile
+    task: ModelTask = "recognition"
+    publisher: str = "PaddlePaddle"
 
     @property
     def repository(self) -> str:
-        return f"PaddlePaddle/{self.name}"
+        return f"{self.publisher}/{self.name}"
+
+    @property
+    def shapes(self) -> tuple[Shape, ...]:
+        """Those that one input may have."""
+        return _SHAPES[self.task]
 
     @property
     def files(self) -> tuple[PinnedFile, PinnedFile]:
         return self.graph, self.config
+
+
+# Its name in the first release.
+Model = ModelSpec
 
 
 @dataclass(frozen=True)
@@ -41,12 +57,12 @@ class Profile:
     """A detector and a recogniser. `tested` is false for models that the project has never run."""
 
     name: ProfileName
-    detector: Model
-    recogniser: Model
+    detector: ModelSpec
+    recogniser: ModelSpec
     tested: bool = True
 
     @property
-    def models(self) -> tuple[Model, Model]:
+    def models(self) -> tuple[ModelSpec, ModelSpec]:
         return self.detector, self.recogniser
 
     @property
@@ -55,25 +71,27 @@ class Profile:
         return Provenance(PIPELINE_VERSION, tuple((model.name, model.graph.sha256) for model in self.models))
 
 
-_TINY_DET = Model(
+_TINY_DET = ModelSpec(
     "PP-OCRv6_tiny_det_onnx",
     "2ba1506c0380b8f0b03dd142459aac66d4421f6c",
     PinnedFile("inference.onnx", 1780590, "193bab7a04fca699a6c82e6abb5b81bdb28177f0abd4062552b04908dafb19f8"),
     PinnedFile("inference.yml", 883, "3ac018be6f97499a08faa3bbdeb33640968d9307f6736d152902747a9f259593"),
+    "detection",
 )
-_TINY_REC = Model(
+_TINY_REC = ModelSpec(
     "PP-OCRv6_tiny_rec_onnx",
     "2612ab37152ae0a677521bae4e1e3d4fb4cf7c30",
     PinnedFile("inference.onnx", 4462639, "9ef676d6ed3c88256a2d92c640c44f25b0c40947e111b14b8be8f594091563e6"),
     PinnedFile("inference.yml", 55571, "66170210bad538e83fff3c4a3867e547d6bf20b50d64b20347c4b913f3034ea1"),
 )
-_SMALL_DET = Model(
+_SMALL_DET = ModelSpec(
     "PP-OCRv6_small_det_onnx",
     "28fe5895c24fd108c19eb3e8479f4ab385fbfc62",
     PinnedFile("inference.onnx", 9880512, "d73e0058b7a8086bbd57f3d10b8bcd4ff95363f67e06e2762b5e814fe9c9410e"),
     PinnedFile("inference.yml", 885, "193f435274bf9f0b5f71a929bbfbcf148282df7e633b34e7c373e8f44741b516"),
+    "detection",
 )
-_SMALL_REC = Model(
+_SMALL_REC = ModelSpec(
     "PP-OCRv6_small_rec_onnx",
     "b8f84f0b80c529de40b4fbb3544b84fa7233a513",
     PinnedFile(
@@ -81,15 +99,16 @@ _SMALL_REC = Model(
     ),
     PinnedFile("inference.yml", 150579, "ab078671bb49f06228eadccd34f1bb501e157f7a047095ffb943ba81512c77d1"),
 )
-_MEDIUM_DET = Model(
+_MEDIUM_DET = ModelSpec(
     "PP-OCRv6_medium_det_onnx",
     "61323801669c338b7891481ec7bac61ce31b576a",
     PinnedFile(
         "inference.onnx", 62032837, "eb13b44b25bb36f89528b68720af8a61d9cf381176107f465db1757b65d086e1"
     ),
     PinnedFile("inference.yml", 886, "7298d5ead546584af2504d03355f881ac7a7bc0eb1e282d3e159277c1d0af871"),
+    "detection",
 )
-_MEDIUM_REC = Model(
+_MEDIUM_REC = ModelSpec(
     "PP-OCRv6_medium_rec_onnx",
     "50c7eacafc52fa7bcf4194e8cd08e46f8558504b",
     PinnedFile(

@@ -10,12 +10,13 @@ from pathlib import Path
 from pagemill import page_ranges
 from pagemill.documents.reader import PageLoader, count_pages
 from pagemill.engine.core import Engine
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
 from pagemill.engine.types import DeviceFault
 from pagemill.errors import DocumentError, UsageError
 from pagemill.ocr.pipeline import read_page
 from pagemill.profiles import PROFILES, ProfileName
-from pagemill.request import ExistingText, JobRequest
+from pagemill.request import ExistingText, JobRequest, ReadOptions
 from pagemill.results import EngineInfo, Page
 from pagemill.settings import load_settings
 
@@ -39,7 +40,7 @@ def read(
     the status "failed". The engine is kept for the next call, and calls from several threads take turns.
     """
     file = Path(path)
-    JobRequest.parse({"sources": [str(file)], "pages": pages, "existing_text": existing_text})
+    request = JobRequest.parse({"sources": [str(file)], "pages": pages, "existing_text": existing_text})
     if file.is_dir():
         raise UsageError(f"{file} is a folder. Read its files one by one, or use `pagemill run`.")
     settings = load_settings(profile=profile, provider=provider)
@@ -50,27 +51,21 @@ def read(
             raise DocumentError(error.code, f"{file}: {error.message}") from None
         if not (numbers := page_ranges.select(pages, count)):
             raise UsageError(f"{file} has none of the pages {pages}: its last is {count}.")
-        engine = _engine(
-            PROFILES[settings.profile],
-            provider=settings.provider,
-            device=settings.device,
-            model_dir=settings.model_dir,
-            cache_dir=settings.cache_dir,
-            offline=settings.offline,
-            vram_mb=settings.vram_mb,
-        )
+        engine = _engine(PROFILES[settings.profile], EngineOptions.of(settings))
         try:
-            return [_read_one(loader, engine, file, number, password, existing_text) for number in numbers]
+            return [
+                _read_one(loader, engine, file, number, password, request.read_options) for number in numbers
+            ]
         except DeviceFault:
             _engine.cache_clear()
             raise
 
 
 def _read_one(
-    loader: PageLoader, engine: Engine, file: Path, number: int, password: str | None, existing: ExistingText
+    loader: PageLoader, engine: Engine, file: Path, number: int, password: str | None, options: ReadOptions
 ) -> Page:
     try:
-        loaded = loader.load(file, number, password=password, existing_text=existing)
+        loaded = loader.load(file, number, password=password, existing_text=options.existing_text)
     except DocumentError as error:
         return Page(number, "failed", error=f"{error.code}: {error.message}")
     used = EngineInfo(engine.device.provider, engine.device.name, engine.profile.name)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sized
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -85,6 +86,17 @@ IdempotencyKey = Annotated[str, Field(min_length=1, max_length=255)]
 Labels = dict[Annotated[str, Field(min_length=1, max_length=100)], Annotated[str, Field(max_length=1000)]]
 
 
+@dataclass(frozen=True)
+class ReadOptions:
+    """The fields of a request, besides its profile, on which a page's result depends."""
+
+    existing_text: ExistingText = "keep"
+
+    def key_parts(self) -> list[str]:
+        """For the result's key. An option added here must add no part by default, or no result is reused."""
+        return [self.existing_text]
+
+
 class JobRequest(BaseModel):
     """What to read and where to put it. Only `sources` is required."""
 
@@ -103,6 +115,10 @@ class JobRequest(BaseModel):
     idempotency_key: IdempotencyKey | None = None
     webhook: str | None = Field(default=None, max_length=2000)
     labels: Labels = Field(default_factory=dict, max_length=50)
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(self.existing_text)
 
     def __hash__(self) -> int:
         """Leases hold a request and serve as keys, and `labels` cannot be hashed."""

@@ -26,7 +26,7 @@ def test_work_on_a_page_does_not_fetch_the_sources(store):
     (held,) = documents.lease(store, "new", 1, 60)
     documents.record_inspections(store, [(held, Inspection(Fingerprint("ab", 1, 1), [1]))])
     assert len(queue.demand(store)[0].request) < 1000 and longest_in_job_rows(store) < 1000
-    assert backlog.claim(store, backlog.dispatch_all(store)[0]).existing_text == "redo"
+    assert backlog.claim(store, backlog.dispatch_all(store)[0]).options.existing_text == "redo"
     assert walk.request.sources == open_work.open_jobs(store, 1)[0].sources == SOURCES
     assert jobs.get(store, job).request == jobs.recent(store, 1)[0].request == walk.request
     control.mark_deleted(store, job)

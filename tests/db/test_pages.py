@@ -7,6 +7,7 @@ from pagemill.db import documents, jobs, pages, queue, results
 from pagemill.db.pages import AttemptError
 from pagemill.db.records import PageMetrics
 from pagemill.db.schema import throughput
+from pagemill.request import ReadOptions
 from tests.support.backlog import add_job, claim, close_jobs, commit, dispatch_all, read_all
 
 EXPIRED = -1
@@ -101,9 +102,9 @@ def test_whatever_can_change_the_text_prevents_reuse(store):
 
 
 def test_the_key_follows_the_pipeline_version(monkeypatch):
-    before = results.result_key("abc", 1, "fast", "keep")
+    before = results.result_key("abc", 1, "fast", ReadOptions())
     monkeypatch.setattr(results, "PIPELINE_VERSION", results.PIPELINE_VERSION + 1)
-    assert results.result_key("abc", 1, "fast", "keep") != before
+    assert results.result_key("abc", 1, "fast", ReadOptions()) != before
 
 
 def test_a_duplicate_waits_for_its_twin_but_never_takes_a_failure(store, monkeypatch):

@@ -9,6 +9,7 @@ from pagemill import profiles
 from pagemill.db import documents, results
 from pagemill.db.database import Store
 from pagemill.export.verify import Checked, verify
+from pagemill.request import ReadOptions
 from tests.db.test_released_stores import RELEASED, restore
 from tests.support import mill
 
@@ -64,4 +65,4 @@ def test_results_from_before_provenance_was_stored_get_that_of_their_time(settin
 )
 def test_the_bytes_of_the_result_key(profile, key):
     """A change here makes every user's archive be read again. Only a new pin or pipeline version may."""
-    assert results.result_key("0" * 64, 7, profile, "keep").hex() == key
+    assert results.result_key("0" * 64, 7, profile, ReadOptions()).hex() == key

@@ -1,11 +1,13 @@
 import os
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import pytest
 
+from pagemill.engine.graphs.cache import DerivedCache
+from pagemill.engine.models import Models
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
 from pagemill.profiles import PROFILES
 from tests.support.needs import require
@@ -25,7 +27,16 @@ def cache_dir(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def open_fast(model_dir, cache_dir):
-    return partial(open_engine, PROFILES["fast"], model_dir=model_dir, cache_dir=cache_dir, threads=1)
+    def open_with(claim=None, **options):
+        usual = {"model_dir": model_dir, "cache_dir": cache_dir, "threads": 1}
+        return open_engine(PROFILES["fast"], EngineOptions(**usual | options), claim)
+
+    return open_with
+
+
+@pytest.fixture
+def fast_models(model_dir, cache_dir):
+    return Models(PROFILES["fast"], model_dir, DerivedCache(cache_dir))
 
 
 @pytest.fixture

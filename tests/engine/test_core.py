@@ -3,8 +3,11 @@ import pytest
 
 from pagemill.engine import self_test
 from pagemill.engine.core import Engine
+from pagemill.engine.provider import Limits
+from pagemill.engine.providers.cpu import CpuProvider
 from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_HEIGHT, LINE_WIDTHS, PIXELS_PER_STEP
-from pagemill.engine.types import DeviceFault
+from pagemill.engine.types import DeviceFault, UnsupportedModelError
+from pagemill.profiles import PROFILES
 from tests.engine.providers import Wrapper
 
 
@@ -14,13 +17,13 @@ def cpu(open_fast):
 
 
 @pytest.fixture
-def session(cpu):
-    return Wrapper(cpu._session)
+def session(cpu, fast_models):
+    return Wrapper(CpuProvider().open(cpu.device, fast_models, Limits(threads=1)))
 
 
 @pytest.fixture
-def engine(cpu, session):
-    return Engine(session, cpu.device, cpu.profile, cpu.config)
+def engine(cpu, session, fast_models):
+    return Engine(session, cpu.device, fast_models)
 
 
 def line(width, shift=0):
@@ -44,12 +47,23 @@ def test_lines_are_batched_by_width_and_read_as_if_alone(cpu, engine, session):
     assert session.shapes == [(3, 1, LINE_HEIGHT, width) for width in (narrow, narrow, wide)]
 
 
+def test_another_model_is_loaded_into_the_same_engine(cpu):
+    (found,) = cpu.run(PROFILES["accurate"].detector, [self_test.page()])
+    assert found.max() > 200 and (found != cpu.detect(self_test.page())).any()
+
+
+def test_a_two_model_provider_refuses_another_model_and_goes_on(engine):
+    with pytest.raises(UnsupportedModelError, match=r"cpu runs only .* not PP-OCRv6_small_det_onnx"):
+        engine.run(PROFILES["accurate"].detector, [self_test.page()])
+    engine.check()
+
+
 def test_a_callers_mistake_is_not_the_devices_fault(engine):
     narrow, wide = map(line, LINE_WIDTHS[:2])
     for batch in ([], [narrow] * 4, [narrow, wide], [narrow[:, 1:]], [narrow.astype(np.float32)]):
-        with pytest.raises(ValueError, match="line"):
-            engine.recognise_batch(batch)
-    with pytest.raises(ValueError, match="detector takes"):
+        with pytest.raises(ValueError, match="shapes"):
+            engine.run_batch(engine.profile.recogniser, batch)
+    with pytest.raises(ValueError, match="det_onnx takes"):
         engine.detect(narrow)
     engine.close()
     with pytest.raises(ValueError, match="closed"):

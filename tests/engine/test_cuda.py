@@ -1,37 +1,29 @@
-"""What the CUDA session decides for itself. Its graphs are tested on the processor, elsewhere."""
+"""What the CUDA provider decides for itself. Its graphs are tested on the processor, elsewhere."""
 
 import numpy as np
-import pytest
 
-from pagemill.engine.providers import cuda
-
-
-class Graphs:
-    def detector(self):
-        return "detector"
-
-    def recogniser(self, variant):
-        return variant
+from pagemill.engine.provider import LoadedModel
+from pagemill.engine.providers.cuda import HalfPrecision
 
 
-class Overflowing:
+class Overflowing(LoadedModel):
     """Answers with the precision as the class. In half precision, a white row overflows."""
 
-    def __init__(self, graph, index, shapes, settings):
-        self.bits, self.shapes = 16 if graph == "cuda-fp16" else 32, shapes
+    def __init__(self, bits):
+        self.bits = bits
 
     def run(self, tensor):
-        assert tensor.shape in self.shapes
         probabilities = np.ones((len(tensor), 12), np.float32)
         probabilities[tensor.all(axis=(1, 2, 3)) & (self.bits == 16), 5] = np.nan
         return [np.full(probabilities.shape, self.bits, np.int32), probabilities]
 
 
-@pytest.mark.parametrize(("half", "expected"), [(True, [16, 32, 16]), (False, [32, 32, 32])])
-def test_only_a_line_that_overflows_is_read_again_in_single_precision(monkeypatch, half, expected):
-    monkeypatch.setattr(cuda, "_Model", Overflowing)
+def test_only_a_line_that_overflows_is_read_again_in_single_precision():
+    loads = []
+    model = HalfPrecision(Overflowing(16), lambda: loads.append(32) or Overflowing(32))
     tensor = np.zeros((3, 1, 48, 96), np.uint8)
-    tensor[1] = 255
-    read = cuda._CudaSession(0, Graphs(), 3 * 96, half=half).recognise(tensor)
-    assert read.classes[:, 0].tolist() == expected
-    assert np.isfinite(read.probabilities).all()
+    assert (model.run(tensor)[0][:, 0].tolist(), loads) == ([16, 16, 16], [])
+    tensor[1:] = 255
+    classes, probabilities = model.run(tensor)
+    assert (classes[:, 0].tolist(), loads) == ([16, 32, 32], [32])
+    assert np.isfinite(probabilities).all()

@@ -1,4 +1,4 @@
-"""Several GPUs under `auto`, auditioned in real child processes."""
+"""Several GPUs under `auto`, calibrated in real child processes."""
 
 import os
 
@@ -7,7 +7,7 @@ import pytest
 from pagemill.engine.calibration import Verdict, Verdicts
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.registry import cache_folder
-from pagemill.launcher.devices import DeviceDiscovery
+from pagemill.launcher.devices import worker_settings
 from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
 from tests.engine import providers
@@ -22,14 +22,14 @@ def pins(register, tmp_path, monkeypatch, model_dir):
     verdicts = Verdicts(DerivedCache(cache_folder(tmp_path)), PROFILES["fast"])
     verdicts.remember(providers.Gpu().devices()[1], Verdict(None, "fast enough"))
 
-    def survey(**values):
+    def discover(**values):
         settings = Settings(profile="fast", model_dir=model_dir, cache_dir=tmp_path, **values)
-        return [(one.provider, one.device) for one in DeviceDiscovery(settings).each_worker()]
+        return [(one.provider, one.device) for one in worker_settings(settings)]
 
-    return survey
+    return discover
 
 
-def test_auto_leaves_out_the_card_that_fails_its_audition(pins, caplog):
+def test_auto_leaves_out_the_card_that_fails_its_calibration(pins, caplog):
     assert pins() == [("cuda", 1)]
     assert "Leaving out cuda 0 (Card 0): output_check_failed" in caplog.text
 

@@ -12,6 +12,7 @@ import onnx
 import pytest
 
 from pagemill.engine import self_test
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.providers import runtime
 from pagemill.engine.selection import list_devices, open_engine
 from pagemill.engine.shapes import LINE_HEIGHT
@@ -84,7 +85,7 @@ def test_sessions_are_pinned_sequential_and_of_fixed_shape(boundary, open_fast, 
     width = self_test.line().shape[1]
     assert [session.get_inputs()[0].shape for session in boundary.sessions] == [
         [1, 1, *self_test.page().shape],
-        [engine.batch_size(width), 1, LINE_HEIGHT, width],
+        [engine.batch_size(engine.profile.recogniser, (LINE_HEIGHT, width)), 1, LINE_HEIGHT, width],
     ]
 
 
@@ -141,7 +142,8 @@ def unregistered(model):
 @pytest.mark.parametrize("profile", ["fast", "accurate"])
 def test_directml_registers_every_operator_of_its_graphs(boundary, model_dir, cache_dir, tmp_path, profile):
     open_engine(
-        PROFILES[profile], provider="directml", model_dir=model_dir, cache_dir=cache_dir, vram_mb=1500
+        PROFILES[profile],
+        EngineOptions(provider="directml", model_dir=model_dir, cache_dir=cache_dir, vram_mb=1500),
     )
     for session in boundary.sessions[:2]:
         assert set(unregistered(onnx.load_from_string(session.graph))) == set()

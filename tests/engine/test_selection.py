@@ -153,10 +153,11 @@ def test_a_warm_start_parses_neither_onnx_nor_yaml(open_fast, python, model_dir,
     open_fast(provider="cpu")
     code = """
 import pathlib, sys
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
 from pagemill.profiles import PROFILES
 models, cache = map(pathlib.Path, sys.argv[1:])
-open_engine(PROFILES["fast"], provider="cpu", model_dir=models, cache_dir=cache)
+open_engine(PROFILES["fast"], EngineOptions(provider="cpu", model_dir=models, cache_dir=cache))
 print(*sys.modules)
 """
     assert not {"onnx", "yaml", "huggingface_hub"} & set(python(code, model_dir, cache_dir).split())

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from pagemill.engine import self_test
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.providers import vulkan, webgpu
 from pagemill.engine.selection import list_devices, open_engine
 from pagemill.engine.types import EngineError
@@ -22,6 +23,7 @@ READ_ON_WEBGPU = """
 import json, pathlib, sys
 from pagemill.engine import self_test
 from pagemill.engine.providers import runtime
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
 from pagemill.profiles import PROFILES
 
@@ -33,7 +35,7 @@ def recording(graph, options, *rest):
 runtime.create = recording
 
 models, cache = map(pathlib.Path, sys.argv[1:])
-engine = open_engine(PROFILES["standard"], provider="webgpu", model_dir=models, cache_dir=cache)
+engine = open_engine(PROFILES["standard"], EngineOptions("webgpu", model_dir=models, cache_dir=cache))
 (steps,) = engine.recognise([self_test.line()[:, ::-1]])
 parts = [part for session in sessions for part in session.get_provider_graph_assignment_info()]
 print(json.dumps([sorted({p.ep_name for p in parts}), steps.classes.tolist(), steps.probabilities.tolist()]))
@@ -47,7 +49,8 @@ def test_webgpu_runs_every_operator_and_agrees_with_the_processor(
     # The very graph that WebGPU ran.
     monkeypatch.setattr("pagemill.engine.providers.cpu._GOOD_WITH_TANH", ())
     cpu = open_engine(
-        PROFILES["standard"], provider="cpu", model_dir=model_dir, cache_dir=cache_dir, threads=1
+        PROFILES["standard"],
+        EngineOptions(provider="cpu", model_dir=model_dir, cache_dir=cache_dir, threads=1),
     )
     (expected,) = cpu.recognise([self_test.line()[:, ::-1]])
     assert placed_on == ["WebGpuExecutionProvider"]

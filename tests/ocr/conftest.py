@@ -2,6 +2,7 @@ from functools import cache
 
 import pytest
 
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
 from pagemill.ocr.pipeline import read_page
 from pagemill.profiles import PROFILES
@@ -9,7 +10,11 @@ from pagemill.profiles import PROFILES
 
 @pytest.fixture(scope="package")
 def engine_for(model_dir):
-    return cache(lambda name: open_engine(PROFILES[name], provider="cpu", model_dir=model_dir, threads=1))
+    return cache(
+        lambda name: open_engine(
+            PROFILES[name], EngineOptions(provider="cpu", model_dir=model_dir, threads=1)
+        )
+    )
 
 
 @pytest.fixture(scope="package")

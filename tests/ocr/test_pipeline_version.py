@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from pagemill.documents.reader import PageLoader, count_pages
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
 from pagemill.ocr.pipeline import read_page
 from pagemill.profiles import PIPELINE_VERSION, PROFILES
@@ -49,7 +50,9 @@ def test_the_samples_read_as_this_pipeline_version_recorded(read):
 if __name__ == "__main__":
     if RECORD.exists() and json.loads(RECORD.read_bytes())["pipeline"] == PIPELINE_VERSION:
         sys.exit("This version is recorded already. Raise PIPELINE_VERSION first.")
-    engine = open_engine(PROFILES["standard"], provider="cpu", model_dir=weights.supply(), threads=1)
+    engine = open_engine(
+        PROFILES["standard"], EngineOptions(provider="cpu", model_dir=weights.supply(), threads=1)
+    )
     pages = reading(lambda page: read_page(page, engine, PROFILES["standard"]))
     text = json.dumps({"pipeline": PIPELINE_VERSION, "pages": pages}, ensure_ascii=False)
     RECORD.write_text(text.replace('], ["', '],\n["') + "\n", encoding="utf-8")

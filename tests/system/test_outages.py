@@ -7,6 +7,8 @@ import os
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from pagemill.broker.app import READ_PAGE, page_queue
 from pagemill.jobs.status import problems
 from tests.support.audit import audit, charged_attempts

@@ -3,34 +3,43 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from pagemill.engine.shapes import LINE_HEIGHT, LINE_WIDTHS
+from pagemill.engine.shapes import LINE_SHAPES
+from pagemill.profiles import PROFILES
 from pagemill.worker.batcher import Batcher
+from pagemill.worker.protocol import RunModel
 from tests.support.servers import wait_for
+
+TINY, SMALL = PROFILES["fast"].recogniser, PROFILES["standard"].recogniser
+NARROW, WIDE = LINE_SHAPES[:2]
 
 
 class Echo:
     def __init__(self):
         self.batches = []
 
-    def recognise_batch(self, lines):
-        self.batches.append([int(line[0, 0]) for line in lines])
-        return self.batches[-1]
+    def run_batch(self, model, inputs):
+        marks = [int(pixels[0, 0]) for pixels in inputs]
+        self.batches.append((sorted(marks), model))
+        return marks
 
 
-def lines(width, *marks):
-    return [np.full((LINE_HEIGHT, width), mark, np.uint8) for mark in marks]
+def lines(shape, *marks):
+    return [np.full(shape, mark, np.uint8) for mark in marks]
 
 
-def test_pages_in_flight_share_batches_and_each_gets_its_own_lines_back():
-    narrow, wide = LINE_WIDTHS[:2]
-    batcher, engine = Batcher(lambda width: 4), Echo()
-    pages = [lines(narrow, 1, 2) + lines(wide, 3), lines(wide, 4) + lines(narrow, 5, 6)]
+def test_calls_share_batches_of_one_model_and_shape_and_each_gets_its_own_outputs():
+    batcher, engine = Batcher(lambda model, shape: 4), Echo()
+    calls = [
+        RunModel(TINY, lines(NARROW, 1, 2) + lines(WIDE, 3)),
+        RunModel(TINY, lines(WIDE, 4) + lines(NARROW, 5, 6)),
+        RunModel(SMALL, lines(WIDE, 7)),
+    ]
     with ThreadPoolExecutor() as pool:
-        answers = [pool.submit(batcher.recognise, page) for page in pages]
-        wait_for(lambda: sum(map(len, batcher._queues.values())) == 6)
+        answers = [pool.submit(batcher.run, call) for call in calls]
+        wait_for(lambda: batcher.waiting() == 7)
         threading.Thread(target=batcher.drive, args=(engine, lambda: 1.0), daemon=True).start()
-        first, second = (answer.result() for answer in answers)
-    assert sorted(map(sorted, engine.batches)) == [[1, 2, 5, 6], [3, 4]]
-    assert (first.outputs, second.outputs) == ([1, 2, 3], [4, 5, 6])
+        first, second, third = (answer.result() for answer in answers)
+    assert sorted(engine.batches) == [([1, 2, 5, 6], TINY), ([3, 4], TINY), ([7], SMALL)]
+    assert (first.outputs, second.outputs, third.outputs) == ([1, 2, 3], [4, 5, 6], [7])
     assert first.cpu_seconds == second.cpu_seconds == 1
     assert first.batch_rows + second.batch_rows == 8

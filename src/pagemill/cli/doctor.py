@@ -12,6 +12,7 @@ from pagemill.cli import options as opt
 from pagemill.cli.models import model_state
 from pagemill.cli.printing import show
 from pagemill.engine.graphs.cache import DerivedCache
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.providers import runtime
 from pagemill.engine.registry import cache_folder, model_folder
 from pagemill.engine.types import Device, EngineError
@@ -122,15 +123,7 @@ def _broker(settings: Settings) -> Iterator[str]:
 def _selection(settings: Settings) -> Iterator[str]:
     from pagemill.engine.selection import open_engine
 
-    engine = open_engine(
-        PROFILES[settings.profile],
-        provider=settings.provider,
-        device=settings.device,
-        model_dir=settings.model_dir,
-        cache_dir=settings.cache_dir,
-        offline=settings.offline,
-        vram_mb=settings.vram_mb,
-    )
+    engine = open_engine(PROFILES[settings.profile], EngineOptions.of(settings))
     with closing(engine):
         yield from map(str, engine.trace)
 

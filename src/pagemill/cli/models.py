@@ -8,7 +8,7 @@ import typer
 from pagemill.cli.printing import show
 from pagemill.engine.registry import ensure_models, file_state, model_folder, pull_models
 from pagemill.errors import UsageError
-from pagemill.profiles import PROFILES, Model, Profile
+from pagemill.profiles import PROFILES, ModelSpec, Profile
 from pagemill.settings import Settings, load_settings
 
 app = typer.Typer(help="Fetch, verify and list the models.", no_args_is_help=True)
@@ -62,13 +62,13 @@ def list_models(models: ModelFolder = None) -> None:
         show(f"{model.name:<26}{megabytes:5.1f} MB  {model_state(folder, model):<9}{names}")
 
 
-def model_state(folder: Path, model: Model) -> str:
+def model_state(folder: Path, model: ModelSpec) -> str:
     states = {file_state(folder, model, file) for file in model.files}
     return next(state for state in ("damaged", "missing", "ok") if state in states)
 
 
-def _users() -> dict[Model, list[Profile]]:
-    users: dict[Model, list[Profile]] = {}
+def _users() -> dict[ModelSpec, list[Profile]]:
+    users: dict[ModelSpec, list[Profile]] = {}
     for profile in PROFILES.values():
         for model in profile.models:
             users.setdefault(model, []).append(profile)

@@ -30,7 +30,7 @@ def up(
     """Run every role on this machine, with a worker per GPU, and restart any that ends."""
     from pagemill.broker.embedded import open_broker
     from pagemill.db.database import Store
-    from pagemill.launcher.local import coordinator_spec, worker_specs
+    from pagemill.launcher.local import coordinator_spec, prepare, worker_specs
     from pagemill.launcher.supervisor import RoleSpec, Supervisor
 
     settings = load_settings(
@@ -45,6 +45,7 @@ def up(
         lanes=lanes,
         low_impact=low_impact,
     )
+    prepare(settings)
     Store.open(settings).close()
     with open_broker(settings) as broker:
         specs = [

@@ -1,7 +1,7 @@
 """`pagemill run`: start what is needed, read, write, stop."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,7 +14,6 @@ from pagemill.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from pagemill.db.database import Store
-    from pagemill.launcher.prestart import Prestart
 
 INTERRUPTED = 130
 
@@ -39,7 +38,8 @@ def run(
     home: opt.Home = None,
 ) -> None:
     """Read files and folders on this machine. Run it again after an interruption, and it resumes."""
-    from pagemill.launcher.prestart import Prestart
+    from pagemill.db import jobs
+    from pagemill.jobs.submit import checked
 
     settings = load_settings(
         home=home,
@@ -64,21 +64,11 @@ def run(
         "rotate_pages": rotate_pages,
     }
     asked = JobRequest.parse(fields | {"existing_text": existing_text, "force": force})
-    with closing(Prestart(settings)) as begun:
-        from pagemill.db import jobs
-        from pagemill.jobs.submit import checked
-
-        request = checked(asked, settings)
-        raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request), begun=begun))
+    request = checked(asked, settings)
+    raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request)))
 
 
-def run_job(
-    settings: Settings,
-    start: Callable[["Store"], str],
-    *,
-    timed: bool = True,
-    begun: "Prestart | None" = None,
-) -> int:
+def run_job(settings: Settings, start: Callable[["Store"], str], *, timed: bool = True) -> int:
     """Bring the system up, and only then call `start` for the job's id. Returns the exit code."""
     from pagemill.cli.progress import follow, summarise
     from pagemill.db import control, jobs
@@ -86,7 +76,7 @@ def run_job(
     from pagemill.processes.role_context import RoleContext
 
     context = RoleContext()
-    with local_system(settings, context.stop, begun) as system:
+    with local_system(settings, context.stop) as system:
         context.stop_on_signals()
         store = system.store
         job_id = start(store)

@@ -74,7 +74,7 @@ def claim(store: Store, page_id: int, profile: str, worker_id: str, seconds: flo
         profile=profile,
         location=page.location,
         fingerprint=Fingerprint(page.sha256, page.size, page.modified_ns, page.signature),
-        existing_text=request.existing_text,
+        options=request.read_options,
         roots=request.roots,
         blocked_seconds=page.blocked_seconds or 0,
         password=page.password,
@@ -95,7 +95,7 @@ def renew(store: Store, leases: Collection[PageLease], seconds: float) -> None:
 def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, metrics: PageMetrics) -> bool:
     """Store the result and end the page in one transaction. False when the lease was lost."""
     result = {
-        "key": result_key(held.fingerprint.sha256, held.number, held.profile, held.existing_text),
+        "key": result_key(held.fingerprint.sha256, held.number, held.profile, held.options),
         "status": page.status,
         "flags": " ".join(page.flags),
         "provider": engine.provider,

@@ -151,7 +151,7 @@ def dispatch(store: Store, job: Demand, limit: int, seconds: float) -> tuple[int
         held: list[int] = []
         fresh = [page.id for page in head] if request.force else []
         if head and not request.force:
-            keys = [result_key(page.sha256, page.number, job.profile, request.existing_text) for page in head]
+            keys = [result_key(page.sha256, page.number, job.profile, request.read_options) for page in head]
             # In this order, so that a twin that commits in between is seen by one of the two.
             in_flight = {tuple(row) for row in connection.execute(_IN_FLIGHT, {"profile": job.profile})}
             known = {row.key: row for row in connection.execute(_KNOWN, {"keys": keys})}

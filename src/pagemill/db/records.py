@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from pagemill.db import codec
-from pagemill.request import ExistingText
+from pagemill.request import ReadOptions
 from pagemill.results import Flag, Page, ReadStatus
 
 
@@ -59,7 +59,7 @@ class PageLease:
     profile: str
     location: str
     fingerprint: Fingerprint
-    existing_text: ExistingText
+    options: ReadOptions
     roots: tuple[str, ...] | None
     blocked_seconds: float
     password: str | None = field(repr=False)

@@ -13,15 +13,16 @@ from pagemill.db.columns import upsert
 from pagemill.db.database import Store
 from pagemill.db.schema import pages, provenances, results
 from pagemill.profiles import PIPELINE_VERSION, PROFILES
+from pagemill.request import ReadOptions
 from pagemill.results import EngineInfo, Page, Provenance
 
 _PAGES_PER_QUERY = 64
 
 
-def result_key(sha256: str, number: int, profile: str, existing_text: str) -> bytes:
+def result_key(sha256: str, number: int, profile: str, options: ReadOptions) -> bytes:
     """Equal keys mean equal text. The provider is left out: every one must read alike."""
     models = [file.sha256 for model in PROFILES[profile].models for file in model.files]
-    parts = [sha256, str(number), profile, *models, str(PIPELINE_VERSION), existing_text]
+    parts = [sha256, str(number), profile, *models, str(PIPELINE_VERSION), *options.key_parts()]
     return hashlib.sha256(" ".join(parts).encode()).digest()
 
 

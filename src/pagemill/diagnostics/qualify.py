@@ -14,15 +14,16 @@ from pagemill.diagnostics.pages import overlay
 from pagemill.diagnostics.statistics import percentile
 from pagemill.diagnostics.trials import WARM_UPS, Endurance, Start
 from pagemill.engine.graphs.cache import DerivedCache
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.providers import placement, runtime
-from pagemill.engine.registry import cache_folder
+from pagemill.engine.registry import cache_folder, require_models
 from pagemill.engine.types import Device, DeviceFault
 from pagemill.errors import PagemillError
 from pagemill.processes.child import Child, ChildDiedError, Failed
 from pagemill.processes.targets import COLD_START_TRIAL, ENDURANCE_TRIAL, Target
+from pagemill.profiles import PROFILES
 from pagemill.results import Line
 from pagemill.settings import Settings
-from pagemill.worker.role import ensure_profile
 
 # About two pixels of the detector's map.
 _BOX_PIXELS = 5
@@ -73,7 +74,7 @@ class Qualification:
 
 def qualify(settings: Settings, plan: Plan, target: Path, report: Callable[[str], None]) -> Qualification:
     """Write the report to `target`, and beside it an overlay of each page that was read differently."""
-    ensure_profile(settings, settings.profile)
+    require_models(PROFILES[settings.profile], EngineOptions.of(settings))
     starts: list[Start] = []
     firsts: list[float] = []
     for number in range(1, plan.starts + 1):

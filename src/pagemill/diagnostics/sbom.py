@@ -15,7 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from pagemill.errors import PagemillError
-from pagemill.profiles import PROFILES, Model
+from pagemill.profiles import PROFILES, ModelSpec
 
 _MODEL_LICENCE = "Apache-2.0"
 _MODELS = list(dict.fromkeys(model for profile in PROFILES.values() for model in profile.models))
@@ -128,7 +128,7 @@ def _library(package: _Package) -> dict[str, Any]:
     }
 
 
-def _model(model: Model) -> dict[str, Any]:
+def _model(model: ModelSpec) -> dict[str, Any]:
     return {
         "type": "machine-learning-model",
         "purl": f"pkg:huggingface/{model.repository}@{model.revision}",

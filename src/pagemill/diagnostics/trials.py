@@ -11,6 +11,7 @@ import psutil
 
 from pagemill.diagnostics.pages import built_in
 from pagemill.engine.core import Engine
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.providers import placement
 from pagemill.engine.selection import find_devices, open_engine
 from pagemill.engine.types import Device, DeviceFault
@@ -85,16 +86,7 @@ def _open(settings: Settings) -> Engine:
         if device.hardware_gpu:
             _lock(device, str(settings.home))
 
-    return open_engine(
-        PROFILES[settings.profile],
-        provider=settings.provider,
-        device=settings.device,
-        model_dir=settings.model_dir,
-        cache_dir=settings.cache_dir,
-        offline=settings.offline,
-        vram_mb=settings.vram_mb,
-        claim=claim,
-    )
+    return open_engine(PROFILES[settings.profile], EngineOptions.of(settings), claim)
 
 
 @cache

@@ -73,9 +73,9 @@ def page_seconds(engine: Engine) -> float:
     """The inference time of a typical page, scaled from the shapes that the self-test's image has warmed."""
     page, line = self_test.page(), self_test.line()
     width = int(line.shape[1])
-    batch = [line] * engine.batch_size(width)
+    batch = [line] * engine.batch_size(engine.profile.recogniser, line.shape)
     detecting = _fastest(lambda: engine.detect(page)) * _PAGE_AREA / page.size
-    reading = _fastest(lambda: engine.recognise_batch(batch)) * _PAGE_LINE_PIXELS / (width * len(batch))
+    reading = _fastest(lambda: engine.recognise(batch)) * _PAGE_LINE_PIXELS / (width * len(batch))
     return detecting + reading
 
 

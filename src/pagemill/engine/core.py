@@ -1,17 +1,21 @@
-"""One detector and one recogniser, frozen on one device."""
+"""The engine: models on one device, through one provider that never changes."""
 
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from pagemill.engine import self_test
-from pagemill.engine.inference import ModelConfig, Pixels, Steps
-from pagemill.engine.provider import Session
-from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_HEIGHT, LINE_WIDTHS, PIXELS_PER_STEP
-from pagemill.engine.types import Device, DeviceFault, TraceEntry
-from pagemill.profiles import Profile
+from pagemill.engine.adapter import as_model_session
+from pagemill.engine.inference import ModelRunner, Pixels
+from pagemill.engine.models import Models
+from pagemill.engine.outputs import SPLITTERS
+from pagemill.engine.provider import ModelSession, Session
+from pagemill.engine.shapes import Shape
+from pagemill.engine.types import Device, DeviceFault, TraceEntry, UnsupportedModelError
+from pagemill.profiles import ModelSpec
 
 # Runtimes have no exception class for a full device. These words only choose a fault's label.
 _OUT_OF_MEMORY = (
@@ -22,86 +26,67 @@ _OUT_OF_MEMORY = (
     "available memory",
     "8007000e",
 )
-# A softmax in half precision can round to just over one.
-_MAX_PROBABILITY = 1.01
 
 
-class Engine:
-    """Implements `Inference`. A failure of the device is a `DeviceFault`; a wrong shape is a ValueError."""
+class Engine(ModelRunner):
+    """A failure of the device is a `DeviceFault`; a wrong shape is a ValueError."""
 
-    def __init__(self, session: Session, device: Device, profile: Profile, config: ModelConfig) -> None:
+    def __init__(self, session: Session, device: Device, models: Models) -> None:
         self.device = device
-        self.profile = profile
-        self.config = config
+        self.profile = models.profile
+        self.config = models.config
         self.trace: tuple[TraceEntry, ...] = ()
-        self.graph_ids: tuple[str, ...] = ()
-        self._session: Session | None = session
-        self._batch_sizes = {width: session.batch_size(width) for width in LINE_WIDTHS}
+        self.graph_ids = tuple(dict.fromkeys(models.graph_ids))
+        self._models = models
+        self._session: ModelSession | None = as_model_session(session, models, device)
         self._one_call = threading.Lock()
+        self._batch_sizes: dict[tuple[ModelSpec, Shape], int] = {}
+        # Now, so that a thread that queues inputs does not wait for a call to end.
+        for model in self.profile.models:
+            for shape in model.shapes:
+                self.batch_size(model, shape)
 
     def sibling(self) -> "Engine | None":
         """An engine for another of the processor's cores, if the provider has one to give."""
         with self._calling() as session:
             other = session.sibling()
-        return None if other is None else Engine(other, self.device, self.profile, self.config)
+        return None if other is None else Engine(other, self.device, self._models)
 
-    def batch_size(self, width: int) -> int:
-        """The rows of every recogniser call for this width. Fewer lines cost the same."""
-        return self._batch_sizes[width]
+    def batch_size(self, model: ModelSpec, shape: Shape) -> int:
+        """The rows of every call for this model and shape. Fewer inputs cost the same."""
+        if (model, shape) not in self._batch_sizes:
+            if shape not in model.shapes:
+                raise ValueError(f"{model.name} takes inputs of the shapes {model.shapes}, not {shape}")
+            with self._calling() as session:
+                self._batch_sizes[model, shape] = session.rows(model, shape)
+        return self._batch_sizes[model, shape]
 
-    def detect(self, image: Pixels) -> Pixels:
-        if image.shape not in DETECTOR_SHAPES or image.dtype != np.uint8:
-            raise ValueError(
-                f"the detector takes uint8 in {DETECTOR_SHAPES}, not {image.dtype} {image.shape}"
-            )
-        with self._calling() as session:
-            found, witness = session.detect(np.ascontiguousarray(image)[None, None])
-        if not np.isfinite(witness).all():
-            raise DeviceFault("non_finite", f"the detector on {self.device.name} gave NaN or infinity")
-        if found.size != image.size or found.dtype != np.uint8:
-            raise DeviceFault(
-                "wrong_output", f"the detector on {self.device.name} gave a map of the wrong form"
-            )
-        # A lost device may hand back buffers that it never wrote, which would pass for a blank page.
-        if not witness.any():
-            raise DeviceFault("wrong_output", f"the detector on {self.device.name} gave only zeros")
-        return found.reshape(image.shape)
-
-    def recognise(self, lines: Sequence[Pixels]) -> list[Steps]:
-        """Read lines of any widths, in as few calls as their widths allow."""
-        by_width: dict[int, list[int]] = {}
-        for position, line in enumerate(lines):
-            by_width.setdefault(_width(line), []).append(position)
-        read: dict[int, Steps] = {}
-        for width, positions in by_width.items():
-            rows = self.batch_size(width)
+    def run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> list[Any]:
+        """In as few calls of the provider as the inputs' shapes allow."""
+        by_shape: dict[Shape, list[int]] = {}
+        for position, pixels in enumerate(inputs):
+            by_shape.setdefault(pixels.shape, []).append(position)
+        outputs: dict[int, Any] = {}
+        for shape, positions in by_shape.items():
+            rows = self.batch_size(model, shape)
             for start in range(0, len(positions), rows):
                 batch = positions[start : start + rows]
-                read.update(zip(batch, self.recognise_batch([lines[p] for p in batch]), strict=True))
-        return [read[position] for position in range(len(lines))]
+                outputs.update(zip(batch, self.run_batch(model, [inputs[p] for p in batch]), strict=True))
+        return [outputs[position] for position in range(len(inputs))]
 
-    def recognise_batch(self, lines: Sequence[Pixels]) -> list[Steps]:
-        """Read up to `batch_size` lines of one width in exactly one call of the provider."""
-        widths = {_width(line) for line in lines}
-        if len(widths) != 1 or len(lines) > self.batch_size(min(widths)):
-            raise ValueError(f"{len(lines)} lines of widths {sorted(widths)} are not one batch")
-        (width,) = widths
-        tensor = np.zeros((self.batch_size(width), 1, LINE_HEIGHT, width), np.uint8)
-        np.stack(lines, out=tensor[: len(lines), 0])
+    def run_batch(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Sequence[Any]:
+        """Up to `batch_size` inputs of one shape, in exactly one call of the provider."""
+        shapes = {pixels.shape for pixels in inputs}
+        rows = self.batch_size(model, inputs[0].shape) if len(shapes) == 1 else -1
+        if len(inputs) > rows or any(pixels.dtype != np.uint8 for pixels in inputs):
+            raise ValueError(
+                f"{len(inputs)} inputs of the shapes {sorted(shapes)} are not one batch of uint8"
+            )
+        tensor = np.zeros((rows, 1, *inputs[0].shape), np.uint8)
+        np.stack(inputs, out=tensor[: len(inputs), 0])
         with self._calling() as session:
-            classes, probabilities = session.recognise(tensor)
-        source = f"the recogniser on {self.device.name}"
-        if not classes.shape == probabilities.shape == (len(tensor), width // PIXELS_PER_STEP):
-            raise DeviceFault("wrong_output", f"{source} gave the shape {classes.shape} for {tensor.shape}")
-        classes, probabilities = classes[: len(lines)], probabilities[: len(lines)]
-        if not np.isfinite(probabilities).all():
-            raise DeviceFault("non_finite", f"{source} gave NaN or infinity")
-        if classes.min() < 0 or classes.max() >= len(self.config.alphabet):
-            raise DeviceFault("wrong_output", f"{source} gave a class outside its alphabet")
-        # The best class cannot have probability zero, but a buffer that the device never wrote does.
-        if probabilities.min() <= 0 or probabilities.max() > _MAX_PROBABILITY:
-            raise DeviceFault("wrong_output", f"{source} gave an impossible probability")
-        return list(map(Steps, classes, np.minimum(probabilities, 1)))
+            outputs = session.run(model, tensor)
+        return SPLITTERS[model.task](outputs, tensor, len(inputs), self.config, self.device.name)
 
     def check(self) -> None:
         """Run the self-test, or raise `DeviceFault`."""
@@ -119,23 +104,15 @@ class Engine:
                 session.close()
 
     @contextmanager
-    def _calling(self) -> Iterator[Session]:
+    def _calling(self) -> Iterator[ModelSession]:
         with self._one_call:
             if self._session is None:
                 raise ValueError("the engine is closed")
             try:
                 yield self._session
-            except DeviceFault:
+            except (DeviceFault, UnsupportedModelError):
                 raise
             except Exception as error:
                 message = f"{self.device.name}: {str(error) or type(error).__name__}"
                 full = isinstance(error, MemoryError) or any(w in message.lower() for w in _OUT_OF_MEMORY)
                 raise DeviceFault("out_of_memory" if full else "lost", message) from error
-
-
-def _width(line: Pixels) -> int:
-    if line.dtype != np.uint8 or line.shape not in [(LINE_HEIGHT, width) for width in LINE_WIDTHS]:
-        raise ValueError(
-            f"a line is uint8, {LINE_HEIGHT} by one of {LINE_WIDTHS}, not {line.dtype} {line.shape}"
-        )
-    return int(line.shape[1])

@@ -13,13 +13,13 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, RevisionNotFoundError
 
 from pagemill.engine.types import Reason
-from pagemill.profiles import Model, PinnedFile
+from pagemill.profiles import ModelSpec, PinnedFile
 
 log = logging.getLogger(__name__)
 # The client's own handler would print each warning again, unmasked and whatever the log format.
 logging.getLogger("huggingface_hub").handlers.clear()
 
-Pin = tuple[Model, PinnedFile]
+Pin = tuple[ModelSpec, PinnedFile]
 
 
 class DownloadError(Exception):
@@ -28,7 +28,7 @@ class DownloadError(Exception):
         self.reason = reason
 
 
-def download(wanted: list[Pin], folder: Path, needed: Callable[[Model, PinnedFile], bool]) -> None:
+def download(wanted: list[Pin], folder: Path, needed: Callable[[ModelSpec, PinnedFile], bool]) -> None:
     """Fetch the files that are still `needed` once the folder's lock is held."""
     folder.mkdir(parents=True, exist_ok=True)
     log.info("Downloading models (%.1f MB) to %s", sum(file.size for _, file in wanted) / 1e6, folder)

@@ -1,11 +1,14 @@
-"""The two calls that the OCR core needs from an engine, in this process or in another."""
+"""What the OCR core needs from an engine, in this process or in another."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from pagemill.profiles import ModelSpec, Profile
 
 Pixels = NDArray[np.uint8]
 
@@ -37,3 +40,21 @@ class Inference(Protocol):
 
     def recognise(self, lines: Sequence[Pixels]) -> list[Steps]:
         """Read grey lines, each `shapes.LINE_HEIGHT` high and one of `shapes.LINE_WIDTHS` wide."""
+
+
+class ModelRunner(ABC):
+    """Runs any model, and so implements `Inference` with those of its profile."""
+
+    profile: Profile
+    config: ModelConfig
+
+    @abstractmethod
+    def run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> list[Any]:
+        """An output for each input, of the type that `engine.outputs` gives the model's task."""
+
+    def detect(self, image: Pixels) -> Pixels:
+        found: Pixels = self.run(self.profile.detector, [image])[0]
+        return found
+
+    def recognise(self, lines: Sequence[Pixels]) -> list[Steps]:
+        return self.run(self.profile.recogniser, lines)

@@ -1,7 +1,6 @@
 """A profile's models, ready for a provider to load."""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.inference import ModelConfig
 from pagemill.engine.providers.runtime import onnxruntime
 from pagemill.engine.registry import read_verified
-from pagemill.profiles import Model, Profile
+from pagemill.profiles import ModelSpec, Profile
 
 # Raise it with any change under graphs/ that alters a derived graph.
 TRANSFORM_VERSION = 6
@@ -22,7 +21,7 @@ Variant = Literal["fp32", "fp32-tanh", "cuda-fp32", "cuda-fp16", "directml"]
 class Models:
     """Derived graphs and configuration. `onnx` and `yaml` are slow to import: only a cache miss does.
 
-    Both graphs have one input, `pixels`, with the free dimensions `rows`, `height` and `width`.
+    Every graph has one input, `pixels`, with the free dimensions `rows`, `height` and `width`.
     """
 
     def __init__(self, profile: Profile, folder: Path, cache: DerivedCache) -> None:
@@ -32,45 +31,37 @@ class Models:
         # The cache entries of the graphs that a provider has asked for.
         self.graph_ids: list[str] = []
 
-    def detector(self, variant: Literal["fp32", "directml"] = "fp32") -> bytes:
-        """An ONNX graph with the outputs of `Detection`."""
-        model = self.profile.detector
+    def graph(self, model: ModelSpec, variant: Variant = "fp32") -> bytes:
+        """The model as an ONNX graph, with the outputs of `Detection` or of `Recognition`."""
 
         def build() -> bytes:
             from pagemill.engine.graphs import derive
 
-            source = read_verified(self._folder, model, model.graph)
-            return derive.detector(source, for_directml=variant == "directml")
-
-        return self._graph(_graph_id(model, variant), build)
-
-    def recogniser(self, variant: Variant = "fp32") -> bytes:
-        """An ONNX graph with the outputs of `Recognition`."""
-        model = self.profile.recogniser
-
-        def build() -> bytes:
-            from pagemill.engine.graphs import derive
-
-            source = read_verified(self._folder, model, model.graph)
+            source, for_directml = read_verified(self._folder, model, model.graph), variant == "directml"
+            if model.task == "detection":
+                return derive.detector(source, for_directml=for_directml)
             return derive.recogniser(
                 source,
                 for_cuda="cuda" in variant,
                 half="fp16" in variant,
                 tanh="tanh" in variant,
-                for_directml=variant == "directml",
+                for_directml=for_directml,
             )
 
-        return self._graph(_graph_id(model, variant), build)
+        self.graph_ids.append(name := _graph_id(model, variant))
+        return self._cache.get(name, build)
+
+    def detector(self, variant: Literal["fp32", "directml"] = "fp32") -> bytes:
+        return self.graph(self.profile.detector, variant)
+
+    def recogniser(self, variant: Variant = "fp32") -> bytes:
+        return self.graph(self.profile.recogniser, variant)
 
     @cached_property
     def config(self) -> ModelConfig:
         hashes = "-".join(model.config.sha256[:16] for model in self.profile.models)
         fields = json.loads(self._cache.get(f"config-{hashes}-t{TRANSFORM_VERSION}", self._parse_config))
         return ModelConfig(**fields | {"alphabet": tuple(fields["alphabet"])})
-
-    def _graph(self, name: str, build: Callable[[], bytes]) -> bytes:
-        self.graph_ids.append(name)
-        return self._cache.get(name, build)
 
     def _parse_config(self) -> bytes:
         import yaml
@@ -85,6 +76,6 @@ class Models:
         return json.dumps(asdict(config)).encode()
 
 
-def _graph_id(model: Model, variant: Variant) -> str:
+def _graph_id(model: ModelSpec, variant: Variant) -> str:
     runtime = onnxruntime().__version__
     return f"{model.name}-{model.graph.sha256[:16]}-t{TRANSFORM_VERSION}-ort{runtime}-{variant}"

@@ -1,19 +1,26 @@
 """The boundary that a provider implements.
 
 A provider is a class with no constructor arguments, named in the entry-point group `pagemill.providers`.
-It lists devices and runs two graphs; padding, checks and selection are the engine's.
+It lists devices and runs graphs; padding, checks and selection are the engine's.
 """
 
+import threading
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
+from pagemill.engine.shapes import LINE_HEIGHT, Shape
 from pagemill.engine.types import Device
+from pagemill.profiles import ModelSpec
+
+# A graph's outputs, in its own order.
+Outputs = Sequence[NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,9 @@ class Recognition(NamedTuple):
 
 
 class Session(ABC):
-    """Both models on one device. Calls come one at a time, and return arrays that the caller may keep.
+    """A profile's two models on one device, and no other: see `ModelSession`.
 
+    Calls come one at a time, and return arrays that the caller may keep.
     Raise `DeviceFault` to name the kind of a failure; any other exception counts as a lost device.
     """
 
@@ -69,6 +77,63 @@ class Session(ABC):
         """Free the device."""
 
 
+class LoadedModel(ABC):
+    """One graph on a device."""
+
+    @abstractmethod
+    def run(self, tensor: Pixels) -> Outputs:
+        """Run it on a tensor of shape (rows, 1, height, width)."""
+
+    def warm_up(self, shapes: Sequence[Shape]) -> None:  # noqa: B027
+        """Pay now for the first use of these tensor shapes, where that costs anything."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what is not freed with the object."""
+
+
+class ModelSession(Session):
+    """Any models on one device: the profile's are loaded at once, and others at their first use."""
+
+    def __init__(self, models: Models) -> None:
+        self.models = models
+        self._loading = threading.Lock()
+        self._loaded = {model: self.load(model) for model in models.profile.models}
+
+    @abstractmethod
+    def load(self, model: ModelSpec) -> LoadedModel:
+        """Load `self.models.graph(model)`, or raise `UnsupportedModelError`."""
+
+    def rows(self, model: ModelSpec, shape: Shape) -> int:
+        """The rows of every batch of inputs with this height and width."""
+        return 1
+
+    def run(self, model: ModelSpec, tensor: Pixels) -> Outputs:
+        with self._loading:
+            if model not in self._loaded:
+                self._loaded[model] = self.load(model)
+        return self._loaded[model].run(tensor)
+
+    def tensor_shapes(self, model: ModelSpec) -> list[Shape]:
+        return [(self.rows(model, shape), 1, *shape) for shape in model.shapes]
+
+    def warm_up(self) -> None:
+        for model, loaded in self._loaded.items():
+            loaded.warm_up(self.tensor_shapes(model))
+
+    def close(self) -> None:
+        while self._loaded:
+            self._loaded.popitem()[1].close()
+
+    def detect(self, tensor: Pixels) -> Detection:
+        return Detection(*self.run(self.models.profile.detector, tensor))
+
+    def recognise(self, tensor: Pixels) -> Recognition:
+        return Recognition(*self.run(self.models.profile.recogniser, tensor))
+
+    def batch_size(self, width: int) -> int:
+        return self.rows(self.models.profile.recogniser, (LINE_HEIGHT, width))
+
+
 class Provider(ABC):
     """Both methods refuse by raising `EngineError` with a reason that a check established."""
 
@@ -81,7 +146,7 @@ class Provider(ABC):
 
     @abstractmethod
     def open(self, device: Device, models: Models, limits: Limits) -> Session:
-        """Load both models on one of `devices()`."""
+        """Load the profile's models on one of `devices()`."""
 
     def pinning_problem(self) -> str | None:
         """Why workers opened on different devices might land on the same one, if they might."""

@@ -6,8 +6,9 @@ from typing import Literal
 
 from platformdirs import user_cache_path
 
-from pagemill.engine.types import EngineError
-from pagemill.profiles import Model, PinnedFile, Profile
+from pagemill.engine.options import EngineOptions
+from pagemill.engine.types import EngineError, TraceEntry
+from pagemill.profiles import ModelSpec, PinnedFile, Profile
 
 FileState = Literal["ok", "missing", "damaged"]
 
@@ -24,7 +25,7 @@ def model_folder(configured: Path | None) -> Path:
     return local.absolute() if local.is_dir() else cache_folder(None) / "models"
 
 
-def file_state(folder: Path, model: Model, file: PinnedFile) -> FileState:
+def file_state(folder: Path, model: ModelSpec, file: PinnedFile) -> FileState:
     path = folder / model.name / file.name
     try:
         with path.open("rb") as stream:
@@ -36,7 +37,7 @@ def file_state(folder: Path, model: Model, file: PinnedFile) -> FileState:
     return "ok" if digest == file.sha256 else "damaged"
 
 
-def read_verified(folder: Path, model: Model, file: PinnedFile) -> bytes:
+def read_verified(folder: Path, model: ModelSpec, file: PinnedFile) -> bytes:
     """The file's bytes, hashed after reading so that what was checked is what is used."""
     path = folder / model.name / file.name
     try:
@@ -56,22 +57,31 @@ def ensure_models(profile: Profile, folder: Path, *, offline: bool) -> None:
     _fetch([pin for pin, state in states.items() if state == "missing"], folder, offline)
 
 
+def require_models(profile: Profile, options: EngineOptions) -> None:
+    """`ensure_models` ahead of a selection, with the trace that its errors are to have."""
+    try:
+        ensure_models(profile, model_folder(options.model_dir), offline=options.offline)
+    except EngineError as error:
+        entry = TraceEntry(options.provider, None, "fatal", error.reason, "no device was tried")
+        raise EngineError(error.reason, error.detail, [entry]) from None
+
+
 def pull_models(profile: Profile, folder: Path, *, offline: bool) -> None:
     """Download the profile's missing files and replace its damaged ones."""
     _fetch([pin for pin, state in _states(profile, folder).items() if state != "ok"], folder, offline)
 
 
-def _states(profile: Profile, folder: Path) -> dict[tuple[Model, PinnedFile], FileState]:
+def _states(profile: Profile, folder: Path) -> dict[tuple[ModelSpec, PinnedFile], FileState]:
     return {(m, f): file_state(folder, m, f) for m in profile.models for f in m.files}
 
 
-def _fetch(wanted: list[tuple[Model, PinnedFile]], folder: Path, offline: bool) -> None:
+def _fetch(wanted: list[tuple[ModelSpec, PinnedFile]], folder: Path, offline: bool) -> None:
     if not wanted:
         return
     # Its libraries are slow to import, and most starts have nothing to fetch.
     from pagemill.engine.download import DownloadError, download
 
-    def needed(model: Model, file: PinnedFile) -> bool:
+    def needed(model: ModelSpec, file: PinnedFile) -> bool:
         return file_state(folder, model, file) != "ok"
 
     try:

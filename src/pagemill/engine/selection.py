@@ -4,15 +4,15 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import entry_points
-from pathlib import Path
 
 from pagemill.engine.calibration import Verdict, Verdicts, compare
 from pagemill.engine.core import Engine
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.models import Models
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.provider import Limits, Provider
 from pagemill.engine.providers.cpu import CpuProvider
-from pagemill.engine.registry import cache_folder, ensure_models, model_folder
+from pagemill.engine.registry import cache_folder, model_folder, require_models
 from pagemill.engine.types import SKIPPABLE, Device, DeviceFault, EngineError, FaultKind, Reason, TraceEntry
 from pagemill.engine.visibility import visible_devices
 from pagemill.errors import UsageError
@@ -31,36 +31,27 @@ def provider_names() -> list[str]:
 
 
 def open_engine(
-    profile: Profile,
-    *,
-    provider: str = "auto",
-    device: int | None = None,
-    model_dir: Path | None = None,
-    cache_dir: Path | None = None,
-    offline: bool = False,
-    threads: int | None = None,
-    vram_mb: int | None = None,
-    claim: Callable[[Device], None] | None = None,
+    profile: Profile, options: EngineOptions, claim: Callable[[Device], None] | None = None
 ) -> Engine:
     """An engine that has passed the self-test, or an `EngineError` with the trace.
 
     `claim` is called before anything is loaded on a candidate, and its exceptions pass through.
     """
-    chain = _chain(provider)
-    folder = model_folder(model_dir)
-    try:
-        ensure_models(profile, folder, offline=offline)
-    except EngineError as error:
-        entry = TraceEntry(provider, None, "fatal", error.reason, "no device was tried")
-        raise EngineError(error.reason, error.detail, [entry]) from error
-    cache = DerivedCache(cache_folder(cache_dir))
-    models, limits = Models(profile, folder, cache), Limits(threads, vram_mb)
+    provider, chain = options.provider, _chain(options.provider)
+    require_models(profile, options)
+    cache = DerivedCache(cache_folder(options.cache_dir))
+    models, limits = (
+        Models(profile, model_folder(options.model_dir), cache),
+        Limits(options.threads, options.vram_mb),
+    )
     trace: list[TraceEntry] = []
     for name in chain:
         candidate = None
         try:
             source, devices = find_devices(name)
-            candidate = _pick(visible_devices(source, devices) if provider == "auto" else devices, device)
+            candidate = _pick(
+                visible_devices(source, devices) if provider == "auto" else devices, options.device
+            )
             if provider == "auto" and name != "cpu":
                 engine, detail = _calibrate(
                     source, candidate, models, limits, claim, Verdicts(cache, profile)
@@ -80,15 +71,16 @@ def open_engine(
     raise AssertionError("the last candidate is either selected or fatal")
 
 
-def require_worth_using(
-    device: Device, profile: Profile, *, model_dir: Path | None, cache_dir: Path | None, vram_mb: int | None
-) -> None:
+def require_worth_using(device: Device, profile: Profile, options: EngineOptions) -> None:
     """Raise the `EngineError` for which `auto` would pass over this GPU, if there is one."""
-    cache = DerivedCache(cache_folder(cache_dir))
+    cache = DerivedCache(cache_folder(options.cache_dir))
     verdicts = Verdicts(cache, profile)
     if (verdict := verdicts.recall(device)) is None or verdict.rejection:
-        source, models = find_devices(device.provider)[0], Models(profile, model_folder(model_dir), cache)
-        engine, _ = _calibrate(source, device, models, Limits(vram_mb=vram_mb), None, verdicts)
+        source, models = (
+            find_devices(device.provider)[0],
+            Models(profile, model_folder(options.model_dir), cache),
+        )
+        engine, _ = _calibrate(source, device, models, Limits(vram_mb=options.vram_mb), None, verdicts)
         engine.close()
 
 
@@ -156,9 +148,7 @@ def _open(
         ExitStack() as undo,
         _typed("unrecoverable_load_failed", f"the models did not load on {device.name}"),
     ):
-        config = models.config
-        engine = Engine(source.open(device, models, limits), device, models.profile, config)
-        engine.graph_ids = tuple(dict.fromkeys(models.graph_ids))
+        engine = Engine(source.open(device, models, limits), device, models)
         undo.callback(engine.close)
         engine.check()
         undo.pop_all()

@@ -92,3 +92,7 @@ class DeviceFault(Exception):
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.message}"
+
+
+class UnsupportedModelError(Exception):
+    """The provider cannot run this model. The device is sound, and the engine goes on."""

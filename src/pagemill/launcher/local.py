@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,39 +10,38 @@ from filelock import FileLock, Timeout
 
 from pagemill.broker.app import Broker
 from pagemill.broker.embedded import open_broker
+from pagemill.coordinator.role import Coordinator
 from pagemill.db import control
 from pagemill.db.database import Store
+from pagemill.engine.options import EngineOptions
+from pagemill.engine.registry import require_models
 from pagemill.errors import ConflictError, NotFoundError
-from pagemill.launcher.devices import DeviceDiscovery
-from pagemill.launcher.prestart import Prestart
+from pagemill.launcher.devices import worker_settings
 from pagemill.launcher.supervisor import RoleSpec, Supervisor
 from pagemill.processes import targets
 from pagemill.processes.collector import collect_in_own_thread
 from pagemill.processes.priority import yield_to_others
-from pagemill.processes.targets import WORKER
 from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
 from pagemill.worker.resources import WorkerPlan
-from pagemill.worker.role import ensure_profile
 
 
 def coordinator_spec(settings: Settings, broker: Broker) -> RoleSpec:
     return RoleSpec(targets.COORDINATOR, (settings, broker))
 
 
-def worker_specs(settings: Settings, broker: Broker) -> list[RoleSpec]:
+def worker_specs(settings: Settings, broker: Broker, *, stand_by: bool = False) -> list[RoleSpec]:
     """A worker for each GPU, or one for the processor. Each takes every profile, `settings.profile` first."""
+    each = worker_settings(settings)
+    plan = WorkerPlan(tuple(dict.fromkeys([settings.profile, *PROFILES])), stand_by, 1 / len(each))
+    return [RoleSpec(targets.WORKER, (one, broker, plan)) for one in each]
+
+
+def prepare(settings: Settings) -> None:
+    """What comes before any role starts. A download's progress bar has the terminal to itself here."""
     if settings.low_impact:
         yield_to_others()
-    # Here rather than in a child, so that a download's progress bar has the terminal to itself.
-    ensure_profile(settings, settings.profile)
-    with closing(DeviceDiscovery(settings)) as discovery:
-        return _specs(discovery.each_worker(), broker, stand_by=False)
-
-
-def _specs(each: list[Settings], broker: Broker, *, stand_by: bool) -> list[RoleSpec]:
-    plan = WorkerPlan(tuple(dict.fromkeys([each[0].profile, *PROFILES])), stand_by, 1 / len(each))
-    return [RoleSpec(WORKER, (one, broker, plan)) for one in each]
+    require_models(PROFILES[settings.profile], EngineOptions.of(settings))
 
 
 @dataclass(frozen=True)
@@ -52,23 +51,16 @@ class LocalSystem:
 
 
 @contextmanager
-def local_system(
-    settings: Settings, stop: threading.Event, begun: Prestart | None = None
-) -> Iterator[LocalSystem]:
+def local_system(settings: Settings, stop: threading.Event) -> Iterator[LocalSystem]:
     """Store, broker, coordinator and ready workers. A worker that already serves this home is used."""
+    prepare(settings)
     collect_in_own_thread()
     with ExitStack() as stack:
-        begun = begun or stack.enter_context(closing(Prestart(settings)))
-        ensure_profile(settings, settings.profile)
         store = stack.enter_context(Store.open(settings))
         _cancel_abandoned(store, settings)
         broker = stack.enter_context(open_broker(settings))
-        specs = _specs(begun.discovery.each_worker(), broker, stand_by=True)
-        supervisor = Supervisor(specs, settings.drain_seconds, begun.worker)
+        supervisor = Supervisor(worker_specs(settings, broker, stand_by=True), settings.drain_seconds)
         stack.callback(supervisor.stop)
-        # Only now, while the workers are starting.
-        from pagemill.coordinator.role import Coordinator
-
         stack.enter_context(Coordinator(settings, store, broker, serving=False))
         # Again, so that workers drain while the coordinator can still export what they finish.
         stack.callback(supervisor.stop)

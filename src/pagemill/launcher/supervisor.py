@@ -38,12 +38,7 @@ class _Started:
     args: tuple[object, ...] | None
 
 
-def role_process(role: Target) -> Child:
-    """A process that imports its role, and then waits to be sent the role's arguments."""
-    return Child(replace(ROLE_HOST, label=role.label), role.function)
-
-
-def host_role(parent: Parent, target: str) -> None:
+def host_role(parent: Parent, function: str, args: tuple[object, ...]) -> None:
     def started(note: str, args: tuple[object, ...] | None = None) -> None:
         parent.send(_Started(note, args))
 
@@ -51,8 +46,7 @@ def host_role(parent: Parent, target: str) -> None:
     context = RoleContext(started=started)
     context.stop_on_signals()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    serve = pkgutil.resolve_name(target)
-    args = parent.receive()
+    serve = pkgutil.resolve_name(function)
 
     def await_stop() -> None:
         parent.receive()
@@ -63,19 +57,19 @@ def host_role(parent: Parent, target: str) -> None:
 
 
 class _Supervised:
-    def __init__(self, spec: RoleSpec, waiting: Child | None) -> None:
+    def __init__(self, spec: RoleSpec) -> None:
         self.spec = spec
         self.has_started = False
         self.child: Child | None = None
         self._error: PagemillError | None = None
         self._delay = 0.5
-        self._start(waiting)
+        self._start()
 
-    def _start(self, waiting: Child | None = None) -> None:
+    def _start(self) -> None:
         self._error = None
         self._since = time.monotonic()
-        self.child = waiting or role_process(self.spec.target)
-        self.child.send(self.spec.args)
+        role = self.spec.target
+        self.child = Child(replace(ROLE_HOST, label=role.label), role.function, self.spec.args)
 
     def poll(self) -> None:
         if self.child is None:
@@ -104,13 +98,10 @@ class _Supervised:
 
 
 class Supervisor:
-    """Call `poll` often. It raises the error of a role that fails before its first start.
+    """Call `poll` often. It raises the error of a role that fails before its first start."""
 
-    `first` is a `role_process` that has already been started for `specs[0]`.
-    """
-
-    def __init__(self, specs: Sequence[RoleSpec], drain_seconds: float, first: Child | None = None) -> None:
-        self._roles = [_Supervised(spec, None if index else first) for index, spec in enumerate(specs)]
+    def __init__(self, specs: Sequence[RoleSpec], drain_seconds: float) -> None:
+        self._roles = [_Supervised(spec) for spec in specs]
         self._drain_seconds = drain_seconds
 
     def __enter__(self) -> "Supervisor":

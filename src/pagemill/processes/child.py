@@ -19,7 +19,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import IO, Any
+from typing import IO, Any, Self
 
 from pagemill import logs
 from pagemill.errors import PagemillError
@@ -106,6 +106,12 @@ class Child(_Channel):
             _pump(process.stdout, self._inbox)
         process.wait()
         self._inbox.put(_ENDED)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.kill()
 
     @property
     def alive(self) -> bool:

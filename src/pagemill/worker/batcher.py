@@ -4,33 +4,23 @@ import itertools
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from pagemill.engine.core import Engine
 from pagemill.engine.inference import Pixels
-from pagemill.engine.shapes import LINE_WIDTHS
+from pagemill.engine.shapes import Shape
+from pagemill.profiles import ModelSpec
+from pagemill.worker.protocol import ModelOutputs, RunModel
 
-# Detections queue under this width.
-_PAGE = 0
 # A batch that will not fill runs after this long, even if the device has fuller ones to do.
 _MAX_WAIT_SECONDS = 0.5
 
 
 @dataclass
-class Reply:
-    """A request's outputs and its share of the calls that made them, and of the whole device's time."""
-
-    outputs: list[Any]
-    cpu_seconds: float = 0
-    busy_seconds: float = 0
-    batch_rows: float = 0
-
-
-@dataclass
 class _Request:
-    answer: Reply
+    answer: ModelOutputs
     missing: int
     since: float = field(default_factory=time.monotonic)
     done: threading.Event = field(default_factory=threading.Event)
@@ -43,22 +33,42 @@ class _Item:
     pixels: Pixels
 
 
-class Batcher:
-    """Lanes' threads call `detect` and `recognise`; each engine has a thread in `drive`."""
+@dataclass(frozen=True)
+class _Queue:
+    """The waiting inputs of one model and shape."""
 
-    def __init__(self, batch_size: Callable[[int], int], engines: int = 1) -> None:
+    model: ModelSpec
+    rows: int
+    items: deque[_Item] = field(default_factory=deque)
+
+
+class Batcher:
+    """Lanes' threads call `run`; each engine has a thread in `drive`."""
+
+    def __init__(self, batch_size: Callable[[ModelSpec, Shape], int], engines: int = 1) -> None:
+        self._batch_size = batch_size
         self._engines = engines
-        self._sizes = {_PAGE: 1} | {width: batch_size(width) for width in LINE_WIDTHS}
-        self._queues: dict[int, deque[_Item]] = {width: deque() for width in self._sizes}
+        self._queues: dict[tuple[ModelSpec, Shape], _Queue] = {}
         self._changed = threading.Condition()
         self._call_numbers = itertools.count()
         self._in_flight: set[int] = set()
 
-    def detect(self, image: Pixels) -> Reply:
-        return self._request([(_PAGE, image)])
+    def run(self, call: RunModel) -> ModelOutputs:
+        """Wait for the outputs. Raises what `batch_size` raises, with nothing queued."""
+        request = _Request(ModelOutputs([None] * len(call.inputs)), len(call.inputs))
+        queues = {shape: self._queue(call.model, shape) for shape in {pixels.shape for pixels in call.inputs}}
+        if queues:
+            with self._changed:
+                for position, pixels in enumerate(call.inputs):
+                    queues[pixels.shape].items.append(_Item(request, position, pixels))
+                self._changed.notify_all()
+            request.done.wait()
+        return request.answer
 
-    def recognise(self, lines: Sequence[Pixels]) -> Reply:
-        return self._request([(line.shape[1], line) for line in lines])
+    def waiting(self) -> int:
+        """The number of inputs that no call has taken yet."""
+        with self._changed:
+            return sum(len(queue.items) for queue in self._queues.values())
 
     def oldest_call(self) -> int | None:
         with self._changed:
@@ -67,13 +77,9 @@ class Batcher:
     def drive(self, engine: Engine, take_cpu_seconds: Callable[[], float]) -> NoReturn:
         """Raises the engine's DeviceFault."""
         while True:
-            call, width, items = self._take()
+            call, queue, items = self._take()
             began = time.perf_counter()
-            outputs: Sequence[object]
-            if width == _PAGE:
-                outputs = [engine.detect(items[0].pixels)]
-            else:
-                outputs = engine.recognise_batch([item.pixels for item in items])
+            outputs = engine.run_batch(queue.model, [item.pixels for item in items])
             busy, cpu = (time.perf_counter() - began) / self._engines, take_cpu_seconds()
             with self._changed:
                 self._in_flight.remove(call)
@@ -82,35 +88,28 @@ class Batcher:
                     answer.outputs[item.position] = output
                     answer.busy_seconds += busy / len(items)
                     answer.cpu_seconds += cpu / len(items)
-                    answer.batch_rows += 0 if width == _PAGE else self._sizes[width] / len(items)
+                    answer.batch_rows += queue.rows / len(items)
                     item.request.missing -= 1
                     if not item.request.missing:
                         item.request.done.set()
 
-    def _request(self, tensors: list[tuple[int, Pixels]]) -> Reply:
-        request = _Request(Reply([None] * len(tensors)), len(tensors))
-        if tensors:
-            with self._changed:
-                for position, (width, pixels) in enumerate(tensors):
-                    self._queues[width].append(_Item(request, position, pixels))
-                self._changed.notify_all()
-            request.done.wait()
-        return request.answer
-
-    def _take(self) -> tuple[int, int, list[_Item]]:
+    def _queue(self, model: ModelSpec, shape: Shape) -> _Queue:
+        rows = self._batch_size(model, shape)
         with self._changed:
-            self._changed.wait_for(lambda: any(self._queues.values()))
+            return self._queues.setdefault((model, shape), _Queue(model, rows))
+
+    def _take(self) -> tuple[int, _Queue, list[_Item]]:
+        with self._changed:
+            self._changed.wait_for(self.waiting)
             overdue = time.monotonic() - _MAX_WAIT_SECONDS
 
-            def urgency(width: int) -> tuple[bool, float]:
-                waiting = self._queues[width]
-                since = waiting[0].request.since
-                return len(waiting) < self._sizes[width] and since > overdue, since
+            def urgency(queue: _Queue) -> tuple[bool, float]:
+                since = queue.items[0].request.since
+                return len(queue.items) < queue.rows and since > overdue, since
 
             # The oldest full batch; a part-filled one only when the device would otherwise stand idle.
-            width = min((width for width, waiting in self._queues.items() if waiting), key=urgency)
-            waiting = self._queues[width]
-            items = [waiting.popleft() for _ in range(min(len(waiting), self._sizes[width]))]
+            queue = min((queue for queue in self._queues.values() if queue.items), key=urgency)
+            items = [queue.items.popleft() for _ in range(min(len(queue.items), queue.rows))]
             call = next(self._call_numbers)
             self._in_flight.add(call)
-            return call, width, items
+            return call, queue, items

@@ -14,8 +14,9 @@ from typing import Any, NoReturn
 from pagemill.cores import usable_cores
 from pagemill.engine.core import Engine
 from pagemill.engine.inference import ModelConfig
+from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
-from pagemill.engine.types import Device, DeviceFault, EngineError, Reason
+from pagemill.engine.types import Device, DeviceFault, EngineError, Reason, UnsupportedModelError
 from pagemill.processes.child import Parent
 from pagemill.processes.priority import yield_session
 from pagemill.profiles import PROFILES
@@ -62,17 +63,7 @@ def _open_engines(parent: Parent, settings: Settings, profile: str) -> tuple[lis
         parent.send(ClaimDevice(device, cores))
         parent.receive()
 
-    first = open_engine(
-        PROFILES[profile],
-        provider=settings.provider,
-        device=settings.device,
-        model_dir=settings.model_dir,
-        cache_dir=settings.cache_dir,
-        offline=settings.offline,
-        vram_mb=settings.vram_mb,
-        threads=threads,
-        claim=claim,
-    )
+    first = open_engine(PROFILES[profile], EngineOptions.of(settings, threads=threads), claim)
     try:
         first.warm_up()
         siblings = [sibling for _ in range(count - 1) if (sibling := first.sibling())]
@@ -108,5 +99,7 @@ def _serve_lane(lane: Any, batcher: Batcher, config: ModelConfig) -> None:
     with lane, suppress(OSError, EOFError):
         lane.send(config)
         while True:
-            request = lane.recv()
-            lane.send(batcher.recognise(request) if isinstance(request, list) else batcher.detect(request))
+            try:
+                lane.send(batcher.run(lane.recv()))
+            except UnsupportedModelError as error:
+                lane.send(error)

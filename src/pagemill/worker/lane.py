@@ -12,30 +12,40 @@ from typing import Any, NoReturn
 
 from pagemill.db.records import PackedPage, PageMetrics
 from pagemill.documents.reader import PageLoader
-from pagemill.engine.inference import ModelConfig, Pixels, Steps
+from pagemill.engine.inference import ModelRunner, Pixels
+from pagemill.engine.types import UnsupportedModelError
+from pagemill.errors import DocumentError
 from pagemill.ocr.pipeline import read_page
 from pagemill.processes.child import Parent
 from pagemill.processes.priority import yield_session
 from pagemill.processes.sandbox import Progress, answer_calls
-from pagemill.profiles import PROFILES
+from pagemill.profiles import PROFILES, ModelSpec
 from pagemill.settings import Settings
 from pagemill.storage.sources import reading_source
-from pagemill.worker.batcher import Reply
-from pagemill.worker.protocol import DeviceAddress, DeviceGoneError, PageRead, ReadPage
+from pagemill.worker.protocol import (
+    DeviceAddress,
+    DeviceGoneError,
+    LaneCall,
+    ModelOutputs,
+    PageRead,
+    ReadPage,
+    RunModel,
+)
 
 # The device has a deadline for each call. A lane may wait through this many of them.
 _DEVICE_DEADLINES = 10
+_STAGES = {"detection": "detect", "recognition": "recognise"}
 
 
 def serve(parent: Parent, settings: Settings) -> NoReturn:
     if settings.low_impact:
         yield_session()
     lane = _Lane(parent, settings)
-    answer_calls(parent, lambda call: lane.read(*call), DeviceGoneError, on_idle=lane.close_source)
+    answer_calls(parent, lane.read, DeviceGoneError, on_idle=lane.close_source)
 
 
-class _Lane:
-    """Implements `Inference` by asking the device process."""
+class _Lane(ModelRunner):
+    """Runs models by asking the device process."""
 
     def __init__(self, parent: Parent, settings: Settings) -> None:
         self._parent = parent
@@ -46,28 +56,29 @@ class _Lane:
         self._address: DeviceAddress | None = None
         self._device: Any = None
         self._stages: dict[str, float] = defaultdict(float)
-        self._answers: list[Reply] = []
-        self.config: ModelConfig
+        self._answers: list[tuple[ModelSpec, ModelOutputs]] = []
 
-    def read(self, request: ReadPage, address: DeviceAddress) -> PageRead:
+    def read(self, call: LaneCall) -> PageRead:
+        request, self.profile = call.page, PROFILES[call.page.profile]
         began, cpu_began = time.perf_counter(), time.process_time()
         self._stages.clear()
         self._answers.clear()
         with self._stage("decode"), self._source(request) as path:
             loaded = self._loader.load(
-                path, request.number, password=request.password, existing_text=request.existing_text
+                path, request.number, password=request.password, existing_text=request.options.existing_text
             )
-        self._connect(address)
-        page = read_page(loaded, self, PROFILES[request.profile])
+        self._connect(call.device)
+        page = read_page(loaded, self, self.profile)
         self._stages["process"] = time.perf_counter() - began - sum(self._stages.values())
 
         stages = {name: round(seconds, 4) for name, seconds in self._stages.items()}
         packed = PackedPage.of(replace(page, stage_seconds=tuple(stages.items())))
+        recognitions = [answer for model, answer in self._answers if model.task == "recognition"]
         metrics = PageMetrics(
-            cpu_seconds=time.process_time() - cpu_began + sum(a.cpu_seconds for a in self._answers),
-            busy_seconds=sum(a.busy_seconds for a in self._answers),
-            lines=sum(len(a.outputs) for a in self._answers if a.batch_rows),
-            batch_rows=sum(a.batch_rows for a in self._answers),
+            cpu_seconds=time.process_time() - cpu_began + sum(a.cpu_seconds for _, a in self._answers),
+            busy_seconds=sum(a.busy_seconds for _, a in self._answers),
+            lines=sum(len(a.outputs) for a in recognitions),
+            batch_rows=sum(a.batch_rows for a in recognitions),
             stage_seconds=stages,
         )
         return PageRead(packed, metrics)
@@ -76,12 +87,16 @@ class _Lane:
         """Windows cannot move or delete an open file, and Linux cannot unmount its disk."""
         self._loader.close()
 
-    def detect(self, image: Pixels) -> Pixels:
-        found: Pixels = self._ask("detect", image).outputs[0]
-        return found
-
-    def recognise(self, lines: Sequence[Pixels]) -> list[Steps]:
-        return self._ask("recognise", list(lines)).outputs if lines else []
+    def run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> list[Any]:
+        if not inputs:
+            return []
+        with self._stage(_STAGES[model.task]), self._waiting_for_device():
+            self._device.send(RunModel(model, list(inputs)))
+            answer: ModelOutputs | UnsupportedModelError = self._device.recv()
+        if isinstance(answer, UnsupportedModelError):
+            raise DocumentError("model_unsupported", str(answer))
+        self._answers.append((model, answer))
+        return answer.outputs
 
     @contextmanager
     def _source(self, request: ReadPage) -> Iterator[Path]:
@@ -120,9 +135,3 @@ class _Lane:
                 self._device = Client(address.address, authkey=address.key)
                 self.config = self._device.recv()
             self._address = address
-
-    def _ask(self, stage: str, request: object) -> Reply:
-        with self._stage(stage), self._waiting_for_device():
-            self._device.send(request)
-            self._answers.append(self._device.recv())
-        return self._answers[-1]

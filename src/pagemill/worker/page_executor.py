@@ -23,7 +23,7 @@ from pagemill.worker.cpu_meter import CpuMeter
 from pagemill.worker.device_lock import device_id
 from pagemill.worker.engine_process import EngineProcess
 from pagemill.worker.engine_supervisor import DeviceUnavailableError, EngineSupervisor, EngineUse
-from pagemill.worker.protocol import DeviceGoneError, PageRead, ReadPage
+from pagemill.worker.protocol import DeviceGoneError, LaneCall, PageRead, ReadPage
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +133,7 @@ class PageExecutor:
         with self._supervisor.turn(request.profile, alone=alone) as turn:
             lane = self._lanes.get()
             try:
-                read: PageRead = lane.call((request, turn.engine.ready.address))
+                read: PageRead = lane.call(LaneCall(request, turn.engine.ready.address))
             except DeviceGoneError:
                 raise _EngineFailedError(turn, self._supervisor.fault_of(turn.engine)) from None
             finally:
@@ -201,7 +201,7 @@ def _request(held: PageLease) -> ReadPage:
         held.fingerprint,
         held.number,
         held.profile,
-        held.existing_text,
+        held.options,
         held.roots,
         held.password,
     )

@@ -1,10 +1,13 @@
 """What a worker, its lanes and its device process say to each other. Nothing here loads native code."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from pagemill.db.records import Fingerprint, PackedPage, PageMetrics
 from pagemill.engine.types import Device, TraceEntry
-from pagemill.request import ExistingText
+from pagemill.profiles import ModelSpec
+from pagemill.request import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class DeviceAddress:
 
 @dataclass(frozen=True)
 class ClaimDevice:
-    """Device process to worker, before it loads anything. The answer is the number of lanes."""
+    """Device process to worker, before it loads anything. Any answer lets it go on."""
 
     device: Device
     cores: int
@@ -39,19 +42,50 @@ class Heartbeat:
 
 @dataclass(frozen=True)
 class ReadPage:
-    """Worker to lane."""
+    """What a lane needs to read a page."""
 
     location: str
     fingerprint: Fingerprint
     number: int
     profile: str
-    existing_text: ExistingText
+    options: ReadOptions
     roots: tuple[str, ...] | None
     password: str | None = field(repr=False)
 
 
 @dataclass(frozen=True)
+class LaneCall:
+    """Worker to lane."""
+
+    page: ReadPage
+    device: DeviceAddress
+
+
+@dataclass(frozen=True)
+class RunModel:
+    """Lane to device process. The inputs are arrays of the model's shapes."""
+
+    model: ModelSpec
+    inputs: Sequence[Any]
+
+
+@dataclass
+class ModelOutputs:
+    """Device process to lane: an output for each input, and their share of the calls that made them.
+
+    `batch_rows` includes padding. A model that the provider cannot run gets UnsupportedModelError instead.
+    """
+
+    outputs: list[Any]
+    cpu_seconds: float = 0
+    busy_seconds: float = 0
+    batch_rows: float = 0
+
+
+@dataclass(frozen=True)
 class PageRead:
+    """Lane to worker."""
+
     page: PackedPage
     metrics: PageMetrics
 

@@ -32,9 +32,7 @@ class WorkerResources:
     def __init__(self, context: RoleContext, settings: Settings, plan: WorkerPlan, store_id: str) -> None:
         if settings.low_impact:
             yield_to_others()
-        # This one loads its libraries while the device process loads its own.
-        self.lanes = [Sandbox(targets.LANE, settings, own_session=settings.low_impact)]
-        self.lanes[0].start()
+        self.lanes: list[Sandbox] = []
         self._context = context
         self._settings = settings
         self._plan = plan
@@ -42,17 +40,14 @@ class WorkerResources:
         self._lock: DeviceLock | None = None
 
     def claim(self, claim: ClaimDevice) -> None:
-        self._release()
+        self.close()
         self._lock = self._take_lock(claim)
         # A GPU's lanes spend part of their time waiting for it, so there are more of them than cores.
         per_core = 1.5 * self._plan.host_share if claim.device.hardware_gpu else 1
         usual = 1 if self._settings.low_impact else min(max(2, int(per_core * claim.cores)), _MAX_LANES)
         count = self._settings.lanes or usual
-        for lane in self.lanes[count:]:
-            lane.close()
-        self.lanes = self.lanes[:count] + [
-            Sandbox(targets.LANE, self._settings, own_session=self._settings.low_impact)
-            for _ in range(len(self.lanes), count)
+        self.lanes = [
+            Sandbox(targets.LANE, self._settings, own_session=self._settings.low_impact) for _ in range(count)
         ]
         for lane in self.lanes:
             lane.start()
@@ -60,9 +55,6 @@ class WorkerResources:
     def close(self) -> None:
         for lane in self.lanes:
             lane.close()
-        self._release()
-
-    def _release(self) -> None:
         if self._lock:
             self._lock.release()
 

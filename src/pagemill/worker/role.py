@@ -12,8 +12,9 @@ from pagemill.broker.consumer import PageConsumer
 from pagemill.broker.publisher import check_broker
 from pagemill.db import fleet, queue
 from pagemill.db.database import Store
-from pagemill.engine.registry import ensure_models, model_folder
-from pagemill.engine.types import EngineError, TraceEntry
+from pagemill.engine.options import EngineOptions
+from pagemill.engine.registry import require_models
+from pagemill.engine.types import EngineError
 from pagemill.errors import StoreUnavailableError
 from pagemill.nouns import plural
 from pagemill.processes.periodic import PeriodicTask
@@ -37,20 +38,12 @@ def serve(context: RoleContext, settings: Settings, broker: Broker, plan: Worker
     with ExitStack() as stack, suppress(StartCancelledError):
         store = stack.enter_context(Store.open(settings))
         check_broker(broker)
-        ensure_profile(settings, plan.profiles[0])
+        require_models(PROFILES[plan.profiles[0]], EngineOptions.of(settings))
         resources = WorkerResources(context, settings, plan, store.id)
         stack.callback(resources.close)
         engine = EngineProcess(settings, plan.profiles[0], resources.claim, context.stop)
         stack.callback(engine.kill)
         _Worker(settings, store, plan, engine, resources.lanes).run(context, broker)
-
-
-def ensure_profile(settings: Settings, profile: str) -> None:
-    try:
-        ensure_models(PROFILES[profile], model_folder(settings.model_dir), offline=settings.offline)
-    except EngineError as error:
-        entry = TraceEntry(settings.provider, None, "fatal", error.reason, "no device was tried")
-        raise EngineError(error.reason, error.detail, [entry]) from None
 
 
 class _Worker:
@@ -161,7 +154,7 @@ class _Worker:
             change = not served and (wanted[other] < own or (wanted[other] == own and dwelt))
         if change:
             try:
-                ensure_profile(self._settings, other)
+                require_models(PROFILES[other], EngineOptions.of(self._settings))
             except EngineError as error:
                 log.warning("Cannot take the profile %s: %s", other, error)
                 supervisor.refused_profiles[other] = now

@@ -7,13 +7,22 @@ import threading
 from pagemill.cores import usable_cores
 from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
-from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
+from pagemill.engine.provider import (
+    Limits,
+    LoadedModel,
+    ModelSession,
+    Outputs,
+    Provider,
+    Session,
+)
 from pagemill.engine.providers import runtime
 from pagemill.engine.types import Device
+from pagemill.profiles import ModelSpec
 
 # The runtime keeps the memory of as many detections as have ever run at once, about 150 MB each.
 _DETECTIONS_AT_ONCE = 4
-# The recognisers whose text with the cheaper GELU has been measured within 0.1 % of their own.
+# GELU by its tanh formula saves 3.5 % of the time. These recognisers' text with it is 0.007 % off, and the
+# limit for a derived model is 0.1 %. Dynamic INT8 saves more, but is 0.15 to 0.37 % off.
 _GOOD_WITH_TANH = ("PP-OCRv6_small_rec_onnx", "PP-OCRv6_tiny_rec_onnx")
 
 
@@ -25,24 +34,29 @@ class CpuProvider(Provider):
         return _CpuSession(models, limits.threads or usable_cores())
 
 
-class _CpuSession(Session):
+class _CpuModel(LoadedModel):
+    def __init__(self, graph: bytes, threads: int, limit: contextlib.AbstractContextManager[object]) -> None:
+        self._session = runtime.create(graph, runtime.session_options(threads), "CPUExecutionProvider", {})
+        self._limit = limit
+
+    def run(self, tensor: Pixels) -> Outputs:
+        with self._limit:
+            return list(self._session.run(None, {"pixels": tensor}))
+
+
+class _CpuSession(ModelSession):
     def __init__(self, models: Models, threads: int) -> None:
-        tanh = models.profile.recogniser.name in _GOOD_WITH_TANH
-        self._detector, self._recogniser = (
-            runtime.create(graph, runtime.session_options(threads), "CPUExecutionProvider", {})
-            for graph in (models.detector(), models.recogniser("fp32-tanh" if tanh else "fp32"))
-        )
-        self._detections = threading.Semaphore(_DETECTIONS_AT_ONCE)
+        self._threads = threads
+        super().__init__(models)
+
+    def load(self, model: ModelSpec) -> LoadedModel:
+        graph = self.models.graph(model, "fp32-tanh" if model.name in _GOOD_WITH_TANH else "fp32")
+        is_large = model.task == "detection"
+        limit = threading.Semaphore(_DETECTIONS_AT_ONCE) if is_large else contextlib.nullcontext()
+        return _CpuModel(graph, self._threads, limit)
 
     def sibling(self) -> Session:
         return self
-
-    def detect(self, tensor: Pixels) -> Detection:
-        with self._detections:
-            return Detection(*self._detector.run(None, {"pixels": tensor}))
-
-    def recognise(self, tensor: Pixels) -> Recognition:
-        return Recognition(*self._recogniser.run(None, {"pixels": tensor}))
 
 
 def _processor_name() -> str:

@@ -2,18 +2,27 @@
 
 import contextlib
 import sys
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from pagemill.engine.inference import Pixels
-from pagemill.engine.models import Models
-from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
+from pagemill.engine.models import Models, Variant
+from pagemill.engine.provider import (
+    Limits,
+    LoadedModel,
+    ModelSession,
+    Outputs,
+    Provider,
+    Session,
+)
 from pagemill.engine.providers import memory, runtime
 from pagemill.engine.providers.cuda_driver import Driver
-from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_HEIGHT, LINE_WIDTHS
+from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device, EngineError
+from pagemill.profiles import ModelSpec
 
 _NAME = "CUDAExecutionProvider"
 _HOW_TO_INSTALL = 'Use `uv run --with "onnxruntime-gpu[cuda,cudnn]" pagemill ...`, or see docs/devices.md.'
@@ -24,13 +33,12 @@ _SHAPES_PER_SESSION = 8
 _OLDEST_CAPABILITY = {12: (6, 0), 13: (7, 5)}
 # TF32 changes the map. With channels last, the first use of a shape takes 4 s instead of 0.2.
 _DETECTOR_SETTINGS = {"use_tf32": "0", "prefer_nhwc": "0"}
+# Channels first is slower in half precision, and takes 2.6 s for a new shape.
 _RECOGNISER_SETTINGS = {"prefer_nhwc": "1"}
-# The recognisers whose text in half precision has been measured within 0.1 % of the processor's.
+# Half precision saves a quarter of the time. These recognisers' text in it is within 0.1 % of the CPU's.
 _GOOD_IN_HALF = ("PP-OCRv6_small_rec_onnx",)
 # Some older cards have no tensor cores, and nothing to gain.
 _AMPERE = (8, 0)
-
-Shape = tuple[int, ...]
 
 
 class CudaProvider(Provider):
@@ -45,8 +53,7 @@ class CudaProvider(Provider):
         # Finds CUDA and cuDNN in NVIDIA's wheels. It prints its complaints, and stdout is for results.
         with contextlib.redirect_stdout(sys.stderr):
             runtime.onnxruntime().preload_dlls()
-        half = models.profile.recogniser.name in _GOOD_IN_HALF and driver.capability(device.index) >= _AMPERE
-        return _CudaSession(device.index, models, pixels, half=half)
+        return _CudaSession(device.index, models, pixels, half=driver.capability(device.index) >= _AMPERE)
 
 
 def _check_versions(driver: Driver, device: Device) -> None:
@@ -90,7 +97,7 @@ class _Captured:
         return [buffer.numpy() for buffer in self._outputs]
 
 
-class _Model:
+class _CudaModel(LoadedModel):
     """One graph in all its shapes."""
 
     def __init__(self, graph: bytes, index: int, shapes: list[Shape], settings: dict[str, str]) -> None:
@@ -102,10 +109,10 @@ class _Model:
         # The runtime keeps captured graphs per thread.
         self._thread = ThreadPoolExecutor(1, "cuda")
 
-    def run(self, tensor: Pixels) -> list[Any]:
+    def run(self, tensor: Pixels) -> Outputs:
         return self._thread.submit(lambda: self._capture(tensor.shape).run(tensor)).result()
 
-    def warm_up(self) -> None:
+    def warm_up(self, shapes: Sequence[Shape]) -> None:
         for shape in self._shapes:
             self._thread.submit(self._capture, shape).result()
 
@@ -132,47 +139,51 @@ class _Model:
         return runtime.create(graph, options, _NAME, common | settings)
 
 
-class _CudaSession(Session):
-    def __init__(self, index: int, models: Models, batch_pixels: int, *, half: bool) -> None:
-        self._index, self._models, self._half = index, models, half
-        self._batch_pixels = batch_pixels
-        self._spare: _Model | None = None
-        pages: list[Shape] = [(1, 1, *shape) for shape in DETECTOR_SHAPES]
-        batches: list[Shape] = [(self.batch_size(width), 1, LINE_HEIGHT, width) for width in LINE_WIDTHS]
-        self._detector = _Model(models.detector(), index, pages, _DETECTOR_SETTINGS)
-        self._recogniser = _Model(
-            models.recogniser("cuda-fp16" if half else "cuda-fp32"), index, batches, _RECOGNISER_SETTINGS
-        )
+class HalfPrecision(LoadedModel):
+    """A recogniser in half precision, whose range dithering can pass. Such a line is read again in single."""
 
-    def batch_size(self, width: int) -> int:
-        return memory.rows_for(width, self._batch_pixels)
+    def __init__(self, half: LoadedModel, load_single: Callable[[], LoadedModel]) -> None:
+        self._half = half
+        self._load_single = load_single
+        self._single: LoadedModel | None = None
 
-    def detect(self, tensor: Pixels) -> Detection:
-        return Detection(*self._detector.run(tensor))
+    def run(self, tensor: Pixels) -> Outputs:
+        classes, probabilities = self._half.run(tensor)
+        # A faulty device gives NaN a second time.
+        for row in np.flatnonzero(~np.isfinite(probabilities).all(axis=1)):
+            self._single = self._single or self._load_single()
+            classes[row], probabilities[row] = (
+                output[0] for output in self._single.run(tensor[row : row + 1])
+            )
+        return classes, probabilities
 
-    def recognise(self, tensor: Pixels) -> Recognition:
-        read = Recognition(*self._recogniser.run(tensor))
-        if self._half:
-            # Dithering can pass the range of half precision. A faulty device gives NaN a second time.
-            for row in np.flatnonzero(~np.isfinite(read.probabilities).all(axis=1)):
-                again = self._single_precision().run(tensor[row : row + 1])
-                read.classes[row], read.probabilities[row] = (output[0] for output in again)
-        return read
-
-    def warm_up(self) -> None:
-        self._detector.warm_up()
-        self._recogniser.warm_up()
+    def warm_up(self, shapes: Sequence[Shape]) -> None:
+        self._half.warm_up(shapes)
 
     def close(self) -> None:
-        self._detector.close()
-        self._recogniser.close()
-        if self._spare:
-            self._spare.close()
+        for loaded in filter(None, (self._half, self._single)):
+            loaded.close()
 
-    def _single_precision(self) -> _Model:
-        if self._spare is None:
-            lines: list[Shape] = [(1, 1, LINE_HEIGHT, width) for width in LINE_WIDTHS]
-            self._spare = _Model(
-                self._models.recogniser("cuda-fp32"), self._index, lines, _RECOGNISER_SETTINGS
-            )
-        return self._spare
+
+class _CudaSession(ModelSession):
+    def __init__(self, index: int, models: Models, batch_pixels: int, *, half: bool) -> None:
+        self._index = index
+        self._half = half
+        self._batch_pixels = batch_pixels
+        super().__init__(models)
+
+    def load(self, model: ModelSpec) -> LoadedModel:
+        batches = self.tensor_shapes(model)
+        if model.task == "detection":
+            return _CudaModel(self.models.graph(model), self._index, batches, _DETECTOR_SETTINGS)
+
+        def recogniser(variant: Variant, shapes: list[Shape]) -> LoadedModel:
+            return _CudaModel(self.models.graph(model, variant), self._index, shapes, _RECOGNISER_SETTINGS)
+
+        if not (self._half and model.name in _GOOD_IN_HALF):
+            return recogniser("cuda-fp32", batches)
+        lines = [(1, 1, *shape) for shape in model.shapes]
+        return HalfPrecision(recogniser("cuda-fp16", batches), lambda: recogniser("cuda-fp32", lines))
+
+    def rows(self, model: ModelSpec, shape: Shape) -> int:
+        return memory.rows_for(model, shape, self._batch_pixels)

@@ -1,16 +1,25 @@
 """ONNX Runtime on DirectML: any Direct3D 12 GPU on Windows."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
-from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
+from pagemill.engine.provider import (
+    Limits,
+    LoadedModel,
+    ModelSession,
+    Outputs,
+    Provider,
+    Session,
+)
 from pagemill.engine.providers import adapters, memory, runtime
-from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_HEIGHT, LINE_WIDTHS
+from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device
+from pagemill.profiles import ModelSpec
 
 _NAME = "DmlExecutionProvider"
 # Small, because every shape has a session that holds buffers of its own.
@@ -27,18 +36,22 @@ class DirectMlProvider(Provider):
         return _DirectMlSession(device.index, models, _BUDGET.affordable_pixels(device, limits))
 
 
-class _Model:
+class _DirectMlModel(LoadedModel):
     """A session per shape: DirectML compiles a graph as a whole only when every dimension is fixed."""
 
     def __init__(self, graph: bytes, adapter: int) -> None:
         self._graph = graph
         self._adapter = adapter
-        self._sessions: dict[tuple[int, ...], Any] = {}
+        self._sessions: dict[Shape, Any] = {}
 
-    def run(self, tensor: Pixels) -> Any:
-        return self.session(tensor.shape).run(None, {"pixels": tensor})
+    def run(self, tensor: Pixels) -> Outputs:
+        return list(self._session(tensor.shape).run(None, {"pixels": tensor}))
 
-    def session(self, shape: tuple[int, ...]) -> Any:
+    def warm_up(self, shapes: Sequence[Shape]) -> None:
+        for shape in shapes:
+            self.run(np.zeros(shape, np.uint8))
+
+    def _session(self, shape: Shape) -> Any:
         if shape not in self._sessions:
             rows, _, height, width = shape
             options = runtime.session_options()
@@ -50,26 +63,14 @@ class _Model:
         return self._sessions[shape]
 
 
-class _DirectMlSession(Session):
+class _DirectMlSession(ModelSession):
     def __init__(self, adapter: int, models: Models, batch_pixels: int) -> None:
+        self._adapter = adapter
         self._batch_pixels = batch_pixels
-        self._detector = _Model(models.detector("directml"), adapter)
-        self._recogniser = _Model(models.recogniser("directml"), adapter)
+        super().__init__(models)
 
-    def batch_size(self, width: int) -> int:
-        return memory.rows_for(width, self._batch_pixels)
+    def load(self, model: ModelSpec) -> LoadedModel:
+        return _DirectMlModel(self.models.graph(model, "directml"), self._adapter)
 
-    def detect(self, tensor: Pixels) -> Detection:
-        return Detection(*self._detector.run(tensor))
-
-    def recognise(self, tensor: Pixels) -> Recognition:
-        return Recognition(*self._recogniser.run(tensor))
-
-    def warm_up(self) -> None:
-        for shape in DETECTOR_SHAPES:
-            self.detect(np.zeros((1, 1, *shape), np.uint8))
-        for width in LINE_WIDTHS:
-            self.recognise(np.zeros((self.batch_size(width), 1, LINE_HEIGHT, width), np.uint8))
-
-    def close(self) -> None:
-        del self._detector, self._recogniser
+    def rows(self, model: ModelSpec, shape: Shape) -> int:
+        return memory.rows_for(model, shape, self._batch_pixels)

@@ -7,8 +7,16 @@ from typing import Any
 from pagemill.cores import usable_cores
 from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
-from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
+from pagemill.engine.provider import (
+    Limits,
+    LoadedModel,
+    ModelSession,
+    Outputs,
+    Provider,
+    Session,
+)
 from pagemill.engine.types import Device, EngineError
+from pagemill.profiles import ModelSpec
 
 
 class OpenVinoProvider(Provider):
@@ -20,8 +28,8 @@ class OpenVinoProvider(Provider):
         return _OpenVinoSession(models, limits.threads or usable_cores())
 
 
-class _OpenVinoSession(Session):
-    def __init__(self, models: Models, threads: int) -> None:
+class _OpenVinoModel(LoadedModel):
+    def __init__(self, graph: bytes, threads: int) -> None:
         core = _core()
         # Some processors default to half precision, in which the detector finds nothing.
         settings = {
@@ -29,20 +37,22 @@ class _OpenVinoSession(Session):
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,
         }
-        self._detector, self._recogniser = (
-            core.compile_model(core.read_model(graph), "CPU", settings)
-            for graph in (models.detector(), models.recogniser())
-        )
-        self._models, self._threads = models, threads
+        self._compiled = core.compile_model(core.read_model(graph), "CPU", settings)
+
+    def run(self, tensor: Pixels) -> Outputs:
+        return list(self._compiled(tensor).to_tuple())
+
+
+class _OpenVinoSession(ModelSession):
+    def __init__(self, models: Models, threads: int) -> None:
+        self._threads = threads
+        super().__init__(models)
+
+    def load(self, model: ModelSpec) -> LoadedModel:
+        return _OpenVinoModel(self.models.graph(model), self._threads)
 
     def sibling(self) -> Session:
-        return _OpenVinoSession(self._models, self._threads)
-
-    def detect(self, tensor: Pixels) -> Detection:
-        return Detection(*self._detector(tensor).to_tuple())
-
-    def recognise(self, tensor: Pixels) -> Recognition:
-        return Recognition(*self._recogniser(tensor).to_tuple())
+        return _OpenVinoSession(self.models, self._threads)
 
 
 def _core() -> Any:

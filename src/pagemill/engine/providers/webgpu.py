@@ -3,17 +3,25 @@
 import logging
 import os
 import sys
+from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 
 from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
-from pagemill.engine.provider import Detection, Limits, Provider, Recognition, Session
+from pagemill.engine.provider import (
+    Limits,
+    LoadedModel,
+    ModelSession,
+    Outputs,
+    Provider,
+    Session,
+)
 from pagemill.engine.providers import adapters, memory, runtime, vulkan
-from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_HEIGHT, LINE_WIDTHS
+from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device, EngineError
+from pagemill.profiles import ModelSpec
 
 log = logging.getLogger(__name__)
 
@@ -88,39 +96,40 @@ class WebGpuProvider(Provider):
         return hardware or (found if os.environ.get(_ALLOW_SOFTWARE) == "1" else [])
 
 
-class _WebGpuSession(Session):
+class _WebGpuModel(LoadedModel):
+    """Half precision, channels first and other numbers of dispatches a submission were no faster."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = runtime.session_options()
+        # With 64-bit integers, the casts after ArgMax stay on the device.
+        settings = {"powerPreference": "high-performance", "enableInt64": "1"}
+        options.add_provider_for_devices(adapters.runtime_devices(_NAME)[:1], settings)
+        self._session = runtime.create(graph, options, _NAME)
+
+    def run(self, tensor: Pixels) -> Outputs:
+        return list(self._session.run(None, {"pixels": tensor}))
+
+    def warm_up(self, shapes: Sequence[Shape]) -> None:
+        for shape in shapes:
+            self.run(np.zeros(shape, np.uint8))
+
+
+class _WebGpuSession(ModelSession):
     def __init__(self, models: Models, batch_pixels: int, *, warm: bool) -> None:
         self._batch_pixels = batch_pixels
         self._warm = warm
-        self._detector, self._recogniser = _load(models.detector()), _load(models.recogniser())
+        super().__init__(models)
 
-    def batch_size(self, width: int) -> int:
-        return memory.rows_for(width, self._batch_pixels)
+    def load(self, model: ModelSpec) -> LoadedModel:
+        return _WebGpuModel(self.models.graph(model))
 
-    def detect(self, tensor: Pixels) -> Detection:
-        return Detection(*self._detector.run(None, {"pixels": tensor}))
-
-    def recognise(self, tensor: Pixels) -> Recognition:
-        return Recognition(*self._recogniser.run(None, {"pixels": tensor}))
+    def rows(self, model: ModelSpec, shape: Shape) -> int:
+        return memory.rows_for(model, shape, self._batch_pixels)
 
     def warm_up(self) -> None:
-        if not self._warm:  # A software adapter would need minutes.
-            return
-        for shape in DETECTOR_SHAPES:
-            self.detect(np.zeros((1, 1, *shape), np.uint8))
-        for width in LINE_WIDTHS:
-            self.recognise(np.zeros((self.batch_size(width), 1, LINE_HEIGHT, width), np.uint8))
-
-    def close(self) -> None:
-        del self._detector, self._recogniser
-
-
-def _load(graph: bytes) -> Any:
-    options = runtime.session_options()
-    # With 64-bit integers, the casts after ArgMax stay on the device.
-    settings = {"powerPreference": "high-performance", "enableInt64": "1"}
-    options.add_provider_for_devices(adapters.runtime_devices(_NAME)[:1], settings)
-    return runtime.create(graph, options, _NAME)
+        # A software adapter would need minutes.
+        if self._warm:
+            super().warm_up()
 
 
 def _uses_vulkan() -> bool:
