@@ -13,9 +13,9 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from pagemill.coordinator.inspector import Export, FinishFolder
 from pagemill.db.database import Store
-from pagemill.export.writer import DocumentOutcome
+from pagemill.db.documents import DocumentOutcome
+from pagemill.export.calls import ExportDocument, FinishFolder
 from pagemill.output_names import output_names
 from pagemill.processes.sandbox import Sandbox
 from pagemill.processes.targets import EXPORTER
@@ -39,10 +39,8 @@ class Exporter:
         place = {"location": f"{source}/{path}", "path": path, "output_name": next(output_names(path))}
         document = replace(self.held.document, job_id=job, **place)
         request = self.held.request.model_copy(update={"output": str(out)})
-        self.child.call(
-            Export(replace(self.held, document=document, request=request), DocumentOutcome("done", None))
-        )
-        self.child.call(FinishFolder(str(out), job, None))
+        self.child.call(ExportDocument(document, request, DocumentOutcome("done"), has_written=False))
+        self.child.call(FinishFolder(str(out), job, None, None, True, request.sources[0]))
 
     def fill(self, name, inputs):
         """A folder as earlier jobs left it. `inputs` are locations with their outputs' names."""

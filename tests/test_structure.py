@@ -2,10 +2,12 @@ import ast
 import pkgutil
 from collections import defaultdict
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import pagemill
+from pagemill.export.formats import FORMATS, Format
 from pagemill.processes import targets
 
 SOURCES = sorted(Path(pagemill.__file__).parent.rglob("*.py"))
@@ -24,3 +26,10 @@ def test_no_two_classes_share_a_name():
             if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
                 homes[node.name].append(path.name)
     assert {name: files for name, files in homes.items() if len(files) > 1} == {}
+
+
+def test_the_table_of_formats_is_complete():
+    assert set(FORMATS) == set(get_args(Format))
+    assert len({format.suffix for format in FORMATS.values()}) == len(FORMATS)
+    for format in FORMATS.values():
+        assert callable(pkgutil.resolve_name(f"pagemill.export.formats.{format.writer}"))

@@ -1,4 +1,4 @@
-"""Errors that users see. Each class carries the exit code of the command that it ends."""
+"""Errors that users see. Each has a `code` for programs, and the exit code of the command that it ends."""
 
 from typing import TYPE_CHECKING
 
@@ -9,21 +9,27 @@ if TYPE_CHECKING:
 class PagemillError(Exception):
     """Base of every error that pagemill raises on purpose."""
 
+    code = "unavailable"
     exit_code = 1
 
 
 class UsageError(PagemillError):
     """The request, a flag or a setting is wrong."""
 
+    code = "invalid_request"
     exit_code = 2
 
 
 class NotFoundError(UsageError):
     """No such job or document."""
 
+    code = "not_found"
+
 
 class ConflictError(UsageError):
     """The request does not fit the state that the job is in."""
+
+    code = "conflict"
 
 
 class StartError(PagemillError):

@@ -67,7 +67,7 @@ def _read_one(
     try:
         loaded = loader.load(file, number, password=password, existing_text=options.existing_text)
     except DocumentError as error:
-        return Page(number, "failed", error=f"{error.code}: {error.message}")
+        return Page(number, "failed", error=f"{error.code}: {error.message}", error_code=error.code)
     used = EngineInfo(engine.device.provider, engine.device.name, engine.profile.name)
     return replace(
         read_page(loaded, engine, engine.profile), engine=used, provenance=engine.profile.provenance

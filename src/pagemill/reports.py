@@ -94,6 +94,7 @@ class DocumentStatus(Report):
     error: str | None
     skip_reason: str | None
     warnings: list[str] = Field(default_factory=list, description="Sentences about its outputs.")
+    error_code: str | None = Field(default=None, description="Of the first error, such as `damaged`.")
 
 
 class PageStatus(Report):
@@ -103,6 +104,7 @@ class PageStatus(Report):
     state: str = Field(description="waiting, running, done, failed or cancelled")
     error: str | None
     result: dict[str, Any] | None = Field(description="The page as it stands in the `json` format.")
+    error_code: str | None = None
 
 
 class JobList(Report):

@@ -18,6 +18,7 @@ from pydantic import (
 
 from pagemill import page_ranges
 from pagemill.errors import UsageError, describe_invalid
+from pagemill.export.formats import Format as Format
 from pagemill.folder_identity import FolderIdentity
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 
@@ -35,7 +36,6 @@ _LENGTHS = {
     "pages": (200_000, "characters"),
 }
 
-Format = Literal["txt", "json", "pdf", "pdfa", "hocr", "alto", "page", "jsonl", "overlay"]
 Priority = Literal["high", "normal", "low"]
 ExistingText = Literal["keep", "redo"]
 

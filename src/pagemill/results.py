@@ -11,6 +11,21 @@ Box = tuple[int, int, int, int]
 ReadStatus = Literal["read", "native", "blank", "failed"]
 # Its name in the first release.
 PageStatus = ReadStatus
+Direction = Literal["ltr", "rtl", "ttb"]
+RegionKind = Literal[
+    "heading",
+    "paragraph",
+    "list_item",
+    "table",
+    "figure",
+    "caption",
+    "footnote",
+    "formula",
+    "marginal",
+    "page_header",
+    "page_footer",
+    "page_number",
+]
 Flag = Literal["low_confidence", "ink_without_text", "uncertain_rotation", "unsupported_script"]
 
 
@@ -28,7 +43,8 @@ class Line:
     """One printed line.
 
     `quad` runs clockwise from the top left corner of the text as it is read. `block` and
-    `paragraph` count from 0 across the page, in reading order.
+    `paragraph` count from 0 across the page, in reading order. `id` is unique on its page, and
+    `script` is an ISO 15924 code.
     """
 
     text: str
@@ -37,6 +53,25 @@ class Line:
     words: tuple[Word, ...] = ()
     block: int = 0
     paragraph: int = 0
+    id: str = ""
+    script: str = "Zyyy"
+    direction: Direction = "ltr"
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """A part of a page, with the ids of its lines in reading order."""
+
+    kind: RegionKind
+    box: Box
+    lines: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {"kind": self.kind, "box": list(self.box), "lines": list(self.lines)}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(fields["kind"], tuple(fields["box"]), tuple(fields["lines"]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +105,7 @@ class Provenance:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """A page's lines in reading order. `rotation` is the clockwise turn that sets its text upright."""
+    """Lines and regions in reading order. `rotation` is the clockwise turn that sets the text upright."""
 
     number: int
     status: ReadStatus
@@ -85,6 +120,8 @@ class Page:
     cpu_seconds: float = 0.0
     stage_seconds: tuple[tuple[str, float], ...] = ()
     provenance: Provenance | None = None
+    regions: tuple[Region, ...] = ()
+    error_code: str | None = None
 
     @property
     def text(self) -> str:
@@ -97,6 +134,7 @@ class Page:
             "number": self.number,
             "status": self.status,
             "error": self.error,
+            "error_code": self.error_code,
             "width": self.width,
             "height": self.height,
             "dpi": self.dpi,
@@ -104,6 +142,7 @@ class Page:
             "flags": list(self.flags),
             "text": self.text,
             "lines": [_line_to_json(line) for line in self.lines],
+            "regions": [region.to_json() for region in self.regions],
             "engine": engine
             and {"provider": engine.provider, "device": engine.device, "profile": engine.profile},
             "provenance": self.provenance and self.provenance.to_json(),
@@ -127,16 +166,21 @@ class Page:
             cpu_seconds=page["cpu_seconds"],
             stage_seconds=tuple(page["stage_seconds"].items()),
             provenance=Provenance.from_json(page["provenance"]) if page.get("provenance") else None,
+            regions=tuple(map(Region.from_json, page.get("regions", ()))),
+            error_code=page.get("error_code"),
         )
 
 
 def _line_to_json(line: Line) -> dict[str, Any]:
     return {
+        "id": line.id,
         "text": line.text,
         "confidence": line.confidence,
         "quad": [list(point) for point in line.quad],
         "block": line.block,
         "paragraph": line.paragraph,
+        "script": line.script,
+        "direction": line.direction,
         "words": [{"text": w.text, "confidence": w.confidence, "box": list(w.box)} for w in line.words],
     }
 
@@ -144,4 +188,8 @@ def _line_to_json(line: Line) -> dict[str, Any]:
 def _line_from_json(line: dict[str, Any]) -> Line:
     a, b, c, d = ((x, y) for x, y in line["quad"])
     words = tuple(Word(w["text"], w["confidence"], tuple(w["box"])) for w in line["words"])
-    return Line(line["text"], line["confidence"], (a, b, c, d), words, line["block"], line["paragraph"])
+    # An older server sends none of these.
+    labels = {name: line[name] for name in ("id", "script", "direction") if name in line}
+    return Line(
+        line["text"], line["confidence"], (a, b, c, d), words, line["block"], line["paragraph"], **labels
+    )

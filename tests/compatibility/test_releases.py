@@ -9,6 +9,7 @@ from pagemill.cli import app
 from tests.compatibility.declared import REQUIRES, declared
 from tests.compatibility.observed import archive, observed
 from tests.compatibility.record import RELEASED, python_names
+from tests.support.json_values import holds
 
 RELEASES = sorted(RELEASED.iterdir())
 OBSERVED = ("field", "file", "stream", "task", "queue", "consumer group", "dashboard", "metric")
@@ -52,15 +53,6 @@ def test_fields_queues_streams_and_metrics_are_kept(tmp_path, model_dir, redis_s
         assert sorted(line for line in promises(release) - found if line.startswith(OBSERVED)) == []
 
 
-def holds(new, old):
-    """Whether a JSON value has all of another's content, and perhaps more fields."""
-    if isinstance(old, dict):
-        return all(key in new and holds(new[key], value) for key, value in old.items())
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
-    return new == old
-
-
 @each_release
 def test_a_released_home_opens_exports_and_searches(release, tmp_path, model_dir):
     with tarfile.open(release / "home.tar.xz") as tar:
@@ -72,6 +64,7 @@ def test_a_released_home_opens_exports_and_searches(release, tmp_path, model_dir
 
         exported = system.cli("export", job["id"], "-o", "again", "-f", "txt,json,alto,hocr,page", code=1)
         assert "torn.png: damaged" in exported.stderr
+        assert system.manifest(tmp_path / "again")["torn.png"]["error_code"] == "damaged"
         old, new = tmp_path / "out" / "box", tmp_path / "again" / "box"
         assert (new / "ledger.txt").read_bytes() == (old / "ledger.txt").read_bytes()
         assert holds(*(json.loads((folder / "ledger.json").read_bytes()) for folder in (new, old)))

@@ -62,12 +62,12 @@ def test_the_first_lost_lease_is_free_and_three_more_set_the_page_aside(store):
 
 def test_only_a_pages_own_faults_use_up_its_attempts(store):
     job = add_job(store)
-    setbacks = [AttemptError("interrupted", "device", delay=EXPIRED)] * 5
-    setbacks += [
+    failures = [AttemptError("interrupted", "device", delay=EXPIRED)] * 5
+    failures += [
         AttemptError(kind, "decoder\0\udce9", charged=True, delay=EXPIRED)
         for kind in ("crash", "hang", "crash")
     ]
-    for failure in setbacks:
+    for failure in failures:
         assert jobs.get(store, job).pages.failed == 0
         pages.give_back(store, claim(store, *dispatch_all(store)), failure, PageMetrics())
         queue.return_to_backlog(store)
@@ -136,5 +136,5 @@ def test_an_export_whose_lease_ran_out_is_counted_once(store):
     (stale,), (current,) = (documents.lease(store, "read", 1, seconds) for seconds in (EXPIRED, 60))
     assert documents.lease(store, "read", 1, 60) == []
     for held in (stale, current, current):
-        documents.record_exports(store, [(held, "done", None)])
+        documents.record_exports(store, [(held, documents.DocumentOutcome("done"))])
     assert jobs.get(store, job).documents.open == 0

@@ -19,6 +19,7 @@ from pagemill.db import documents, jobs, migrate, results
 from pagemill.db.database import Store
 from pagemill.settings import Settings
 from tests.support.backlog import add_job, close_jobs, read_all
+from tests.support.json_values import holds
 from tests.support.servers import postgres_programs
 
 RELEASED = sorted((Path(__file__).parent / "released").glob("*.json"))
@@ -57,7 +58,8 @@ def test_a_released_store_opens_whole_and_its_jobs_go_on(sample, settings):
         listed = documents.listing(store, saved["finished_job"], limit=10)
         pages = {d.path: [page.to_json() for page in results.finished_pages(store, d.id)] for d in listed}
         for path, expected in saved["pages"].items():
-            assert [{key: page[key] for key in expected[0]} for page in pages[path]] == expected
+            assert holds(pages[path], expected)
+            assert all(page["error_code"] in page["error"] for page in pages[path] if page["error"])
 
         assert read_all(store) == 2
         close_jobs(store)

@@ -14,8 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 from pagemill.db.documents import Document
 from pagemill.db.records import Fingerprint
 from pagemill.documents.pdf_pixels import render
+from pagemill.export.formats import FORMATS
 from pagemill.export.formats.context import ExportContext
-from pagemill.export.formats.text import WRITERS
 from pagemill.profiles import PROFILES
 from pagemill.results import EngineInfo, Line, Page, Word
 from tests.support.needs import require
@@ -107,11 +107,11 @@ def export(kind, source, pages, *, name=None, warnings=None, **options):
     made = []
     with ExitStack() as stack:
 
-        def create(suffix):
-            made.append(source.with_name(f"{source.stem}-out{suffix}"))
+        def create(part):
+            made.append(source.with_name(f"{source.stem}-out{part}{FORMATS[kind].suffix}"))
             return stack.enter_context(made[-1].open("w+b"))
 
-        WRITERS[kind](context, create)
+        FORMATS[kind].write(context, create)
     return made
 
 

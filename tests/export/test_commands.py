@@ -17,7 +17,8 @@ from typer.testing import CliRunner
 from pagemill.cli import app
 from pagemill.db import control, documents, jobs
 from pagemill.errors import DocumentError, NotFoundError, UsageError
-from pagemill.export.on_demand import MEDIA_TYPES, Renderer
+from pagemill.export.formats import FORMATS
+from pagemill.export.on_demand import Renderer
 from tests.documents import build
 from tests.export import made
 from tests.support import stored_pages
@@ -159,7 +160,7 @@ def test_the_renderer_makes_every_format_for_many_threads(system):
         return content
 
     with closing(Renderer(system.settings)) as renderer, ThreadPoolExecutor(2) as pool:
-        contents = dict(zip(MEDIA_TYPES, pool.map(render, MEDIA_TYPES), strict=True))
+        contents = dict(zip(FORMATS, pool.map(render, FORMATS), strict=True))
         assert contents["json"] == (system.out / "a" / "scan.json").read_bytes()
         assert made.pdfium_texts(contents["pdf"]) == made.pdfium_texts(system.out / "a" / "scan.pdf")
         assert b'name="page" value="2"' in contents["page"]

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from lxml import etree
 
-from pagemill.export.formats.text import PER_PAGE, SUFFIXES
+from pagemill.export.formats import FORMATS
 from tests.export import made
 from tests.support.system import System
 
@@ -27,7 +27,7 @@ def system(tmp_path_factory, shared, model_dir):
     folder = tmp_path_factory.mktemp("corpus") / "system"
     with closing(System(folder, model_dir, provider="cpu", profile="standard", lanes=None)) as system:
         corpus = shared / "corpus" / "formats"
-        system.cli("run", corpus, "-o", system.out, "-f", ",".join(SUFFIXES), code=1, timeout=1100)
+        system.cli("run", corpus, "-o", system.out, "-f", ",".join(FORMATS), code=1, timeout=1100)
         yield system
 
 
@@ -62,15 +62,15 @@ def test_each_file_has_its_outcome_and_pages(system, expected):
 
 
 def test_each_readable_file_has_every_format(system, expected):
-    for kind in SUFFIXES:
+    for kind in FORMATS:
         paths = files(system, kind)
         for name, facts in expected.items():
             if kind == "pdfa" and name in NO_PDFA:
                 assert "pdfa_impossible" in system.manifest()[name]["error"]
             else:
-                assert len(paths[name]) == (facts["pages"] if kind in PER_PAGE else min(facts["pages"], 1)), (
-                    name
-                )
+                assert len(paths[name]) == (
+                    facts["pages"] if FORMATS[kind].per_page else min(facts["pages"], 1)
+                ), name
     system.cli("verify", system.out, "--allow-failed")
 
 

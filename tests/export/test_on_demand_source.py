@@ -1,7 +1,6 @@
 """What is made on demand shows the file that was recognised, or is refused."""
 
 import os
-from unittest.mock import Mock
 
 import pytest
 
@@ -9,8 +8,8 @@ from pagemill.db import documents, jobs
 from pagemill.db.database import Store
 from pagemill.db.documents import Found, Inspection
 from pagemill.db.records import Fingerprint
-from pagemill.export.on_demand import RenderImage, RenderOutput
-from pagemill.export.process import _Process
+from pagemill.export.calls import RenderImage, RenderOutput
+from pagemill.export.render import Rendering
 from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
 from pagemill.storage import sources
@@ -31,8 +30,7 @@ def test_an_original_that_is_swapped_after_its_check_is_not_shown(tmp_path, monk
         documents.record_inspections(store, [(held, Inspection(known, [1]))])
         backlog.commit(store, backlog.claim(store, backlog.dispatch_all(store)[0]), "First")
 
-        process, document_id = _Process(Mock(), settings), held.document.id
-        process._store = store
+        process, document_id = Rendering(store, settings, lambda: None), held.document.id
         call = (
             RenderImage(document_id, 1, 99)
             if kind == "picture"

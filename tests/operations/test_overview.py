@@ -74,8 +74,7 @@ def test_finish_times_follow_priorities_and_sharing(store):
 def test_each_trouble_gets_its_sentence(store):
     add_job(store, 5)
     add_job(store, 5, profile="accurate")
-    trace = "cuda (Card): skipped: driver_version_unsupported: too old\ncpu (Core): selected: fine"
-    add_worker(store, "auto", provider="cpu", trace=trace)
+    add_worker(store, "auto", provider="cpu", passed_over="cuda (Card): driver_version_unsupported")
     add_worker(store, "chosen", provider="cpu", trace="cpu (Core): selected: fine")
     add_worker(store, "lost", silent=2 * LEASE)
     add_worker(store, "stopped", silent=2 * LEASE, state="stopped")

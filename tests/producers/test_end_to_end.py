@@ -16,7 +16,7 @@ from standardwebhooks import Webhook
 from pagemill import Client
 from pagemill.client import RefusedError, UnavailableError
 from pagemill.errors import UsageError
-from pagemill.export.on_demand import MEDIA_TYPES
+from pagemill.export.formats import FORMATS
 from pagemill.request import Format
 from tests.support.api import Receiver, api_url
 from tests.support.needs import require
@@ -70,7 +70,9 @@ def test_an_upload_comes_back_in_every_format(http, tmp_path):
         result = http.get(
             f"{url}/result", params={"format": name} | ({"page": 2} if name in ("page", "overlay") else {})
         )
-        assert (result.status_code, result.headers["content-type"]) == (200, MEDIA_TYPES[name]), result.text
+        assert (result.status_code, result.headers["content-type"]) == (200, FORMATS[name].media_type), (
+            result.text
+        )
         assert result.content and result.headers["content-disposition"].startswith("attachment")
     assert http.get(f"{url}/result?format=page").status_code == 422
     assert http.get(f"{url}/result?format=page&page=9").status_code == 404

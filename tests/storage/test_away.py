@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 from pagemill.db import jobs
-from pagemill.export.formats import text
 from tests.storage.test_watch import Watch
 from tests.support import mill
 
@@ -49,12 +48,12 @@ def test_no_output_is_made_from_a_source_that_was_swapped_and_put_back(local, tm
     def copy(context, create):
         path = context.source()
         real = path.rename(tmp_path / "real")
-        create(".pdf").write(mill.scan(path, "other").read_bytes())
+        create("").write(mill.scan(path, "other").read_bytes())
         real.replace(path)
 
     source = mill.scan(tmp_path / "in" / "a.pdf", "first")
     leases = mill.read(*local, source, output=tmp_path / "out", formats=("txt", "pdf"))
-    monkeypatch.setitem(text.WRITERS, "pdf", copy)
+    mill.replace_writer(monkeypatch, "pdf", copy)
     # File times have a grain of some milliseconds.
     while mill.scan(tmp_path / "clock").stat().st_ctime_ns <= os.stat(source).st_ctime_ns:
         pass

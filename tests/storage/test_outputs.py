@@ -9,7 +9,6 @@ from pagemill.db import documents, jobs
 from pagemill.discovery.tree import Tree
 from pagemill.discovery.walk import walk
 from pagemill.errors import DocumentError
-from pagemill.export.formats import text
 from pagemill.export.manifest import open_manifest
 from pagemill.export.writer import export_document
 from pagemill.request import AcceptedRequest
@@ -147,11 +146,11 @@ def test_two_writers_lose_no_line_and_share_no_name(local, inbox, out):
 
 def test_a_format_that_cannot_be_made_costs_only_itself(local, inbox, out, monkeypatch):
     def refuse(context, create):
-        create(".pdf").write(b"half")
+        create("").write(b"half")
         raise DocumentError("impossible", "No.")
 
-    monkeypatch.setitem(text.WRITERS, "pdf", refuse)
-    monkeypatch.setitem(text.WRITERS, "hocr", lambda context, create: context.warn("Mind this."))
+    mill.replace_writer(monkeypatch, "pdf", refuse)
+    mill.replace_writer(monkeypatch, "hocr", lambda context, create: context.warn("Mind this."))
     outcomes = mill.run(
         *local, mill.scan(inbox / "a.pdf"), output=out, formats=("txt", "pdf", "json", "hocr")
     )

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from pagemill.export.formats import text
 from pagemill.export.manifest import open_manifest
 from pagemill.export.manifest.completeness import mark_finished
 from pagemill.export.manifest.folder import FolderManifest
@@ -21,9 +20,9 @@ BOTH = ("txt", "pdf")
 @pytest.fixture
 def box(tmp_path, monkeypatch):
     def write_pdf(context, create):
-        create(".pdf").write(mill.pdf_bytes(f"made from {context.document.path}"))
+        create("").write(mill.pdf_bytes(f"made from {context.document.path}"))
 
-    monkeypatch.setitem(text.WRITERS, "pdf", write_pdf)
+    mill.replace_writer(monkeypatch, "pdf", write_pdf)
     return mill.scan(tmp_path / "box" / "scan.tif", "first").parent
 
 
@@ -58,7 +57,7 @@ def test_it_is_left_alone_by_a_job_that_does_not_read_it(local, box):
 def test_an_output_that_a_job_has_read_is_an_original_from_then_on(local, box, monkeypatch):
     mill.run(*local, box, output=box, formats=BOTH)
     mill.run(*local, box / "scan.pdf", output=box)
-    monkeypatch.setitem(text.WRITERS, "pdf", lambda context, create: create(".pdf").write(b"newer"))
+    mill.replace_writer(monkeypatch, "pdf", lambda context, create: create("").write(b"newer"))
     mill.run(*local, box / "scan.tif", output=box, formats=BOTH)
     assert problems(box, local[1]) == []
 
@@ -155,11 +154,11 @@ from pagemill.db.database import Store
 from tests.support import mill
 
 def hang(context, create):
-    create(".txt").write(b"half")
+    create("").write(b"half")
     print(flush=True)
     input()
 
-text.WRITERS["txt"] = hang
+text.write_txt = hang
 settings = Settings(home=Path(sys.argv[1], "..", "other"))
 mill.run(Store.open(settings), settings, sys.argv[1], output=sys.argv[1])
 """

@@ -3,10 +3,10 @@
 import hashlib
 import itertools
 
-from pagemill.coordinator.document_steps import outcome_of
 from pagemill.db import documents, jobs, pages, queue
 from pagemill.db.documents import Found, Inspection
 from pagemill.db.records import Fingerprint, PackedPage, PageMetrics
+from pagemill.db.results import outcome_of
 from pagemill.request import AcceptedRequest
 from pagemill.results import EngineInfo, Line, Page, Word
 
@@ -53,9 +53,6 @@ def read_all(store, **result):
 def close_jobs(store):
     """Export and finish whatever is ready for it."""
     while leases := documents.lease(store, "read", 100, 60):
-        outcomes = [outcome_of(store, held.document) for held in leases]
-        documents.record_exports(
-            store, [(h, f.state, f.error) for h, f in zip(leases, outcomes, strict=True)]
-        )
+        documents.record_exports(store, [(held, outcome_of(store, held.document)) for held in leases])
     while held := jobs.lease(store, 60):
         jobs.finish(store, held)

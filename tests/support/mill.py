@@ -9,6 +9,7 @@ from pagemill.db.documents import Inspection
 from pagemill.db.records import Fingerprint
 from pagemill.discovery.tree import Tree
 from pagemill.discovery.walk import walk
+from pagemill.export.formats import FORMATS
 from pagemill.export.manifest import open_manifest
 from pagemill.export.manifest.completeness import mark_finished
 from pagemill.export.writer import export_document, finish_folder
@@ -64,7 +65,7 @@ def export(store, settings, leases):
         ]
         finish_folder(manifest, leases[0].document.job_id)
         mark_finished(manifest, leases[0].request.sources[0], settings)
-    documents.record_exports(store, [(held, outcome.state, outcome.error) for held, outcome in outcomes])
+    documents.record_exports(store, outcomes)
     backlog.close_jobs(store)
     return {held.document.path: outcome for held, outcome in outcomes}
 
@@ -80,3 +81,7 @@ def lines(output, settings):
 
 def texts(folder):
     return {p.relative_to(folder).as_posix(): p.read_text().strip() for p in Path(folder).rglob("*.txt")}
+
+
+def replace_writer(monkeypatch, format, writer):
+    monkeypatch.setattr(f"pagemill.export.formats.{FORMATS[format].writer.replace(':', '.')}", writer)

@@ -14,7 +14,7 @@ from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
 from pagemill.api.problems import documented
 from pagemill.db import documents, jobs, review
 from pagemill.errors import DocumentError
-from pagemill.export.on_demand import PER_PAGE, SUFFIXES
+from pagemill.export.formats import FORMATS
 from pagemill.logs import one_line
 from pagemill.output_names import fold
 from pagemill.request import Format
@@ -69,8 +69,8 @@ def _archive(deps: Dependencies, job: jobs.Job, format: Format) -> Iterator[byte
             while fold(stem) in taken:
                 stem += f".{document.id}"
             taken.add(fold(stem))
-            for page in review.page_numbers(deps.store, document.id) if format in PER_PAGE else [None]:
-                name = stem + ("" if page is None else f".{page:04}") + SUFFIXES[format]
+            for page in review.page_numbers(deps.store, document.id) if FORMATS[format].per_page else [None]:
+                name = stem + FORMATS[format].ending(page)
                 try:
                     with (
                         deps.renderer.result(document.id, format, page) as (path, missing),

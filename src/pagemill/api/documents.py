@@ -14,7 +14,7 @@ from pagemill.api.jobs import Limit
 from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
 from pagemill.api.problems import documented
 from pagemill.db import documents, jobs, listings
-from pagemill.export.on_demand import MEDIA_TYPES, PER_PAGE, SUFFIXES
+from pagemill.export.formats import FORMATS
 from pagemill.reports import DocumentList, DocumentStatus, PageList
 from pagemill.request import Format
 
@@ -63,7 +63,7 @@ def list_pages(
     response_class=FileResponse,
     responses={
         200: {
-            "content": {kind.partition(";")[0]: {} for kind in MEDIA_TYPES.values()},
+            "content": {format.media_type.partition(";")[0]: {} for format in FORMATS.values()},
             "headers": DOCUMENTED_HEADERS,
         }
     }
@@ -81,16 +81,16 @@ async def get_result(
 
 def _render(deps: Dependencies, document_id: int, format: Format, page: int | None) -> Response:
     document, _ = listings.document(deps.store, document_id)
-    if page is None and format in PER_PAGE and document.pages_total == 1:
+    if page is None and FORMATS[format].per_page and document.pages_total == 1:
         page = listings.page_statuses(deps.store, document_id, 0, 1)[0].number
     name = posixpath.basename(document.output_name).encode(errors="replace").decode()
-    name += ("" if page is None else f".{page:04}") + SUFFIXES[format]
+    name += FORMATS[format].ending(page)
     with ExitStack() as stack:
         path, missing = stack.enter_context(deps.renderer.result(document_id, format, page))
         # hOCR is HTML. A browser is not to run it as a page of this site.
         headers = {"Content-Security-Policy": "sandbox"}
         headers |= missing_headers(len(missing), missing.describe() if missing else None)
-        response = _TemporaryFile(path, headers=headers, media_type=MEDIA_TYPES[format], filename=name)
+        response = _TemporaryFile(path, headers=headers, media_type=FORMATS[format].media_type, filename=name)
         response.cleanup = stack.pop_all()
     return response
 

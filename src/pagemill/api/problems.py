@@ -12,7 +12,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from pagemill.errors import DocumentError, PagemillError, describe_invalid, shorten
-from pagemill.jobs.submit import error_code
 from pagemill.reports import Report
 
 log = logging.getLogger(__name__)
@@ -69,7 +68,7 @@ def _answer(request: Request, error: Exception) -> Response:
                 {"no_such_page": 404, "stopping": 503}.get(error.code, 409), error.message, error.code
             )
         case PagemillError():
-            code = error_code(error)
+            code = error.code
             if code == "unavailable":
                 log.warning("%s", error)
             return problem(_STATUSES[code], str(error), code)

@@ -10,7 +10,7 @@ import uvicorn
 
 from pagemill.api.app import create_app
 from pagemill.api.dependencies import Dependencies, has_keys
-from pagemill.api.guard import is_loopback
+from pagemill.browser_guard import is_loopback
 from pagemill.db.database import Store
 from pagemill.errors import StartError, UsageError
 from pagemill.export.on_demand import Renderer

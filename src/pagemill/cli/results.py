@@ -50,10 +50,10 @@ def export(
             update=changes | {"rotate_pages": rotate_pages or found.request.rotate_pages}
         )
         counts: Counter[str] = Counter()
-        for outcome in export_job(store, settings, found, request, password):
-            counts[outcome.outcome.state if outcome.outcome else "open"] += 1
-            for note in filter(None, (outcome.outcome and outcome.outcome.error, *outcome.warnings)):
-                say(f"{outcome.path}: {note}")
+        for path, outcome in export_job(store, settings, found, request, password):
+            counts[outcome.state if outcome else "open"] += 1
+            for note in filter(None, (outcome.error, *outcome.warnings)) if outcome else ():
+                say(f"{path}: {note}")
     failures = counts["partial"] + counts["failed"]
     say(f"Files: {counts['done']:,} done, {failures:,} with failures, {counts['skipped']:,} skipped")
     say(f"Outputs: {folder}")

@@ -4,16 +4,18 @@ import errno
 import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal, TypeVar
 
-from pagemill.coordinator.inspector import Export, Inspect
 from pagemill.db import documents
 from pagemill.db.database import Store
-from pagemill.db.documents import DocumentLease, Inspection
+from pagemill.db.documents import DocumentLease, DocumentOutcome, Inspection
 from pagemill.db.pages import MAX_FAULTS
+from pagemill.db.results import outcome_of
 from pagemill.errors import DocumentError
+from pagemill.export.calls import ExportDocument
 from pagemill.export.manifest.base import OutputAwayError
-from pagemill.export.writer import DocumentOutcome, SourceAwayError, outcome_of
+from pagemill.export.writer import SourceAwayError
 from pagemill.processes.sandbox import ChildFailedError, Sandbox, SandboxClosedError
 from pagemill.processes.targets import Target
 from pagemill.settings import Settings
@@ -51,13 +53,7 @@ class DocumentSteps:
         return self._batch("new", self._inspect, lambda done: documents.record_inspections(self._store, done))
 
     def export_some(self) -> bool:
-        def record(done: list[tuple[DocumentLease, DocumentOutcome]]) -> None:
-            warnings = {held.document.id: outcome.warnings for held, outcome in done}
-            documents.record_exports(
-                self._store, [(h, outcome.state, outcome.error) for h, outcome in done], warnings
-            )
-
-        return self._batch("read", self._export, record)
+        return self._batch("read", self._export, lambda done: documents.record_exports(self._store, done))
 
     def _batch(
         self,
@@ -88,14 +84,14 @@ class DocumentSteps:
     def _inspect(self, held: DocumentLease) -> Inspection | None:
         path = held.document.location
         try:
-            inspection: Inspection = self.process.call(Inspect(held))
+            inspection: Inspection = self.process.call(held)
         except ChildFailedError as error:
             message = self._charge(held, error)
-            return Inspection(None, error=message) if message else None
+            return Inspection(None, error=message, error_code=error.code) if message else None
         except OSError as error:
             message = f"source_unreadable: cannot read {path}: {error.strerror or error}"
             if held.blocked_seconds >= retries.patience(path, error, self._settings):
-                return Inspection(None, error=message)
+                return Inspection(None, error=message, error_code="source_unreadable")
             self._wait(held, message)
             return None
         return inspection
@@ -104,13 +100,17 @@ class DocumentSteps:
         outcome = outcome_of(self._store, held.document)
         if held.request.output is None:
             return outcome
+        call = ExportDocument(
+            held.document, held.request, outcome, held.job_has_written, held.password, held.blocked_seconds
+        )
         try:
-            written: DocumentOutcome = self.process.call(Export(held, outcome))
+            written: DocumentOutcome = self.process.call(call)
             return written
         except DocumentError as error:
-            message = f"{error.code}: {error.message}"
+            code, message = error.code, f"{error.code}: {error.message}"
         except ChildFailedError as error:
-            if not (message := self._charge(held, error)):
+            code, message = error.code, self._charge(held, error)
+            if not message:
                 return None
         except OutputAwayError as error:
             self._wait(held, error.advice(held.request.output, held.document.job_id, held.job_has_written))
@@ -119,15 +119,16 @@ class DocumentSteps:
             self._wait(held, f"source_unreadable: {error.strerror}")
             return None
         except OSError as error:
-            message = f"output_unwritable: cannot write to {held.request.output}: {error.strerror or error}"
+            code = "output_unwritable"
+            message = f"{code}: cannot write to {held.request.output}: {error.strerror or error}"
             is_refused = retries.is_final_refusal(error, held.blocked_seconds, self._settings)
             if error.errno not in _LASTING and not is_refused:
                 self._wait(held, message)
                 return None
         # The outputs cannot be made, but the manifest must still account for the input.
-        failure = DocumentOutcome("failed", message)
+        failure = DocumentOutcome("failed", message, code)
         try:
-            self.process.call(Export(held, failure))
+            self.process.call(replace(call, outcome=failure))
         except (ChildFailedError, DocumentError, OSError) as error:
             log.warning("Cannot note %s in the manifest: %s", held.document.path, error)
         return failure
@@ -135,7 +136,7 @@ class DocumentSteps:
     def _charge(self, held: DocumentLease, error: ChildFailedError) -> str:
         """The document's final error, or "" if it gets another attempt."""
         if held.faults + 1 >= MAX_FAULTS:
-            return f"set aside after {MAX_FAULTS} attempts: {error.kind}: {error.message}"
+            return f"set aside after {MAX_FAULTS} attempts: {error.code}: {error.message}"
         documents.release(self._store, held, delay=1, fault=True)
         return ""
 

@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from pagemill.coordinator.inspector import FinishFolder
 from pagemill.db import control, documents, jobs
 from pagemill.db.database import Store, retry_while_unavailable
 from pagemill.db.jobs import JobLease
 from pagemill.discovery.tree import Tree
 from pagemill.discovery.walk import walk
 from pagemill.errors import StoreUnavailableError
+from pagemill.export.calls import FinishFolder
 from pagemill.export.manifest import open_manifest
 from pagemill.export.manifest.base import OutputAwayError
 from pagemill.processes.sandbox import ChildFailedError, SandboxClosedError

@@ -17,13 +17,13 @@ from pagemill.coordinator.clock_monitor import ClockMonitor
 from pagemill.coordinator.context import CoordinatorContext
 from pagemill.coordinator.dispatcher import Dispatcher
 from pagemill.coordinator.document_steps import DocumentSteps
-from pagemill.coordinator.inspector import FinishFolder
 from pagemill.coordinator.intake import services as intake
 from pagemill.coordinator.job_steps import JobSteps
 from pagemill.cores import usable_cores
 from pagemill.db import documents, fleet, jobs
 from pagemill.db.database import Store
 from pagemill.errors import BrokerUnavailableError, StoreUnavailableError
+from pagemill.export.calls import FinishFolder
 from pagemill.processes.periodic import PeriodicTask
 from pagemill.processes.role_context import RoleContext
 from pagemill.processes.targets import EXPORTER, INSPECTOR
@@ -143,8 +143,8 @@ class Coordinator:
     def _send_heartbeat(self) -> float:
         seconds = self._settings.lease_seconds
         held = [lease for steps in (*self._inspectors, *self._exporters) for lease in steps.held]
-        documents.renew(self._store, held, seconds)
-        jobs.renew(self._store, self._job_steps.held, seconds)
+        documents.LEASES.renew(self._store, held, seconds)
+        jobs.LEASES.renew(self._store, self._job_steps.held, seconds)
         role, problems = self._role, filter(None, (ask() for ask in self._context.problems))
         fleet.heartbeat(self._store, replace(role, detail=role.detail or "; ".join(problems)))
         return seconds / 3

@@ -91,7 +91,7 @@ class Watcher:
 
     def _renew(self) -> float:
         if held := self._held:
-            watches.renew(self._store, held, self._settings.lease_seconds)
+            watches.LEASES.renew(self._store, [held], self._settings.lease_seconds)
         return self._settings.lease_seconds / 3
 
     def _may_try(self, what: str) -> bool:
@@ -156,7 +156,7 @@ class Watcher:
             self._not_before[job_id] = time.monotonic() + _RETRY_SECONDS
             return
         self._not_before.pop(job_id, None)
-        again = [d.location for d in failed if "source_unreadable" in (d.error or "")]
+        again = [d.location for d in failed if d.error_code == "source_unreadable"]
         watches.close_job(self._store, held, job_id, again)
         for document in failed:
             log.warning("%s: %s", document.location, document.error, extra={"job": job_id})

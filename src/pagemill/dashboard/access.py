@@ -2,12 +2,11 @@
 
 import base64
 import hmac
-import ipaddress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from tornado.httputil import HTTPServerRequest
 
+from pagemill.browser_guard import is_from_another_site, is_loopback, names_loopback
 from pagemill.errors import UsageError
 from pagemill.settings import Settings
 
@@ -16,13 +15,6 @@ from pagemill.settings import Settings
 class Refusal:
     status: int
     reason: str
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class AccessControl:
@@ -37,11 +29,10 @@ class AccessControl:
         self._login = login if password else None
 
     def refusal(self, request: HTTPServerRequest) -> Refusal | None:
-        if _is_from_another_site(request):
+        if is_from_another_site(request.method or "", request.headers, allow_links=True):
             return Refusal(403, "Other web sites may not use this dashboard.")
         if self._login is None:
-            # A site can point its own name at 127.0.0.1, and the browser then takes us for that site.
-            if not is_loopback(request.host_name):
+            if not names_loopback(request.headers):
                 return Refusal(403, "Use localhost, or set PAGEMILL_DASHBOARD_PASSWORD to allow other names.")
         elif request.path != "/healthcheck" and not hmac.compare_digest(_credentials(request), self._login):
             return Refusal(401, "Log in with the dashboard's user name and password.")
@@ -54,15 +45,3 @@ def _credentials(request: HTTPServerRequest) -> bytes:
         return base64.b64decode(encoded) if scheme.lower() == "basic" else b""
     except ValueError:
         return b""
-
-
-def _is_from_another_site(request: HTTPServerRequest) -> bool:
-    headers = request.headers
-    if site := headers.get("Sec-Fetch-Site"):
-        # Following a link shows the page to the user, and nothing to the site that held the link.
-        is_link = request.method == "GET" and headers.get("Sec-Fetch-Dest") == "document"
-        return site not in ("same-origin", "none") and not is_link
-    try:
-        return "Origin" in headers and urlsplit(headers["Origin"]).netloc != request.host
-    except ValueError:
-        return True

@@ -72,15 +72,9 @@ def _of_device(view: Overview, device: DeviceView, fed: float, productive: bool)
     if failure and view.now - failure.at < _FAILURE_NEWS_SECONDS and device.state != "quarantined":
         ago = words.duration(view.now - failure.at)
         yield finding("failed", f"The device {name} failed {ago} ago: {failure.kind}.")
-    if device.alive and role.provider == "cpu" and (reasons := _passed_over(role.trace)):
+    if device.alive and role.provider == "cpu" and role.passed_over:
         yield finding(
             "auto_chose_cpu",
-            f"`auto` chose the CPU on {role.host} ({'; '.join(reasons)}). If it has a GPU, run "
+            f"`auto` chose the CPU on {role.host} ({role.passed_over}). If it has a GPU, run "
             "`pagemill doctor` there; if not, `--provider cpu` ends this notice.",
         )
-
-
-def _passed_over(trace: str) -> list[str]:
-    """Only `auto` skips candidates."""
-    skipped = [line.partition(": skipped: ") for line in trace.splitlines()]
-    return [f"{candidate}: {why.partition(':')[0]}" for candidate, found, why in skipped if found]

@@ -1,4 +1,4 @@
-"""Start Flower from code, behind the access and with pagemill's pages."""
+"""Start Flower from code, behind access control and with pagemill's pages."""
 
 import asyncio
 import base64
@@ -50,8 +50,8 @@ class _Dashboard(Flower):  # type: ignore[misc]
     def __init__(self, access: AccessControl, broker: Broker, source: StoreReader) -> None:
         self._access = access
         # Flower's own login leaves /metrics open and fails on passwords that are not ASCII. So it gets one
-        # that only the access knows, with which it also checks requests' origins and allows no CORS.
-        login = f"access:{secrets.token_hex()}"
+        # that only this class knows, with which it also checks requests' origins and allows no CORS.
+        login = f"dashboard:{secrets.token_hex()}"
         self._authorization = f"Basic {base64.b64encode(login.encode()).decode()}"
         for name, value in (_OPTIONS | {"basic_auth": [login]}).items():
             setattr(default_options, name, value)

@@ -1,67 +1,107 @@
-"""A page's stored form: one byte for the format's version, then deflated JSON arrays."""
+"""A page's stored form: one byte for the format's version, then deflated text.
+
+Version 2 has a line for each section: its name, a space, and JSON. Like stands with like, which deflates
+better than line by line, and what search needs comes first. Version 1 is one array of the first six sections.
+"""
 
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
-from pagemill.results import Line, Page, Word
+from pagemill.errors import DocumentError
+from pagemill.page_structure import with_structure
+from pagemill.results import Line, Page, Region, Word
 
-_VERSION = b"\x01"
+VERSION = 2
+_LINE_SECTIONS = ("texts", "words", "confidences", "places", "boxes")
 
 
 def pack(page: Page) -> bytes:
     """Everything but what has columns of its own: status, flags, engine and CPU-seconds."""
     lines = page.lines
-    fields = [
-        [page.width, page.height, page.dpi, page.rotation, page.stage_seconds],
-        # Like with like, which deflates better than line by line.
-        [line.text for line in lines],
-        [_word_texts(line) for line in lines],
-        [[line.confidence, *(word.confidence for word in line.words)] for line in lines],
-        [[line.block, line.paragraph, *(n for point in line.quad for n in point)] for line in lines],
-        [_box_steps(line) for line in lines],
-    ]
-    text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
-    return _VERSION + zlib.compress(text.encode("utf-8", "replace"))
+    sections = {
+        "page": [page.width, page.height, page.dpi, page.rotation, page.stage_seconds],
+        "texts": [line.text for line in lines],
+        "words": [_word_texts(line) for line in lines],
+        "confidences": [[line.confidence, *(word.confidence for word in line.words)] for line in lines],
+        "places": [
+            [line.block, line.paragraph, *(n for point in line.quad for n in point)] for line in lines
+        ],
+        "boxes": [_box_steps(line) for line in lines],
+        "labels": [[line.id, line.script, line.direction] for line in lines],
+        "regions": [region.to_json() for region in page.regions],
+    }
+    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+    text = "\n".join(f"{name} {encode(value)}" for name, value in sections.items())
+    return bytes([VERSION]) + zlib.compress(text.encode("utf-8", "replace"))
 
 
-def unpack(body: bytes, **columns: Any) -> Page:
-    """The inverse of `pack`; `columns` are the remaining fields of Page."""
-    if body[:1] != _VERSION:
-        raise ValueError(f"unknown result format {body[0]}")
-    (width, height, dpi, rotation, stages), *per_line = json.loads(zlib.decompress(body[1:]))
-    return Page(
-        width=width,
-        height=height,
-        dpi=dpi,
-        rotation=rotation,
-        stage_seconds=tuple((name, seconds) for name, seconds in stages),
-        lines=tuple(_line(*fields) for fields in zip(*per_line, strict=True)),
-        **columns,
-    )
+def _sections_1(text: str) -> Iterator[tuple[str, Any]]:
+    end, decoder = 0, json.JSONDecoder()
+    for name in ("page", *_LINE_SECTIONS):
+        value, end = decoder.raw_decode(text, end + 1)
+        yield name, value
+
+
+def _sections_2(text: str) -> Iterator[tuple[str, Any]]:
+    for section in text.split("\n"):
+        name, _, value = section.partition(" ")
+        yield name, json.loads(value)
+
+
+_READERS = {b"\x01": _sections_1, b"\x02": _sections_2}
 
 
 class StoredPage:
-    """Parts of a packed page, for much less than `unpack` costs. Raises ValueError if it is damaged."""
+    """A packed page of any version, parsed only as far as it is asked.
+
+    Raises DocumentError for a version that this release does not know, and ValueError for damage.
+    """
 
     def __init__(self, body: bytes) -> None:
-        if body[:1] != _VERSION:
-            raise ValueError("unknown result format")
+        if (reader := _READERS.get(bytes(body[:1]))) is None:
+            raise DocumentError(
+                "unknown_result_format",
+                f"A stored result has the format {int.from_bytes(body[:1])}, and this pagemill reads up to "
+                f"{VERSION}. Upgrade pagemill on this machine.",
+            )
         try:
-            self._json = zlib.decompress(body[1:]).decode()
+            self._unread = reader(zlib.decompress(body[1:]).decode())
         except zlib.error as error:
             raise ValueError(str(error)) from None
-        decoder = json.JSONDecoder()
-        head, end = decoder.raw_decode(self._json, 1)
-        self.width: int = head[0]
-        self.height: int = head[1]
-        self.rotation: int = head[3]
-        self.texts: list[str] = decoder.raw_decode(self._json, end + 1)[0]
+        self._sections: dict[str, Any] = {}
+        self.width, self.height, self._dpi, self.rotation, self._stages = self._section("page")
+        self.texts: list[str] = self._section("texts")
 
     def lines(self, numbers: Iterable[int]) -> dict[int, Line]:
-        _, *per_line = json.loads(self._json)
-        return {n: _line(*(column[n] for column in per_line)) for n in numbers}
+        """By their positions, and without their labels."""
+        columns = [self._section(name) for name in _LINE_SECTIONS]
+        return {n: _line(*(column[n] for column in columns)) for n in numbers}
+
+    def page(self, **columns: Any) -> Page:
+        """The inverse of `pack`; `columns` are the remaining fields of Page."""
+        sections = [self._section(name) for name in _LINE_SECTIONS]
+        labels = self._section("labels")
+        page = Page(
+            width=self.width,
+            height=self.height,
+            dpi=self._dpi,
+            rotation=self.rotation,
+            stage_seconds=tuple((name, seconds) for name, seconds in self._stages),
+            lines=tuple(_line(*fields) for fields in zip(*sections, *filter(None, [labels]), strict=True)),
+            **columns,
+        )
+        if labels is None:
+            return with_structure(page)
+        return replace(page, regions=tuple(map(Region.from_json, self._section("regions"))))
+
+    def _section(self, name: str) -> Any:
+        """None if the page has no such section."""
+        while name not in self._sections and (section := next(self._unread, None)):
+            self._sections[section[0]] = section[1]
+        return self._sections.get(name)
 
 
 def _word_texts(line: Line) -> list[str] | None:
@@ -81,7 +121,12 @@ def _box_steps(line: Line) -> list[int]:
 
 
 def _line(
-    text: str, texts: list[str] | None, scores: list[float], place: list[int], steps: list[int]
+    text: str,
+    texts: list[str] | None,
+    scores: list[float],
+    place: list[int],
+    steps: list[int],
+    labels: Iterable[Any] = (),
 ) -> Line:
     block, paragraph, *corners = place
     a, b, c, d = zip(corners[::2], corners[1::2], strict=True)
@@ -91,4 +136,4 @@ def _line(
         dx, dy, width, height = steps[4 * index : 4 * index + 4]
         x, y = x + dx + width, y + dy
         words.append(Word(word, scores[index + 1], (x - width, y, x, y + height)))
-    return Line(text, scores[0], (a, b, c, d), tuple(words), block, paragraph)
+    return Line(text, scores[0], (a, b, c, d), tuple(words), block, paragraph, *labels)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pagemill.db.columns import NOW, among
 from pagemill.db.database import Store
-from pagemill.db.jobs import ACTIVE, FINAL_STATES, JobLease, announce_end, find, held_by
+from pagemill.db.jobs import ACTIVE, FINAL_STATES, LEASES, JobLease, announce_end, find
 from pagemill.db.results import drop_unused
 from pagemill.db.schema import documents, jobs, pages
 from pagemill.errors import ConflictError
@@ -46,9 +46,9 @@ def cancel(store: Store, job_id: str) -> None:
 def fail(store: Store, held: JobLease, error: str) -> None:
     """End a job for an error that belongs to none of its documents. It is `partial` if any page was read."""
     state = sa.case((jobs.c.pages_done > 0, "partial"), else_="failed")
-    ending = sa.update(jobs).where(held_by(held), ACTIVE).values(state=state, error=error, finished_at=NOW)
+    ending = LEASES.end(held).where(ACTIVE).values(state=state, error=error, finished_at=NOW)
     with store.write(durable=True) as connection:
-        if not connection.execute(ending.values(password=None, attempt=held.attempt + 1, due=0)).rowcount:
+        if not connection.execute(ending.values(password=None)).rowcount:
             return
         announce_end(connection, held.id)
     _recall(store, held.id)
@@ -78,12 +78,14 @@ def retry(
     requeue = (
         sa.update(pages)
         .where(pages.c.document_id.in_(sa.select(documents.c.id).where(of_job)), wanted)
-        .values(state="waiting", faults=0, lost_leases=0, error=None, reused=False)
+        .values(state="waiting", faults=0, lost_leases=0, error=None, error_code=None, reused=False)
         .values(profile=profile or pages.c.profile)
         .returning(pages.c.document_id)
     )
     # Raising the attempt ends the lease of an export that is under way.
-    reopen = sa.update(documents).values(attempt=documents.c.attempt + 1, due=0, faults=0, error=None)
+    reopen = sa.update(documents).values(
+        attempt=documents.c.attempt + 1, due=0, faults=0, error=None, error_code=None
+    )
     with store.write(durable=True) as connection:
         was_cancelled = find(connection, job_id).state == "cancelled"
         moved = 0

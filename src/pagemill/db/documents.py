@@ -2,20 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 
 from pagemill.db.columns import NOW, among, upsert
 from pagemill.db.database import Store
-from pagemill.db.jobs import ACTIVE, JobLease, held_by, parse_request
+from pagemill.db.jobs import ACTIVE, JobLease, parse_request
+from pagemill.db.jobs import LEASES as JOB_LEASES
+from pagemill.db.leases import Leases
 from pagemill.db.records import Fingerprint
 from pagemill.db.schema import documents, jobs, pages
 from pagemill.request import AcceptedRequest
 
 FinalState = Literal["done", "partial", "failed", "skipped"]
+LEASES = Leases(documents)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class Found:
     output_name: str
     skip_reason: str | None = None
     error: str | None = None
+    error_code: str | None = None
+
+    @classmethod
+    def failed(cls, location: str, path: str, code: str, message: str) -> Self:
+        return cls(location, path, "", error=f"{code}: {message}", error_code=code)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,17 @@ class Document:
     skip_reason: str | None
     error: str | None
     warnings: tuple[str, ...] = ()
+    error_code: str | None = None
+
+
+@dataclass(frozen=True)
+class DocumentOutcome:
+    """How a document ends. `error_code` is that of the first of its errors."""
+
+    state: FinalState
+    error: str | None = None
+    error_code: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +75,10 @@ class DocumentLease:
     password: str | None = field(repr=False)
     job_has_written: bool = False
 
+    @property
+    def id(self) -> int:
+        return self.document.id
+
 
 @dataclass(frozen=True)
 class Inspection:
@@ -64,6 +87,7 @@ class Inspection:
     fingerprint: Fingerprint | None
     numbers: Sequence[int] = ()
     error: str | None = None
+    error_code: str | None = None
     skip_reason: str | None = None
 
 
@@ -79,6 +103,7 @@ def from_row(row: sa.Row[Any]) -> Document:
         pages_total=row.pages_total,
         skip_reason=row.skip_reason,
         error=row.error,
+        error_code=row.error_code,
         warnings=tuple(json.loads(row.warnings)) if row.warnings else (),
     )
 
@@ -90,7 +115,7 @@ def location_hash(location: str) -> bytes:
 def add(store: Store, walk: JobLease, found: Sequence[Found]) -> bool:
     """Add the files that the job lacks, so a walk can start over. False tells the walk to stop."""
     with store.write() as connection:
-        if not connection.scalar(sa.select(jobs.c.id).where(held_by(walk), ACTIVE)):
+        if not connection.scalar(sa.select(jobs.c.id).where(JOB_LEASES.is_held(walk), ACTIVE)):
             return False
         insert(connection, walk.id, found)
     return True
@@ -107,6 +132,7 @@ def insert(connection: sa.Connection, job_id: str, found: Sequence[Found]) -> No
             "output_name": file.output_name,
             "skip_reason": file.skip_reason,
             "error": file.error,
+            "error_code": file.error_code,
         }
         for file in found
     ]
@@ -124,7 +150,7 @@ class _Leasing:
     """The statements that hand out the documents in one state; built once, as they are polled."""
 
     def __init__(self, state: str) -> None:
-        ready = sa.and_(among(documents.c.state, state), documents.c.due < NOW)
+        ready = sa.and_(among(documents.c.state, state), LEASES.is_free)
         first = sa.select(documents.c.id).where(documents.c.job_id == jobs.c.id, ready)
         self.next_job = (
             sa.select(jobs.c.id, jobs.c.request, jobs.c.password, jobs.c.has_written)
@@ -141,9 +167,8 @@ class _Leasing:
             .with_for_update(skip_locked=True, key_share=True)
         )
         self.take = (
-            sa.update(documents)
+            LEASES.take(sa.bindparam("seconds"))
             .where(documents.c.id.in_(sa.bindparam("ids", expanding=True)))
-            .values(attempt=documents.c.attempt + 1, due=NOW + sa.bindparam("seconds"))
             .returning(documents, (NOW - documents.c.blocked_since).label("blocked_seconds"))
         )
 
@@ -176,45 +201,31 @@ def lease(store: Store, state: Literal["new", "read"], limit: int, seconds: floa
     ]
 
 
-_HELD = sa.update(documents).where(
-    documents.c.id == sa.bindparam("held_id"), documents.c.attempt == sa.bindparam("held_attempt")
-)
-_RENEW = _HELD.values(due=NOW + sa.bindparam("seconds"))
-# Raising the attempt keeps a late renewal from extending a lease that has ended.
-_END = _HELD.values(attempt=documents.c.attempt + 1, due=0, faults=0, blocked_since=None, blocked_by=None)
-
-
-def _keys(held: DocumentLease) -> dict[str, Any]:
-    return {"held_id": held.document.id, "held_attempt": held.attempt}
-
-
-def renew(store: Store, leases: Collection[DocumentLease], seconds: float) -> None:
-    if leases:
-        with store.write() as connection:
-            ordered = sorted(leases, key=lambda held: held.document.id)
-            connection.execute(_RENEW, [_keys(held) | {"seconds": seconds} for held in ordered])
-
-
 def put_back(store: Store, leases: Collection[DocumentLease]) -> None:
     """Give up leases under which nothing was done."""
     if leases:
         with store.write() as connection:
-            connection.execute(_HELD.values(attempt=documents.c.attempt + 1, due=0), list(map(_keys, leases)))
+            for held in leases:
+                connection.execute(LEASES.end(held))
 
 
 def release(
     store: Store, held: DocumentLease, *, delay: float = 0, fault: bool = False, blocked_by: str | None = None
 ) -> None:
     """Give the lease up, to be taken again after `delay` seconds."""
-    statement = _HELD.values(
-        attempt=documents.c.attempt + 1,
-        due=NOW + delay,
+    statement = LEASES.end(held, delay).values(
         faults=documents.c.faults + int(fault),
         blocked_by=blocked_by,
         blocked_since=sa.func.coalesce(documents.c.blocked_since, NOW) if blocked_by else None,
     )
     with store.write() as connection:
-        connection.execute(statement, _keys(held))
+        connection.execute(statement)
+
+
+def _end_step(connection: sa.Connection, held: DocumentLease, values: dict[str, Any]) -> bool:
+    """False if the lease was lost."""
+    unhindered = {"faults": 0, "blocked_since": None, "blocked_by": None}
+    return bool(connection.execute(LEASES.end(held), unhindered | values).rowcount)
 
 
 def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, Inspection]]) -> None:
@@ -225,10 +236,11 @@ def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, In
     with store.write() as connection:
         for held, inspection in inspected:
             count = len(inspection.numbers)
-            values = _keys(held) | (vars(inspection.fingerprint) if inspection.fingerprint else {})
-            values |= {"pages_total": count, "pages_open": count}
-            values |= {"error": inspection.error, "skip_reason": inspection.skip_reason}
-            if connection.execute(_END, values | {"state": "reading" if count else "read"}).rowcount:
+            values: dict[str, Any] = {"pages_total": count, "pages_open": count}
+            values |= vars(inspection.fingerprint) if inspection.fingerprint else {}
+            values |= {"error": inspection.error, "error_code": inspection.error_code}
+            values |= {"skip_reason": inspection.skip_reason, "state": "reading" if count else "read"}
+            if _end_step(connection, held, values):
                 page = {"document_id": held.document.id, "job_id": held.document.job_id, "state": "waiting"}
                 new_pages += [
                     page | {"number": n, "profile": held.request.profile} for n in inspection.numbers
@@ -238,21 +250,16 @@ def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, In
             _count(connection, inspected[0][0].document.job_id, pages_total=len(new_pages))
 
 
-def record_exports(
-    store: Store,
-    exported: Sequence[tuple[DocumentLease, FinalState, str | None]],
-    warnings: Mapping[int, Sequence[str]] | None = None,
-) -> None:
-    """Make documents of one job final, each with its state and error. `warnings` are by document id."""
+def record_exports(store: Store, exported: Sequence[tuple[DocumentLease, DocumentOutcome]]) -> None:
+    """Make documents of one job final."""
     if not exported:
         return
     job_id, states = exported[0][0].document.job_id, []
     with store.write() as connection:
-        for held, state, error in exported:
-            noted = warnings and warnings.get(held.document.id)
-            values = {"state": state, "error": error, "warnings": json.dumps(noted) if noted else None}
-            if connection.execute(_END, _keys(held) | values).rowcount:
-                states.append(state)
+        for held, outcome in exported:
+            warnings = json.dumps(outcome.warnings) if outcome.warnings else None
+            if _end_step(connection, held, vars(outcome) | {"warnings": warnings}):
+                states.append(outcome.state)
         # A failure may be that the line could not be written.
         if set(states) - {"failed"} and not exported[0][0].job_has_written:
             connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(has_written=True))

@@ -27,6 +27,7 @@ class PageEnd:
     flagged: bool = False
     reused: bool = False
     error: str | None = None
+    error_code: str | None = None
 
 
 # Only the current attempt may renew, commit or give back a page.
@@ -78,6 +79,7 @@ def finalize(
             "flagged": ending.flagged,
             "reused": ending.reused,
             "error": ending.error,
+            "error_code": ending.error_code,
         }
         for ending in endings
     ]

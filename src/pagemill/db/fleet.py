@@ -36,6 +36,8 @@ class Role:
     profiles: tuple[str, ...] = ()
     lanes: int = 0
     trace: str = ""
+    # The candidates that `auto` skipped, each with its reason.
+    passed_over: str = ""
 
 
 def heartbeat(store: Store, role: Role) -> None:

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from pagemill.db import outbox
 from pagemill.db.columns import NOW, among
 from pagemill.db.database import Store
+from pagemill.db.leases import Leases
 from pagemill.db.schema import PRIORITIES, documents, jobs, long_requests, pages, results
 from pagemill.errors import NotFoundError
 from pagemill.reports import DocumentCounts, Event, JobState, JobStatus, PageCounts, timestamp
@@ -20,6 +21,7 @@ from pagemill.request import AcceptedRequest
 
 FINAL_STATES = ("done", "partial", "failed", "cancelled")
 ACTIVE = among(jobs.c.state, "active")
+LEASES = Leases(jobs)
 _VISIBLE = jobs.c.state != "deleting"
 _LONG_REQUEST = 2000
 # `jobs.c.request` is enough for work on a document or a page, but may lack sources and labels.
@@ -208,7 +210,7 @@ def tally(store: Store, job_id: str) -> Tally:
     return found
 
 
-_LEASABLE = sa.and_(ACTIVE, jobs.c.due < NOW, sa.or_(~jobs.c.walked, jobs.c.documents_open == 0))
+_LEASABLE = sa.and_(ACTIVE, LEASES.is_free, sa.or_(~jobs.c.walked, jobs.c.documents_open == 0))
 _NEXT_LEASABLE = sa.select(jobs.c.id).where(_LEASABLE).order_by(jobs.c.priority, jobs.c.created_at).limit(1)
 
 
@@ -220,9 +222,8 @@ def lease(store: Store, seconds: float) -> JobLease | None:
         return None
     with store.write() as connection:
         row = connection.execute(
-            sa.update(jobs)
+            LEASES.take(seconds)
             .where(jobs.c.id == job_id, _LEASABLE)
-            .values(attempt=jobs.c.attempt + 1, due=NOW + seconds)
             .returning(jobs.c.attempt, jobs.c.walked, jobs.c.has_written)
         ).first()
         if row is None:
@@ -231,39 +232,21 @@ def lease(store: Store, seconds: float) -> JobLease | None:
     return JobLease(job_id, row.attempt, row.walked, parse_request(request), row.has_written)
 
 
-def held_by(held: JobLease) -> sa.ColumnElement[bool]:
-    return sa.and_(jobs.c.id == held.id, jobs.c.attempt == held.attempt)
-
-
-def renew(store: Store, leases: Collection[JobLease], seconds: float) -> None:
-    for held in leases:
-        with store.write() as connection:
-            connection.execute(sa.update(jobs).where(held_by(held)).values(due=NOW + seconds))
-
-
 def release(store: Store, held: JobLease, *, delay: float = 0, error: str | None = None) -> None:
     """Give the lease up, to be taken again after `delay` seconds."""
     with store.write() as connection:
-        connection.execute(
-            sa.update(jobs)
-            .where(held_by(held))
-            .values(attempt=held.attempt + 1, due=NOW + delay, error=error)
-        )
+        connection.execute(LEASES.end(held, delay).values(error=error))
 
 
 def note(store: Store, held: JobLease, error: str) -> None:
     """Say what the holder is waiting for."""
     with store.write() as connection:
-        connection.execute(sa.update(jobs).where(held_by(held)).values(error=error))
+        connection.execute(LEASES.update(held).values(error=error))
 
 
 def end_walk(store: Store, held: JobLease) -> None:
     with store.write() as connection:
-        connection.execute(
-            sa.update(jobs)
-            .where(held_by(held))
-            .values(walked=True, attempt=held.attempt + 1, due=0, error=None)
-        )
+        connection.execute(LEASES.end(held).values(walked=True, error=None))
 
 
 def finish(store: Store, held: JobLease) -> None:
@@ -273,9 +256,9 @@ def finish(store: Store, held: JobLease) -> None:
     )
     with store.write(durable=True) as connection:
         ended = connection.execute(
-            sa.update(jobs)
-            .where(held_by(held), ACTIVE, jobs.c.documents_open == 0)
-            .values(state=state, finished_at=NOW, password=None, error=None, attempt=held.attempt + 1, due=0)
+            LEASES.end(held)
+            .where(ACTIVE, jobs.c.documents_open == 0)
+            .values(state=state, finished_at=NOW, password=None, error=None)
         )
         if ended.rowcount:
             announce_end(connection, held.id)

@@ -34,6 +34,7 @@ def document_status(found: Document, cancelled: bool) -> DocumentStatus:
         pages=found.pages_total,
         sha256=found.fingerprint.sha256 if found.fingerprint else None,
         error=found.error,
+        error_code=found.error_code,
         skip_reason=found.skip_reason,
         warnings=list(found.warnings),
     )
@@ -57,6 +58,6 @@ def page_statuses(store: Store, document_id: int, after: int, limit: int) -> lis
         page = finished.get(number) if state in ("done", "failed") else None
         if page is None:
             state = "cancelled" if cancelled else "running" if state == "running" else "waiting"
-        error, result = (page.error, page.to_json()) if page else (None, None)
-        listed.append(PageStatus(number=number, state=state, error=error, result=result))
+        error, code, result = (page.error, page.error_code, page.to_json()) if page else (None, None, None)
+        listed.append(PageStatus(number=number, state=state, error=error, error_code=code, result=result))
     return listed

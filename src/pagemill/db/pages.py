@@ -129,7 +129,7 @@ def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, 
 class AttemptError:
     """An attempt that ended without a result."""
 
-    kind: str
+    code: str
     message: str
     # Whether it uses up one of the page's attempts, and whether there is no point in another.
     charged: bool = False
@@ -161,14 +161,14 @@ def record_attempt_error(
             page_id=page.id,
             attempt=page.attempt,
             worker_id=page.worker_id,
-            kind=failure.kind,
+            kind=failure.code,
             message=failure.message,
             charged=failure.charged,
             ended_at=NOW,
         )
     )
     faults = page.faults + failure.charged
-    error = f"{failure.kind}: {failure.message}"
+    error = f"{failure.code}: {failure.message}"
     connection.execute(sa.update(pages).where(pages.c.id == page.id).values(faults=faults, error=error))
     if not failure.final and faults < MAX_FAULTS:
         return True
@@ -178,7 +178,9 @@ def record_attempt_error(
         errors = dict.fromkeys(f"{kind}: {message}" for kind, message in connection.execute(last).all()[::-1])
         error = f"set aside after {faults} attempts: {'; '.join(errors)}"
     # A flagged page that could not be read a second time keeps the text that it had.
-    ending = PageEnd(page.id, page.document_id, page.result_id, page.flagged, error=error)
+    ending = PageEnd(
+        page.id, page.document_id, page.result_id, page.flagged, error=error, error_code=failure.code
+    )
     finalize(connection, page.job_id, [ending], metrics)
     return False
 

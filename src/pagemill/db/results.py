@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pagemill.db import codec
 from pagemill.db.columns import upsert
 from pagemill.db.database import Store
+from pagemill.db.documents import Document, DocumentOutcome
 from pagemill.db.schema import pages, provenances, results
 from pagemill.profiles import PIPELINE_VERSION, PROFILES
 from pagemill.request import ReadOptions
@@ -45,7 +46,7 @@ _ITS_PROVENANCE = sa.and_(
 )
 _FINISHED = (
     sa.select(
-        *pages.c["number", "state", "error"],
+        *pages.c["number", "state", "error", "error_code"],
         *results.c["status", "flags", "provider", "device", "profile", "cpu_seconds"],
         provenances.c.facts,
     )
@@ -64,7 +65,11 @@ _WITH_BODY = _FINISHED.add_columns(results.c.body)
 def finished_pages(store: Store, document_id: int, after: int = 0) -> Iterator[Page]:
     """A document's finished pages in order, fetched a few at a time."""
     for row in _rows(store, _WITH_BODY, document_id, after):
-        yield Page(**_columns(row)) if row.state == "failed" else codec.unpack(row.body, **_columns(row))
+        yield (
+            Page(**_columns(row))
+            if row.state == "failed"
+            else codec.StoredPage(row.body).page(**_columns(row))
+        )
 
 
 def page_outcomes(store: Store, document_id: int) -> Iterator[Page]:
@@ -90,7 +95,7 @@ def _rows(store: Store, query: sa.Select[Any], document_id: int, after: int = 0)
 
 def _columns(row: sa.Row[Any]) -> dict[str, Any]:
     if row.state == "failed":
-        return {"number": row.number, "status": "failed", "error": row.error}
+        return {"number": row.number, "status": "failed", "error": row.error, "error_code": row.error_code}
     return {
         "number": row.number,
         "status": row.status,
@@ -101,13 +106,21 @@ def _columns(row: sa.Row[Any]) -> dict[str, Any]:
     }
 
 
-def failures(store: Store, document_id: int) -> tuple[int, str | None]:
-    """How many of a document's pages failed, and the first one's error."""
-    failed = sa.and_(pages.c.document_id == document_id, pages.c.state == "failed")
-    query = sa.select(sa.func.count().over(), pages.c.number, pages.c.error).where(failed)
+def outcome_of(store: Store, document: Document) -> DocumentOutcome:
+    """How reading a document ended, once none of its pages is open."""
+    if document.skip_reason:
+        return DocumentOutcome("skipped")
+    if not document.pages_total:
+        return DocumentOutcome("failed", document.error, document.error_code)
+    failed = sa.and_(pages.c.document_id == document.id, pages.c.state == "failed")
+    query = sa.select(sa.func.count().over(), *pages.c["number", "error", "error_code"]).where(failed)
     with store.read() as connection:
-        row = connection.execute(query.order_by(pages.c.number).limit(1)).first()
-    return (0, None) if row is None else (row[0], f"page {row.number}: {row.error}")
+        first = connection.execute(query.order_by(pages.c.number).limit(1)).first()
+    if first is None:
+        return DocumentOutcome("done")
+    count, number, error, code = first
+    error = f"page {number}: {error}" if count == 1 else f"{count} pages failed; page {number}: {error}"
+    return DocumentOutcome("failed" if count == document.pages_total else "partial", error, code)
 
 
 def drop_unused(connection: sa.Connection, ids: set[int]) -> None:

@@ -20,6 +20,7 @@ class Concern:
     failed: bool
     flags: tuple[str, ...]
     error: str | None
+    error_code: str | None
 
 
 def concerns(store: Store, job_id: str, after: tuple[int, int], limit: int) -> list[Concern]:
@@ -30,6 +31,7 @@ def concerns(store: Store, job_id: str, after: tuple[int, int], limit: int) -> l
     query = (
         sa.select(*documents.c["id", "path"], *pages.c["number", "state"], results.c.flags)
         .add_columns(pages.c.error, documents.c.error.label("file_error"))
+        .add_columns(pages.c.error_code, documents.c.error_code.label("file_error_code"))
         .select_from(joined.outerjoin(results))
         .where(documents.c.job_id == job_id, documents.c.id >= after[0])
         .where(sa.or_(documents.c.id > after[0], number > after[1]))
@@ -48,6 +50,7 @@ def concerns(store: Store, job_id: str, after: tuple[int, int], limit: int) -> l
             failed=row.state != "done",
             flags=tuple((row.flags or "").split()),
             error=row.error if row.number else row.file_error,
+            error_code=row.error_code if row.number else row.file_error_code,
         )
         for row in rows
     ]

@@ -102,6 +102,7 @@ documents = sa.Table(
     sa.Column("signature", sa.Text),
     # A JSON list of sentences about the outputs.
     sa.Column("warnings", sa.Text),
+    sa.Column("error_code", sa.Text),
     sa.UniqueConstraint("job_id", "location_hash"),
     sa.Index("documents_by_job", "job_id", "id"),
     partial_index("documents_new", "state = 'new'", "job_id", "id"),
@@ -159,6 +160,8 @@ pages = sa.Table(
     sa.Column("reused", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("flagged", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("error", Message),
+    # Of a page that has failed for good.
+    sa.Column("error_code", sa.Text),
     sa.CheckConstraint("state <> 'done' OR result_id IS NOT NULL", "done_has_result"),
     sa.CheckConstraint("(due IS NULL) = (state IN ('waiting', 'done', 'failed'))", "due"),
     sa.UniqueConstraint("document_id", "number"),
@@ -200,6 +203,7 @@ roles = sa.Table(
     sa.Column("trace", Message, nullable=False),
     sa.Column("started_at", sa.Double, nullable=False),
     sa.Column("seen_at", sa.Double, nullable=False),
+    sa.Column("passed_over", Message, nullable=False, server_default=""),
 )
 
 device_events = sa.Table(
@@ -317,7 +321,7 @@ device_event_totals = sa.Table(
     counter("events"),
 )
 
-# One row for each indexed result, even one without text.
+# One row for each indexed result, even one without text. Migration 0005 has each database's index on `terms`.
 search_entries = sa.Table(
     "search_entries",
     metadata,
@@ -328,7 +332,7 @@ search_entries = sa.Table(
         primary_key=True,
         autoincrement=False,
     ),
-    # Only on PostgreSQL: see search_pairs.py.
+    # Only on PostgreSQL: see search/pair_filter.py.
     sa.Column("pairs", sa.LargeBinary),
     sa.Column("terms", sa.Text, nullable=False),
 )

@@ -27,7 +27,7 @@ def stage_seconds(store: Store) -> Iterator[tuple[tuple[str, float], ...]]:
     """Each page's stages."""
     with store.read() as connection:
         for body in connection.scalars(sa.select(results.c.body)):
-            yield codec.unpack(body, number=1, status="read").stage_seconds
+            yield codec.StoredPage(body).page(number=1, status="read").stage_seconds
 
 
 def result_bytes(store: Store) -> int:

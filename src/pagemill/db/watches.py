@@ -10,11 +10,13 @@ from pagemill.db import documents, jobs, schema
 from pagemill.db.columns import NOW, among, upsert
 from pagemill.db.database import Store
 from pagemill.db.documents import Document, Found, location_hash
+from pagemill.db.leases import Leases
 from pagemill.db.schema import watch_jobs, watched_files, watches
 from pagemill.folder_identity import FolderIdentity
 from pagemill.request import AcceptedRequest
 from pagemill.storage.locations import Stamp
 
+LEASES = Leases(watches)
 # In place of a location's hash: the row that stays when a watch's files have been moved away.
 _MOVED_AWAY = b""
 
@@ -59,31 +61,22 @@ def state(store: Store, watch_id: str, *, scan_at_once: bool) -> WatchState:
 
 def lease(store: Store, watch_id: str, seen: WatchState, seconds: float) -> WatchLease | None:
     """None if anybody has had the watch since it was `seen`."""
-    take = _update(WatchLease(watch_id, seen.attempt)).where(watches.c.due < NOW)
+    take = LEASES.take(seconds).where(LEASES.is_held(WatchLease(watch_id, seen.attempt)))
     with store.write() as connection:
-        taken = connection.execute(take.values(attempt=seen.attempt + 1, due=NOW + seconds)).rowcount
+        taken = connection.execute(take).rowcount
     return WatchLease(watch_id, seen.attempt + 1) if taken else None
-
-
-def renew(store: Store, held: WatchLease, seconds: float) -> None:
-    with store.write() as connection:
-        connection.execute(_update(held).values(due=NOW + seconds))
 
 
 def release(store: Store, held: WatchLease, scanned_at: float) -> None:
     # The clock may have gone back since `scanned_at` was read.
     scanned = sa.case((scanned_at < NOW, scanned_at), else_=NOW)
     with store.write() as connection:
-        connection.execute(_update(held).values(attempt=held.attempt + 1, due=0, scanned_at=scanned))
-
-
-def _update(held: WatchLease) -> sa.Update:
-    return sa.update(watches).where(watches.c.id == held.id, watches.c.attempt == held.attempt)
+        connection.execute(LEASES.end(held).values(scanned_at=scanned))
 
 
 def _hold(connection: sa.Connection, held: WatchLease) -> None:
     """Lock the watch's row, so that the lease cannot pass on before the transaction ends."""
-    if not connection.execute(_update(held).values(attempt=held.attempt)).rowcount:
+    if not connection.execute(LEASES.update(held).values(attempt=held.attempt)).rowcount:
         raise LeaseLostError
 
 
@@ -98,7 +91,7 @@ def identity(
     if folder not in stored or (trusted and stored[folder] != vars(current)):
         stored[folder] = vars(current)
         with store.write() as connection:
-            connection.execute(_update(held).values(folder_identities=json.dumps(stored)))
+            connection.execute(LEASES.update(held).values(folder_identities=json.dumps(stored)))
     return FolderIdentity(**stored[folder])
 
 

@@ -86,8 +86,8 @@ class Tree:
                     else plain
                 )
                 if child.name in (".", ".."):
-                    error_text = f"not_allowed: The key {child.location} has a part {child.name}. Rename it."
-                    yield Found(child.location, path, "", error=error_text)
+                    message = f"The key {child.location} has a part {child.name}. Rename it."
+                    yield Found.failed(child.location, path, "not_allowed", message)
                 elif refused := self._child_refusal(child, path, real if real == plain else None):
                     yield refused
                 elif not child.is_folder:
@@ -105,7 +105,7 @@ class Tree:
             if self._allowed:
                 self._allowed.admit(location)
         except NotAllowedError as error:
-            return Found(location, path, "", error=f"not_allowed: {error}")
+            return Found.failed(location, path, error.code, str(error))
         return None
 
     def persist(self, location: str, action: Callable[[str, Settings], T]) -> T:
@@ -131,12 +131,12 @@ class Tree:
         if is_link and any(is_within(ancestor, real) for ancestor in folder.ancestors):
             return Found(child.location, path, "", skip_reason="link to a folder above it")
         if len(folder.ancestors) > MAX_DEPTH:
-            error = f"too_large: The folder lies over {MAX_DEPTH} levels below its source. Move it higher up."
-            return Found(child.location, path, "", error=error)
+            message = f"The folder lies over {MAX_DEPTH} levels below its source. Move it higher up."
+            return Found.failed(child.location, path, "too_large", message)
         # A key like a//b.tif has a folder without a name.
         return _Folder(child.location, f"{path}/" if child.name else path, (*folder.ancestors, real))
 
 
 def unreadable(location: str, path: str, error: OSError) -> Found:
-    message = f"source_unreadable: cannot open {location}: {error.strerror or error}"
-    return Found(location, path, "", error=message)
+    message = f"cannot open {location}: {error.strerror or error}"
+    return Found.failed(location, path, "source_unreadable", message)

@@ -63,9 +63,12 @@ class TraceEntry:
     reason: str | None
     detail: str
 
+    @property
+    def candidate(self) -> str:
+        return f"{self.provider} ({self.device})" if self.device else self.provider
+
     def __str__(self) -> str:
-        candidate = f"{self.provider} ({self.device})" if self.device else self.provider
-        return ": ".join(part for part in (candidate, self.outcome, self.reason, self.detail) if part)
+        return ": ".join(part for part in (self.candidate, self.outcome, self.reason, self.detail) if part)
 
 
 class EngineError(StartError):

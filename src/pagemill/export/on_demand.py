@@ -7,47 +7,18 @@ import queue
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pagemill.db.missing_pages import MissingPages
 from pagemill.errors import DocumentError, UsageError
-from pagemill.export.formats.text import PER_PAGE, SUFFIXES
+from pagemill.export.calls import RenderImage, RenderOutput
+from pagemill.export.formats import FORMATS
 from pagemill.processes import targets
 from pagemill.processes.sandbox import ChildFailedError, Sandbox, SandboxClosedError
 from pagemill.settings import Settings
 
-__all__ = ["MEDIA_TYPES", "PER_PAGE", "SUFFIXES", "Renderer"]
-
-MEDIA_TYPES = {
-    "txt": "text/plain; charset=utf-8",
-    "json": "application/json",
-    "jsonl": "application/x-ndjson",
-    "pdf": "application/pdf",
-    "pdfa": "application/pdf",
-    "hocr": "application/xhtml+xml",
-    "alto": "application/xml",
-    "page": "application/xml",
-    "overlay": "image/png",
-}
-
 _CHILDREN = 3
-
-
-@dataclass(frozen=True)
-class RenderOutput:
-    document_id: int
-    format: str
-    page: int | None
-    target: Path
-
-
-@dataclass(frozen=True)
-class RenderImage:
-    document_id: int
-    number: int
-    max_side: int
 
 
 class Renderer:
@@ -58,7 +29,7 @@ class Renderer:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._children = [Sandbox(targets.RENDERER, settings) for _ in range(_CHILDREN)]
+        self._children = [Sandbox(targets.EXPORTER, settings) for _ in range(_CHILDREN)]
         # Last in, first out: a second child starts only when two calls overlap.
         self._idle: queue.LifoQueue[Sandbox] = queue.LifoQueue()
         for child in self._children:
@@ -75,12 +46,12 @@ class Renderer:
         self, document_id: int, format: str, page: int | None = None
     ) -> Iterator[tuple[Path, MissingPages]]:
         """The file that `render` gives, and the pages for which it has no text."""
-        if format not in SUFFIXES:
-            raise UsageError(f"There is no format {format!r}. Choose from {', '.join(SUFFIXES)}.")
-        if page is None and format in PER_PAGE:
+        if format not in FORMATS:
+            raise UsageError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
+        if page is None and FORMATS[format].per_page:
             raise UsageError(f"The format {format} has one file for each page. Say which with `page`.")
         with tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True) as folder:
-            target = Path(folder) / f"result{SUFFIXES[format]}"
+            target = Path(folder) / f"result{FORMATS[format].suffix}"
             yield target, self._call(RenderOutput(document_id, format, page, target))
 
     def page_image(self, document_id: int, number: int, max_side: int) -> bytes:
@@ -99,7 +70,7 @@ class Renderer:
         try:
             return child.call(request)
         except ChildFailedError as error:
-            raise DocumentError(error.kind, f"The output could not be made: {error.message}.") from None
+            raise DocumentError(error.code, f"The output could not be made: {error.message}.") from None
         except SandboxClosedError:
             raise DocumentError("stopping", "The server is stopping. Ask again later.") from None
         except OSError as error:

@@ -1,115 +1,88 @@
-"""The child process behind `on_demand.Renderer`."""
+"""The child process in which every output is made, so that one bad file cannot harm its caller."""
 
-import io
-import itertools
-import logging
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing
-from functools import cache, cached_property, partial
-from pathlib import Path
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from typing import NoReturn
 
-from pagemill.db import exports, results
+from pagemill import storage
 from pagemill.db.database import Store
-from pagemill.db.exports import Stored
-from pagemill.db.missing_pages import MissingPages, missing_pages
-from pagemill.errors import DocumentError, NotFoundError, StoreUnavailableError
-from pagemill.export.formats.context import ExportContext
-from pagemill.export.formats.text import WRITERS
-from pagemill.export.on_demand import RenderImage, RenderOutput
+from pagemill.db.documents import DocumentOutcome
+from pagemill.errors import NotFoundError, StoreUnavailableError
+from pagemill.export.calls import ExportDocument, FinishFolder, RenderImage, RenderOutput
+from pagemill.export.manifest import open_manifest
+from pagemill.export.manifest.base import Manifest
+from pagemill.export.manifest.completeness import lost_documents, mark_finished
+from pagemill.export.render import Rendering
+from pagemill.export.writer import export_document, finish_folder
 from pagemill.processes.child import Parent
 from pagemill.processes.sandbox import Progress, answer_calls
-from pagemill.results import Page
+from pagemill.request import MANIFEST_NAME
 from pagemill.settings import Settings
+from pagemill.storage.retries import patience
 
-log = logging.getLogger(__name__)
-
-_JPEG_SIDE = 65_500
-_LAST_PAGE = 2**31 - 1
+# Beyond so many output folders in use, a job pays for reading its folder's manifest again.
+_INDEXED_FOLDERS = 100
 
 
 def serve(parent: Parent, settings: Settings) -> NoReturn:
-    answer_calls(parent, _Process(parent, settings).handle, StoreUnavailableError, NotFoundError)
+    answer_calls(parent, _Exporter(parent, settings).handle, StoreUnavailableError, NotFoundError)
 
 
-class _Process:
+class _Exporter:
     def __init__(self, parent: Parent, settings: Settings) -> None:
         self._parent = parent
         self._settings = settings
+        self._manifest = lru_cache(maxsize=_INDEXED_FOLDERS)(self._open_manifest)
 
     @cached_property
     def _store(self) -> Store:
         return Store.open(self._settings)
 
-    def handle(self, call: RenderOutput | RenderImage) -> bytes | MissingPages:
-        stored = exports.find(self._store, call.document_id)
-        document = stored.document
-        if document.state == "new":
-            raise DocumentError("not_ready", "The file has not been opened yet.")
-        if not document.pages_total:
-            raise DocumentError(
-                "no_result", f"The file was not read: {document.skip_reason or document.error}"
-            )
-        if isinstance(call, RenderImage):
-            return self._picture(stored, call)
-        return self._render(stored, call)
+    def handle(self, call: ExportDocument | FinishFolder | RenderOutput | RenderImage) -> object:
+        match call:
+            case ExportDocument():
+                return self._export(call)
+            case FinishFolder():
+                # The job's documents have failed for the same reason, and say so.
+                with suppress(storage.NotAllowedError):
+                    return self._finish(call)
+                return []
+            case RenderOutput() | RenderImage():
+                return Rendering(self._store, self._settings, self._progress).handle(call)
 
-    def _render(self, stored: Stored, call: RenderOutput) -> MissingPages:
-        pages = partial(self._pages, call.document_id, call.page)
-        is_open = stored.document.state == "reading" and not stored.job_is_final
-        is_empty = next(pages(), None) is None
-        if is_open and (is_empty or call.page is None):
-            raise DocumentError("not_ready", "The file is still being read. Ask again when it is done.")
-        if is_empty:
-            which = "no page" if call.page is None else f"no page {call.page}"
-            raise DocumentError("no_such_page", f"The job read {which} of this file.")
-        stack = ExitStack()
-        context = ExportContext(
-            stored.document,
-            pages,
-            cache(lambda: stack.enter_context(self._source(stored))),
-            lambda warning: log.info("Document %d: %s", call.document_id, warning),
-            stored.request.rotate_pages,
-            stored.password,
-            self._progress,
-            missing=missing_pages(self._store, stored.document, call.page),
+    def _export(self, call: ExportDocument) -> DocumentOutcome:
+        def wait_for_source(error: OSError) -> bool:
+            waited = call.waited_seconds
+            return waited is not None and waited < patience(call.document.location, error, self._settings)
+
+        assert call.request.output is not None
+        return export_document(
+            self._store,
+            self._settings,
+            self._manifest(call.request.output),
+            call.document,
+            call.request,
+            password=call.password,
+            outcome=call.outcome,
+            progress=self._progress,
+            wait_for_source=wait_for_source,
+            has_written=call.has_written,
         )
-        with stack, call.target.open("w+b") as file:
-            WRITERS[call.format](context, lambda suffix: file)
-            if not file.tell() and call.format != "txt":
-                raise DocumentError("no_result", f"The page failed: {next(pages()).error}")
-        return context.missing
 
-    def _pages(self, document_id: int, only: int | None) -> Iterator[Page]:
-        if only is None:
-            for page in results.finished_pages(self._store, document_id):
-                self._progress()
-                yield page
-        elif 1 <= only <= _LAST_PAGE:
-            following = results.finished_pages(self._store, document_id, after=only - 1)
-            yield from (page for page in itertools.islice(following, 1) if page.number == only)
+    def _finish(self, call: FinishFolder) -> list[int]:
+        storage.confine(storage.join(call.folder, MANIFEST_NAME), call.roots, self._settings)
+        manifest = self._manifest(call.folder)
+        finish_folder(manifest, call.job_id, call.identity, call.has_written)
+        if call.finished_source is None:
+            return []
+        if not (lost := lost_documents(self._store, manifest, call.job_id)):
+            mark_finished(manifest, call.finished_source, self._settings)
+        return lost
 
-    def _picture(self, stored: Stored, call: RenderImage) -> bytes:
-        # Imported here, so that downloads of text do without the decoders.
-        from pagemill.documents.reader import PageLoader
-
-        with self._source(stored) as source, closing(PageLoader()) as loader:
-            image = loader.load_colour(source, call.number, password=stored.password)
-        side = min(call.max_side, _JPEG_SIDE)
-        image.thumbnail((side, side), reducing_gap=1.5)
-        jpeg = io.BytesIO()
-        image.save(jpeg, "JPEG", quality=85)
-        return jpeg.getvalue()
-
-    def _source(self, stored: Stored) -> AbstractContextManager[Path]:
-        """The original, which must be the file that was recognised from the block's start to its end."""
-        from pagemill.storage.sources import reading_source
-
-        document = stored.document
-        assert document.fingerprint is not None
-        return reading_source(
-            document.location, document.fingerprint, stored.request.roots, self._settings, self._progress
-        )
+    def _open_manifest(self, folder: str) -> Manifest:
+        manifest = open_manifest(folder, self._settings)
+        manifest.on_progress = self._progress
+        return manifest
 
     def _progress(self) -> None:
         self._parent.send(Progress())

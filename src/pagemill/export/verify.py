@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from pagemill import storage
-from pagemill.export.formats.text import SUFFIXES, page_suffix
+from pagemill.export.formats import FORMATS
 from pagemill.export.manifest import open_manifest
 from pagemill.export.manifest.base import Manifest, parse_entry
 from pagemill.export.manifest.completeness import unfinished
@@ -21,7 +21,7 @@ from pagemill.settings import Settings
 from pagemill.storage.checks import reason
 from pagemill.storage.files import read_chunks
 
-_SIGNED = tuple(SUFFIXES[kind] for kind in ("json", "jsonl", "hocr", "alto", "page"))
+_SIGNED = tuple(format.suffix for format in FORMATS.values() if format.names_its_maker)
 _SIGNATURE = re.compile(rb'\A\{"schema": 1, "source": |(Creator>|softwareName>|content=")pagemill\b')
 _HEAD_BYTES = 8192
 
@@ -131,8 +131,8 @@ def _check_record(line: _Line) -> Iterator[Discrepancy]:
     made = [output.path for output in line.outputs if output.format == "page" and output.job == line.job]
     if made:
         # Not `line.name`, which a later export of other formats may have changed.
-        name = made[0].removesuffix(SUFFIXES["page"]).rpartition(".")[0]
-        for path in sorted({name + page_suffix("page", page.number) for page in line.pages} - set(made)):
+        name = made[0].removesuffix(FORMATS["page"].suffix).rpartition(".")[0]
+        for path in sorted({name + FORMATS["page"].ending(page.number) for page in line.pages} - set(made)):
             yield Discrepancy("gap", path, "the manifest does not list this page's file")
 
 

@@ -9,20 +9,20 @@ import hashlib
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from pagemill import storage
 from pagemill.db import results
 from pagemill.db.database import Store
-from pagemill.db.documents import Document, FinalState
+from pagemill.db.documents import Document, DocumentOutcome
 from pagemill.db.missing_pages import MissingPages, missing_pages
 from pagemill.errors import DocumentError, shorten
 from pagemill.export.drafts import Draft, Drafts
+from pagemill.export.formats import FORMATS
 from pagemill.export.formats.context import ExportContext
-from pagemill.export.formats.text import WRITERS
 from pagemill.export.manifest.base import Manifest
 from pagemill.export.manifest.completeness import mark_unfinished
 from pagemill.export.manifest.index import Entry
@@ -41,28 +41,8 @@ _MAX_TURNS = 200
 _EARLIER_JOBS = 16
 
 
-@dataclass(frozen=True)
-class DocumentOutcome:
-    state: FinalState
-    error: str | None
-    warnings: tuple[str, ...] = ()
-
-
 class SourceAwayError(OSError):
     """An output needs the original, which cannot be read just now."""
-
-
-def outcome_of(store: Store, document: Document) -> DocumentOutcome:
-    """How reading a document ended, once none of its pages is open."""
-    if document.skip_reason:
-        return DocumentOutcome("skipped", None)
-    if not document.pages_total:
-        return DocumentOutcome("failed", document.error)
-    failed, first_error = results.failures(store, document.id)
-    if not failed:
-        return DocumentOutcome("done", None)
-    error = first_error if failed == 1 else f"{failed} pages failed; {first_error}"
-    return DocumentOutcome("failed" if failed == document.pages_total else "partial", error)
 
 
 def export_document(
@@ -134,16 +114,18 @@ def export_document(
         mark_unfinished(manifest, request.sources[0], settings)
     warnings: list[str] = []
     pages, texts = (lambda: stream(results.finished_pages)), (lambda: stream(results.line_texts))
-    outcome = outcome or outcome_of(store, document)
+    outcome = outcome or results.outcome_of(store, document)
     missing = missing_pages(store, document) if outcome.state == "partial" else MissingPages()
     context = ExportContext(
         document, pages, source, warnings.append, request.rotate_pages, password, progress, texts, missing
     )
     with closing(Drafts(manifest.drafts)) as drafts:
         formats = request.formats if outcome.state in ("done", "partial") else ()
-        if failed := _draft(context, formats, drafts, warnings, confirm_source):
+        errors = _draft(context, formats, drafts, warnings, confirm_source)
+        if failed := {kind: f"{error.code}: {error.message}" for kind, error in errors.items()}:
+            code = outcome.error_code or next(iter(errors.values())).code
             reasons = [f"no {kind} output: {reason}" for kind, reason in failed.items()]
-            outcome = DocumentOutcome("partial", "; ".join(filter(None, [outcome.error, *reasons])))
+            outcome = DocumentOutcome("partial", "; ".join(filter(None, [outcome.error, *reasons])), code)
         entry = _describe(document, outcome, stream(results.page_outcomes))
         entry |= {"warnings": list(dict.fromkeys(warnings)), "failed_formats": failed}
         if drafts.made:
@@ -193,19 +175,23 @@ def _draft(
     drafts: Drafts,
     warnings: list[str],
     confirm_source: Callable[[], None],
-) -> dict[str, str]:
-    """Returns the reason for each format that could not be made."""
+) -> dict[str, DocumentError]:
+    """Returns the error of each format that could not be made."""
+
+    def create(kind: str, part: str) -> BinaryIO:
+        return drafts.create(kind, part + FORMATS[kind].suffix)
+
     failed = {}
     for kind in formats:
         made, warned = len(drafts.made), len(warnings)
         try:
-            WRITERS[kind](context, partial(drafts.create, kind))
+            FORMATS[kind].write(context, partial(create, kind))
             confirm_source()
             drafts.flush()
         except DocumentError as error:
             drafts.discard(keep=made)
             del warnings[warned:]
-            failed[kind] = f"{error.code}: {error.message}"
+            failed[kind] = error
     return failed
 
 
@@ -307,7 +293,13 @@ def _describe(document: Document, outcome: DocumentOutcome, pages: Iterator[Page
     engines: dict[tuple[EngineInfo, Provenance | None], None] = {}
     for page in pages:
         outcomes.append(
-            {"number": page.number, "status": page.status, "flags": page.flags, "error": page.error}
+            {
+                "number": page.number,
+                "status": page.status,
+                "flags": page.flags,
+                "error": page.error,
+                "error_code": page.error_code,
+            }
         )
         if page.engine:
             engines[page.engine, page.provenance] = None
@@ -316,6 +308,7 @@ def _describe(document: Document, outcome: DocumentOutcome, pages: Iterator[Page
         "path": document.path,
         "status": outcome.state,
         "error": outcome.error,
+        "error_code": outcome.error_code,
         "skip_reason": document.skip_reason,
         "location": document.location,
         "sha256": document.fingerprint and document.fingerprint.sha256,

@@ -11,7 +11,7 @@ from pagemill.db import jobs, submissions
 from pagemill.db.database import Store
 from pagemill.db.submissions import Accepted, BrokerEntry
 from pagemill.db.uploads import Upload
-from pagemill.errors import ConflictError, NotFoundError, PagemillError, UsageError
+from pagemill.errors import PagemillError, UsageError
 from pagemill.folder_identity import FolderIdentity
 from pagemill.jobs import webhook_rules
 from pagemill.reports import Event
@@ -24,24 +24,13 @@ from pagemill.storage.locations import Resolver
 class TooLargeError(UsageError):
     """A request is over one of the operator's limits."""
 
+    code = "too_large"
+
 
 class BacklogFullError(PagemillError):
     """The same request may be sent again later."""
 
-
-_CODES = {
-    storage.NotAllowedError: "not_allowed",
-    NotFoundError: "not_found",
-    ConflictError: "conflict",
-    TooLargeError: "too_large",
-    BacklogFullError: "backlog_full",
-    UsageError: "invalid_request",
-}
-
-
-def error_code(error: Exception) -> str:
-    """What a producer's program can tell a refusal by."""
-    return next((code for kind, code in _CODES.items() if isinstance(error, kind)), "unavailable")
+    code = "backlog_full"
 
 
 @dataclass(frozen=True)

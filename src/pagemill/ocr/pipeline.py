@@ -16,6 +16,7 @@ from pagemill.ocr.recognition.noise import clean_lines
 from pagemill.ocr.recognition.orientation import Orientation, orient, read_sample
 from pagemill.ocr.recognition.squeeze import SQUEEZES, Squeeze
 from pagemill.ocr.structure.order import arrange, rotation_of
+from pagemill.page_structure import with_structure
 from pagemill.profiles import Profile
 from pagemill.results import Page
 
@@ -26,9 +27,11 @@ def read_page(page: LoadedPage, inference: Inference, profile: Profile) -> Page:
     """Read a page. Coordinates in the result are those of the page as given, however it had to be turned."""
     blank = Page(page.number, "blank", page.width, page.height, page.dpi)
     if page.pixels is not None:
-        return _read_pixels(blank, page.pixels, inference, SQUEEZES[profile.name])
+        return with_structure(_read_pixels(blank, page.pixels, inference, SQUEEZES[profile.name]))
     lines = arrange(page.native_lines, page.width, page.height)
-    return replace(blank, status="native", rotation=rotation_of(lines), lines=lines) if lines else blank
+    if not lines:
+        return blank
+    return with_structure(replace(blank, status="native", rotation=rotation_of(lines), lines=lines))
 
 
 @dataclass(frozen=True)

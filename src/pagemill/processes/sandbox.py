@@ -45,9 +45,9 @@ class _Raised:
 class ChildFailedError(Exception):
     """The call ended its process, or would have: `crash`, `hang`, `out_of_memory` or `error`."""
 
-    def __init__(self, kind: str, message: str) -> None:
-        super().__init__(kind, message)
-        self.kind = kind
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
         self.message = message
 
 

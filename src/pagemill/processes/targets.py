@@ -14,10 +14,8 @@ class Target:
 LANE = Target("lane", "pagemill.worker.lane:serve")
 DEVICE = Target("device", "pagemill.worker.device_server:serve")
 # The setting `clerks` counts these two kinds.
-INSPECTOR = Target("clerk", "pagemill.coordinator.inspector:serve_with_decoders")
-EXPORTER = Target("clerk", "pagemill.coordinator.inspector:serve")
-REEXPORTER = Target("clerk", "pagemill.export.reexport:serve")
-RENDERER = Target("clerk", "pagemill.export.process:serve")
+INSPECTOR = Target("clerk", "pagemill.coordinator.inspector:serve")
+EXPORTER = Target("clerk", "pagemill.export.process:serve")
 REDIS = Target("broker", "pagemill.broker.redis_server:serve")
 DEVICE_LISTING = Target("discovery", "pagemill.launcher.devices:report_devices")
 CALIBRATION = Target("calibration", "pagemill.launcher.devices:report_calibration")

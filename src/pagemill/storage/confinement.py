@@ -17,6 +17,8 @@ _UPLOAD_ID = re.compile(r"[A-Za-z0-9_-]+")
 class NotAllowedError(UsageError):
     """A location lies outside what its producer may name."""
 
+    code = "not_allowed"
+
 
 def confine(location: str, roots: Roots, settings: Settings) -> str:
     """The resolved location, which is the one to open. An operator's, with `roots` None, stays as it is."""

@@ -120,7 +120,7 @@ class PageExecutor:
         except DocumentError as error:
             return AttemptError(error.code, error.message, final=True)
         except ChildFailedError as error:
-            return AttemptError(error.kind, error.message, charged=True, delay=1)
+            return AttemptError(error.code, error.message, charged=True, delay=1)
         except OSError as error:
             final = held.blocked_seconds >= retries.patience(Path(held.location), error, self._settings)
             message = f"cannot read {held.location}: {error.strerror or error}"
@@ -187,7 +187,7 @@ class PageExecutor:
             if not kept
             else outcome.page.status
             if isinstance(outcome, PageRead)
-            else outcome.kind
+            else outcome.code
         )
         ids = {"job": held.job_id, "document": held.document_id, "page": held.id, "device": self._device_id}
         level = logging.DEBUG if kept and isinstance(outcome, PageRead) else logging.INFO

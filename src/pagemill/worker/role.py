@@ -62,6 +62,9 @@ class _Worker:
             device=device.name,
             lanes=len(lanes),
             trace="\n".join(map(str, engine.ready.trace)),
+            passed_over="; ".join(
+                f"{e.candidate}: {e.reason}" for e in engine.ready.trace if e.outcome == "skipped"
+            ),
         )
         self._heartbeat = PeriodicTask("heartbeat", self._send_heartbeat)
         self._supervisor = EngineSupervisor(settings, engine, self._heartbeat.wake)

@@ -2,9 +2,10 @@
 
 import { download, get, getList, keepFresh, query } from "./api.js";
 import { action, h, liveList } from "./dom.js";
+import { PER_PAGE } from "./formats.js";
 import { jobCard } from "./jobs.js";
 import { concerns } from "./review.js";
-import { PER_PAGE, badge, formatChoice, jobTitle, pageLink, searchLink } from "./words.js";
+import { badge, formatChoice, jobTitle, pageLink, searchLink } from "./words.js";
 
 const AT_FIRST = 100;
 

@@ -7,6 +7,7 @@ import { FLAGS, badge, count, jobLink, jobTitle, pageLink } from "./words.js";
 
 const ROWS = 25;
 const JOBS = 100;
+const PASSWORD_ERRORS = ["password_required", "password_wrong"];
 
 function concernRow({ document_id, path, page, failed, flags, error }) {
   const name = h("bdi", {}, path);
@@ -45,7 +46,7 @@ export function concerns(job, heading, onChanged, signal) {
     const { items, more } = await getList(`jobs/${job.id}/review`, wanted, signal);
     showRows(items);
     further.hidden = !more;
-    passwordField.hidden = !items.some((item) => /password/i.test(item.error ?? ""));
+    passwordField.hidden = !items.some((item) => PASSWORD_ERRORS.includes(item.error_code));
   }
 
   async function update(now) {

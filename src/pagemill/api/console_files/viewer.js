@@ -4,7 +4,8 @@ import { download, get, pictureUrl, query } from "./api.js";
 import { action, h, hasModifier, isTyping, put, report } from "./dom.js";
 import { rectangle, scan } from "./scan.js";
 import { transcript } from "./transcript.js";
-import { FLAGS, PER_PAGE, count, formatChoice, jobLink, pageLink, searchLink } from "./words.js";
+import { PER_PAGE } from "./formats.js";
+import { FLAGS, count, formatChoice, jobLink, pageLink, searchLink } from "./words.js";
 
 const ZOOMS = [0.5, 0.75, 1, 1.5, 2, 3, 4, 6];
 const PICTURE_SIDE = 2000;

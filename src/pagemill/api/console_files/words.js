@@ -2,6 +2,8 @@
 
 import { query } from "./api.js";
 import { choice, h } from "./dom.js";
+// The server makes this module from its table of formats.
+import { FORMATS } from "./formats.js";
 
 export const FLAGS = {
   low_confidence: "The reading is unsure",
@@ -10,18 +12,6 @@ export const FLAGS = {
   unsupported_script: "The script may be one that the models cannot read",
 };
 
-const FORMATS = {
-  pdf: "Searchable PDF",
-  pdfa: "PDF/A",
-  txt: "Plain text",
-  json: "JSON",
-  jsonl: "JSON Lines",
-  alto: "ALTO XML",
-  page: "PAGE XML",
-  hocr: "hOCR",
-  overlay: "Picture with boxes",
-};
-export const PER_PAGE = ["page", "overlay"];
 export const formatChoice = () => choice(FORMATS, { "aria-label": "Format" });
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;

@@ -12,7 +12,7 @@ from pagemill.db.database import Store
 from pagemill.db.submissions import AlreadyAnsweredError, BrokerEntry
 from pagemill.errors import PagemillError, StoreUnavailableError, UsageError, shorten
 from pagemill.jobs.status import job_status
-from pagemill.jobs.submit import BacklogFullError, TooLargeError, error_code, submit_remote
+from pagemill.jobs.submit import BacklogFullError, TooLargeError, submit_remote
 from pagemill.reports import Event
 from pagemill.request import MAX_REQUEST_BYTES
 from pagemill.settings import Settings
@@ -70,7 +70,7 @@ class SubmissionHandler:
             type="job.rejected",
             entry=entry.name,
             idempotency_key=str(key)[:_MAX_ECHO] if isinstance(key, str | int) else None,
-            code=error_code(error),
+            code=error.code,
             error=shorten(str(error), _MAX_ECHO),
         )
         with suppress(AlreadyAnsweredError):

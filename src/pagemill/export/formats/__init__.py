@@ -1,1 +1,61 @@
-"""The output formats."""
+"""The table of output formats. Requests are checked against it, so it needs only the standard library."""
+
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import BinaryIO, Literal
+
+# Opens an output file, given what its name has before the format's suffix. The caller closes it.
+Create = Callable[[str], BinaryIO]
+
+Format = Literal["txt", "json", "pdf", "pdfa", "hocr", "alto", "page", "jsonl", "overlay"]
+
+
+@dataclass(frozen=True)
+class OutputFormat:
+    """`writer` names a function of this package that takes an `ExportContext` and a `Create`."""
+
+    title: str
+    suffix: str
+    media_type: str
+    writer: str
+    per_page: bool = False
+    # Whether a file's first bytes show that pagemill wrote it.
+    names_its_maker: bool = False
+
+    def write(self, context: object, create: Create) -> None:
+        """Imports the writer now, as most runs need neither the decoders nor the PDF and XML libraries."""
+        pkgutil.resolve_name(f"{__name__}.{self.writer}")(context, create)
+
+    def ending(self, page: int | None = None) -> str:
+        """What follows an output's name: for the whole document, or for one page."""
+        return ("" if page is None else page_part(page)) + self.suffix
+
+
+def page_part(number: int) -> str:
+    return f".{number:04d}"
+
+
+# In the order in which the console offers them.
+FORMATS: dict[str, OutputFormat] = {
+    "pdf": OutputFormat("Searchable PDF", ".pdf", "application/pdf", "pdf.assemble:write_pdf"),
+    "pdfa": OutputFormat("PDF/A", ".pdfa.pdf", "application/pdf", "pdf.assemble:write_pdfa"),
+    "txt": OutputFormat("Plain text", ".txt", "text/plain; charset=utf-8", "text:write_txt"),
+    "json": OutputFormat("JSON", ".json", "application/json", "text:write_json", names_its_maker=True),
+    "jsonl": OutputFormat(
+        "JSON Lines", ".jsonl", "application/x-ndjson", "text:write_jsonl", names_its_maker=True
+    ),
+    "alto": OutputFormat("ALTO XML", ".alto.xml", "application/xml", "alto:write_alto", names_its_maker=True),
+    "page": OutputFormat(
+        "PAGE XML",
+        ".page.xml",
+        "application/xml",
+        "page_xml:write_page_xml",
+        per_page=True,
+        names_its_maker=True,
+    ),
+    "hocr": OutputFormat("hOCR", ".hocr", "application/xhtml+xml", "hocr:write_hocr", names_its_maker=True),
+    "overlay": OutputFormat(
+        "Picture with boxes", ".overlay.png", "image/png", "overlay:write_overlays", per_page=True
+    ),
+}

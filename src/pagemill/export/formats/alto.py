@@ -3,10 +3,10 @@
 from lxml import etree
 from lxml.etree import Element, SubElement, _Element
 
-from pagemill.export.formats import elements
-from pagemill.export.formats.context import Create, ExportContext
+from pagemill.export.formats import Create, elements
+from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
-from pagemill.export.formats.text import SUFFIXES
+from pagemill.page_structure import bounds
 from pagemill.results import Box, Line, Page
 
 _NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
@@ -26,7 +26,7 @@ def write_alto(context: ExportContext, create: Create) -> None:
         if page.lines:
             paragraphs[page.number] = sum(map(len, elements.blocks(page)))
 
-    with etree.xmlfile(create(SUFFIXES["alto"]), encoding="UTF-8") as xml:
+    with etree.xmlfile(create(""), encoding="UTF-8") as xml:
         xml.write_declaration()
         # The elements below are built without a namespace, and fall under this default one.
         with xml.element(f"{{{_NAMESPACE}}}alto", _ROOT, nsmap={None: _NAMESPACE, "xsi": _XSI}):
@@ -90,13 +90,11 @@ def _page(page: Page, step: str) -> _Element:
     space = SubElement(element, "PrintSpace", _place((0, 0, page.width, page.height)))
     paragraphs = lines = 0
     for index, block in enumerate(elements.blocks(page), 1):
-        box = elements.bounds(line for paragraph in block for line in paragraph)
+        box = bounds(line for paragraph in block for line in paragraph)
         composed = SubElement(space, "ComposedBlock", _place(box), ID=f"{name}_b{index}")
         for paragraph in block:
             paragraphs += 1
-            text = SubElement(
-                composed, "TextBlock", _place(elements.bounds(paragraph)), ID=f"{name}_t{paragraphs}"
-            )
+            text = SubElement(composed, "TextBlock", _place(bounds(paragraph)), ID=f"{name}_t{paragraphs}")
             # A block without a rotation of its own inherits the page's.
             if (turn := elements.quarter_turn(paragraph[0])) or page.rotation:
                 text.set("ROTATION", str(turn))
@@ -107,7 +105,7 @@ def _page(page: Page, step: str) -> _Element:
 
 
 def _line(line: Line, name: str) -> _Element:
-    element = Element("TextLine", _place(elements.bounds([line])), ID=name)
+    element = Element("TextLine", _place(bounds([line])), ID=name)
     SubElement(SubElement(element, "Shape"), "Polygon", POINTS=" ".join(f"{x},{y}" for x, y in line.quad))
     for index, (word, is_spaced) in enumerate(elements.spaced_words(line), 1):
         facts = {"ID": f"{name}_w{index}", "CONTENT": writable(word.text), "WC": f"{word.confidence:.3f}"}

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 from pagemill.db.documents import Document
 from pagemill.db.missing_pages import MissingPages
@@ -30,8 +29,3 @@ class ExportContext:
     progress: Callable[[], None] = lambda: None
     texts: Callable[[], Iterator[list[str]]] | None = None
     missing: MissingPages = field(default_factory=MissingPages)
-
-
-# Opens the output with this suffix, such as ".txt". The caller closes it and moves it into place.
-Create = Callable[[str], BinaryIO]
-Writer = Callable[[ExportContext, Create], None]

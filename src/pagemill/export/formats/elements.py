@@ -1,13 +1,14 @@
 """What the formats with geometry share: a page's blocks, its words' spacing, and text that XML can hold."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from itertools import groupby
 
-from pagemill.results import Box, EngineInfo, Line, Page, Provenance, Word
+from pagemill.page_structure import bounds
+from pagemill.results import EngineInfo, Line, Page, Provenance, Word
 
 Paragraph = Sequence[Line]
 Block = Sequence[Paragraph]
@@ -28,18 +29,6 @@ def blocks(page: Page) -> list[Block]:
         [list(paragraph) for _, paragraph in groupby(block, lambda line: line.paragraph)]
         for _, block in groupby(page.lines, lambda line: line.block)
     ]
-
-
-def bounds(lines: Iterable[Line]) -> Box:
-    """The box around lines and their words. A skewed line's words reach beyond its corners."""
-    return union(
-        box for line in lines for box in (*((x, y, x, y) for x, y in line.quad), *(w.box for w in line.words))
-    )
-
-
-def union(boxes: Iterable[Box]) -> Box:
-    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
 
 
 def with_words(line: Line, words: Sequence[tuple[Word, bool]]) -> Line:

@@ -7,10 +7,10 @@ from lxml import etree
 from lxml.etree import Element, SubElement, _Element
 
 from pagemill.db.documents import Document
-from pagemill.export.formats import elements
-from pagemill.export.formats.context import Create, ExportContext
+from pagemill.export.formats import Create, elements
+from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
-from pagemill.export.formats.text import SUFFIXES
+from pagemill.page_structure import bounds
 from pagemill.results import Box, Line, Page
 
 _XHTML = "http://www.w3.org/1999/xhtml"
@@ -20,7 +20,7 @@ _SPECIAL = re.compile(r'[%;"\\\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]')
 
 
 def write_hocr(context: ExportContext, create: Create) -> None:
-    with etree.xmlfile(create(SUFFIXES["hocr"]), encoding="UTF-8") as xml:
+    with etree.xmlfile(create(""), encoding="UTF-8") as xml:
         xml.write_declaration()
         xml.write_doctype("<!DOCTYPE html>")
         with xml.element(f"{{{_XHTML}}}html", nsmap={None: _XHTML}):
@@ -61,12 +61,12 @@ def _page(page: Page, document: Document) -> _Element:
     element.attrib.update({f"data-{name}": fact for name, fact in facts.items() if fact})
     paragraphs = lines = 0
     for index, block in enumerate(elements.blocks(page), 1):
-        box = elements.bounds(line for paragraph in block for line in paragraph)
+        box = bounds(line for paragraph in block for line in paragraph)
         element.append(area := _element("div", "ocr_carea", f"p{page.number}_b{index}", [_bbox(box)]))
         for paragraph in block:
             paragraphs += 1
             name = f"p{page.number}_t{paragraphs}"
-            area.append(text := _element("p", "ocr_par", name, [_bbox(elements.bounds(paragraph))]))
+            area.append(text := _element("p", "ocr_par", name, [_bbox(bounds(paragraph))]))
             for line in paragraph:
                 lines += 1
                 text.append(_line(line, f"p{page.number}_l{lines}"))
@@ -74,7 +74,7 @@ def _page(page: Page, document: Document) -> _Element:
 
 
 def _line(line: Line, name: str) -> _Element:
-    properties = [_bbox(elements.bounds([line])), "poly " + " ".join(f"{x} {y}" for x, y in line.quad)]
+    properties = [_bbox(bounds([line])), "poly " + " ".join(f"{x} {y}" for x, y in line.quad)]
     if turn := elements.quarter_turn(line):
         properties.append(f"textangle {turn}")
     element = _element("span", "ocr_line", name, properties)

@@ -5,9 +5,9 @@ from contextlib import closing
 from PIL import Image, ImageDraw, ImageFont
 
 from pagemill.documents.reader import PageLoader
-from pagemill.export.formats import elements
-from pagemill.export.formats.context import Create, ExportContext
-from pagemill.export.formats.text import page_suffix
+from pagemill.export.formats import Create, elements, page_part
+from pagemill.export.formats.context import ExportContext
+from pagemill.page_structure import bounds
 from pagemill.results import Page
 
 _LONGEST_SIDE = 4000
@@ -23,7 +23,7 @@ def write_overlays(context: ExportContext, create: Create) -> None:
                 image = loader.load_colour(source, page.number, password=context.password)
                 image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
                 _draw(image, page)
-                image.save(create(page_suffix("overlay", page.number)), "PNG", compress_level=1)
+                image.save(create(page_part(page.number)), "PNG", compress_level=1)
                 context.progress()
 
 
@@ -33,9 +33,7 @@ def _draw(image: Image.Image, page: Page) -> None:
     font = ImageFont.load_default(max(10, max(image.size) // 130))
     draw = ImageDraw.Draw(image, "RGBA")
     for block in elements.blocks(page):
-        left, top, right, bottom = (
-            n * scale for n in elements.bounds(line for lines in block for line in lines)
-        )
+        left, top, right, bottom = (n * scale for n in bounds(line for lines in block for line in lines))
         margin = 4 * stroke
         draw.rectangle((left - margin, top - margin, right + margin, bottom + margin), None, _BLOCK, stroke)
     for line in page.lines:

@@ -7,11 +7,10 @@ from lxml import etree
 from lxml.etree import _Element
 
 from pagemill.db.documents import Document
-from pagemill.export.formats import elements, outlines
-from pagemill.export.formats.context import Create, ExportContext
+from pagemill.export.formats import Create, elements, outlines, page_part
+from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import Paragraph, writable
 from pagemill.export.formats.outlines import Outline
-from pagemill.export.formats.text import page_suffix
 from pagemill.results import Page
 
 _NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
@@ -25,7 +24,7 @@ def write_page_xml(context: ExportContext, create: Create) -> None:
         _add_metadata(root, context.document, page)
         _add_page(root, context.document, page)
         xml = etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
-        create(page_suffix("page", page.number)).write(xml)
+        create(page_part(page.number)).write(xml)
 
 
 def _add(parent: _Element, tag: str, **attributes: object) -> _Element:

@@ -1,30 +1,13 @@
-"""The output formats by name, and the plain ones."""
+"""The formats txt, json and jsonl."""
 
 import heapq
 import json
-import pkgutil
 from collections.abc import Iterator
 from typing import Any
 
 from pagemill.db.documents import Document
-from pagemill.export.formats.context import Create, ExportContext, Writer
-
-SUFFIXES = {
-    "txt": ".txt",
-    "json": ".json",
-    "jsonl": ".jsonl",
-    "pdf": ".pdf",
-    "pdfa": ".pdfa.pdf",
-    "hocr": ".hocr",
-    "alto": ".alto.xml",
-    "page": ".page.xml",
-    "overlay": ".overlay.png",
-}
-PER_PAGE = ("page", "overlay")
-
-
-def page_suffix(kind: str, number: int) -> str:
-    return f".{number:04d}{SUFFIXES[kind]}"
+from pagemill.export.formats import Create
+from pagemill.export.formats.context import ExportContext
 
 
 def json_bytes(value: Any) -> bytes:
@@ -33,7 +16,7 @@ def json_bytes(value: Any) -> bytes:
 
 
 def write_txt(context: ExportContext, create: Create) -> None:
-    file = create(".txt")
+    file = create("")
     for index, lines in enumerate(_texts(context)):
         file.write(b"\f" * bool(index) + "".join(f"{line}\n" for line in lines).encode())
 
@@ -47,7 +30,7 @@ def _texts(context: ExportContext) -> Iterator[list[str]]:
 
 
 def write_json(context: ExportContext, create: Create) -> None:
-    file = create(".json")
+    file = create("")
     file.write(json_bytes(_head(context)).removesuffix(b"}") + b', "pages": [')
     for index, page in enumerate(context.pages()):
         file.write((b",\n" if index else b"\n") + json_bytes(page.to_json()))
@@ -55,7 +38,7 @@ def write_json(context: ExportContext, create: Create) -> None:
 
 
 def write_jsonl(context: ExportContext, create: Create) -> None:
-    file = create(".jsonl")
+    file = create("")
     head = _head(context)
     for page in context.pages():
         line = json_bytes(head | page.to_json())
@@ -74,25 +57,3 @@ def _head(context: ExportContext) -> dict[str, Any]:
 
 def _source(document: Document) -> dict[str, str | None]:
     return {"path": document.path, "sha256": document.fingerprint.sha256 if document.fingerprint else None}
-
-
-def _lazy(name: str) -> Writer:
-    """Imported on first use, as most runs need neither the decoders nor the PDF and XML libraries."""
-
-    def write(context: ExportContext, create: Create) -> None:
-        pkgutil.resolve_name(f"pagemill.export.formats.{name}")(context, create)
-
-    return write
-
-
-WRITERS: dict[str, Writer] = {
-    "txt": write_txt,
-    "json": write_json,
-    "jsonl": write_jsonl,
-    "pdf": _lazy("pdf.assemble:write_pdf"),
-    "pdfa": _lazy("pdf.assemble:write_pdfa"),
-    "hocr": _lazy("hocr:write_hocr"),
-    "alto": _lazy("alto:write_alto"),
-    "page": _lazy("page_xml:write_page_xml"),
-    "overlay": _lazy("overlay:write_overlays"),
-}

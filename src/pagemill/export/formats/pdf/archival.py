@@ -12,8 +12,8 @@ from pikepdf import Name, pdfa
 
 from pagemill.documents.jp2 import is_archival_jp2
 from pagemill.errors import DocumentError
-from pagemill.export.formats.context import Create, ExportContext
-from pagemill.export.formats.text import SUFFIXES
+from pagemill.export.formats import Create
+from pagemill.export.formats.context import ExportContext
 
 _REASONS = 3
 _VERAPDF_SECONDS = 100
@@ -38,7 +38,7 @@ def save_archival(pdf: pikepdf.Pdf, context: ExportContext, create: Create) -> N
     if changes.annotations_removed:
         raise _impossible("it has hidden annotations or form fields, which PDF/A forbids")
     options = pdfa.resolve_save_kwargs("2b", progress=lambda percent: context.progress())
-    file = create(SUFFIXES["pdfa"])
+    file = create("")
     pdf.save(file, **options)
     file.flush()
     file.seek(0)

@@ -14,12 +14,12 @@ from pikepdf import Array, Dictionary, Name, Stream
 from pagemill.documents.reader import PageLoader, count_pages
 from pagemill.documents.sniff import HEAD_BYTES, sniff
 from pagemill.errors import DocumentError
-from pagemill.export.formats.context import Create, ExportContext
+from pagemill.export.formats import Create
+from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import software_version, writable
 from pagemill.export.formats.pdf.layer import Layers, rotation
 from pagemill.export.formats.pdf.old_text import Sweep, without_repeats
 from pagemill.export.formats.pdf.pictures import write_pictures
-from pagemill.export.formats.text import SUFFIXES
 from pagemill.results import Line, Page
 
 _BROKEN_SIGNATURE = "The original is digitally signed, and the signature is not valid in the {} output."
@@ -39,7 +39,7 @@ class _Draft:
 
 def write_pdf(context: ExportContext, create: Create) -> None:
     with _searchable(context, archival=False) as draft:
-        pdf, file = draft.pdf, create(SUFFIXES["pdf"])
+        pdf, file = draft.pdf, create("")
         if draft.original:
             _copy(draft.original, file, context)
             return

@@ -12,9 +12,10 @@ import pikepdf
 from pikepdf import Dictionary, Name, Operator, Stream
 
 from pagemill.documents.pdf_text import Glyph
-from pagemill.export.formats.elements import bounds, spaced_words, with_words
+from pagemill.export.formats.elements import spaced_words, with_words
 from pagemill.export.formats.pdf.font import deflated
 from pagemill.export.formats.pdf.layer import visible_box
+from pagemill.page_structure import bounds
 from pagemill.results import Box, Line, Quad
 
 _SHOWS = ("Tj", "TJ", "'", '"')

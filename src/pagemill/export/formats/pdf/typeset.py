@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from pagemill.export.formats.elements import spaced_words, union, with_words, writable
+from pagemill.export.formats.elements import spaced_words, with_words, writable
 from pagemill.export.formats.pdf.font import DESCENT, STEP, WIDEST, Font
+from pagemill.page_structure import union
 from pagemill.results import Line, Word
 
 # In steps of the font. Poppler takes equal letters that are closer than this for one,

@@ -1,0 +1,57 @@
+"""What the export process can be asked: by a coordinator, by `pagemill export` and by the API."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pagemill.db.documents import Document, DocumentOutcome
+from pagemill.folder_identity import FolderIdentity
+from pagemill.request import AcceptedRequest
+
+
+@dataclass(frozen=True)
+class ExportDocument:
+    """Write the request's formats and the manifest line. The answer is the line's `DocumentOutcome`.
+
+    `waited_seconds` is how long the source has been away, or None if it is not to be waited for.
+    """
+
+    document: Document
+    request: AcceptedRequest
+    outcome: DocumentOutcome | None
+    has_written: bool
+    password: str | None = field(default=None, repr=False)
+    waited_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class FinishFolder:
+    """Tidy the manifest. The answer lists the ids of documents that the folder has lost.
+
+    `finished_source` is the job's first source, or None if the job has files that are not exported yet.
+    """
+
+    folder: str
+    job_id: str
+    roots: tuple[str, ...] | None
+    identity: FolderIdentity | None
+    has_written: bool
+    finished_source: str | None
+
+
+@dataclass(frozen=True)
+class RenderOutput:
+    """Write one format to `target`. The answer is its `MissingPages`."""
+
+    document_id: int
+    format: str
+    page: int | None
+    target: Path
+
+
+@dataclass(frozen=True)
+class RenderImage:
+    """The answer is a JPEG."""
+
+    document_id: int
+    number: int
+    max_side: int

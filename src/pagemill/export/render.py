@@ -1,0 +1,101 @@
+"""The export process's side of `on_demand.Renderer`."""
+
+import io
+import itertools
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing
+from functools import cache, partial
+from pathlib import Path
+
+from pagemill.db import exports, results
+from pagemill.db.database import Store
+from pagemill.db.exports import Stored
+from pagemill.db.missing_pages import MissingPages, missing_pages
+from pagemill.errors import DocumentError
+from pagemill.export.calls import RenderImage, RenderOutput
+from pagemill.export.formats import FORMATS
+from pagemill.export.formats.context import ExportContext
+from pagemill.results import Page
+from pagemill.settings import Settings
+from pagemill.storage.sources import reading_source
+
+log = logging.getLogger(__name__)
+
+_JPEG_SIDE = 65_500
+_LAST_PAGE = 2**31 - 1
+
+
+class Rendering:
+    def __init__(self, store: Store, settings: Settings, progress: Callable[[], None]) -> None:
+        self._store = store
+        self._settings = settings
+        self._progress = progress
+
+    def handle(self, call: RenderOutput | RenderImage) -> bytes | MissingPages:
+        stored = exports.find(self._store, call.document_id)
+        document = stored.document
+        if document.state == "new":
+            raise DocumentError("not_ready", "The file has not been opened yet.")
+        if not document.pages_total:
+            raise DocumentError(
+                "no_result", f"The file was not read: {document.skip_reason or document.error}"
+            )
+        if isinstance(call, RenderImage):
+            return self._picture(stored, call)
+        return self._render(stored, call)
+
+    def _render(self, stored: Stored, call: RenderOutput) -> MissingPages:
+        pages = partial(self._pages, call.document_id, call.page)
+        is_open = stored.document.state == "reading" and not stored.job_is_final
+        is_empty = next(pages(), None) is None
+        if is_open and (is_empty or call.page is None):
+            raise DocumentError("not_ready", "The file is still being read. Ask again when it is done.")
+        if is_empty:
+            which = "no page" if call.page is None else f"no page {call.page}"
+            raise DocumentError("no_such_page", f"The job read {which} of this file.")
+        stack = ExitStack()
+        context = ExportContext(
+            stored.document,
+            pages,
+            cache(lambda: stack.enter_context(self._source(stored))),
+            lambda warning: log.info("Document %d: %s", call.document_id, warning),
+            stored.request.rotate_pages,
+            stored.password,
+            self._progress,
+            missing=missing_pages(self._store, stored.document, call.page),
+        )
+        with stack, call.target.open("w+b") as file:
+            FORMATS[call.format].write(context, lambda part: file)
+            if not file.tell() and call.format != "txt":
+                raise DocumentError("no_result", f"The page failed: {next(pages()).error}")
+        return context.missing
+
+    def _pages(self, document_id: int, only: int | None) -> Iterator[Page]:
+        if only is None:
+            for page in results.finished_pages(self._store, document_id):
+                self._progress()
+                yield page
+        elif 1 <= only <= _LAST_PAGE:
+            following = results.finished_pages(self._store, document_id, after=only - 1)
+            yield from (page for page in itertools.islice(following, 1) if page.number == only)
+
+    def _picture(self, stored: Stored, call: RenderImage) -> bytes:
+        # Imported here, so that downloads of text do without the decoders.
+        from pagemill.documents.reader import PageLoader
+
+        with self._source(stored) as source, closing(PageLoader()) as loader:
+            image = loader.load_colour(source, call.number, password=stored.password)
+        side = min(call.max_side, _JPEG_SIDE)
+        image.thumbnail((side, side), reducing_gap=1.5)
+        jpeg = io.BytesIO()
+        image.save(jpeg, "JPEG", quality=85)
+        return jpeg.getvalue()
+
+    def _source(self, stored: Stored) -> AbstractContextManager[Path]:
+        """The original, which must be the file that was recognised from the block's start to its end."""
+        document = stored.document
+        assert document.fingerprint is not None
+        return reading_source(
+            document.location, document.fingerprint, stored.request.roots, self._settings, self._progress
+        )

@@ -1,0 +1,60 @@
+"""What follows from a page's ordered lines alone: their ids, scripts and directions, and its paragraphs."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from itertools import groupby
+
+from fontTools import unicodedata
+
+from pagemill.results import Box, Direction, Line, Page, Region
+
+_NO_SCRIPT = "Zyyy"
+# Writing systems that mix in Han characters, by the script that gives them away.
+_MIXED = {"Hira": "Jpan", "Kana": "Jpan", "Hang": "Kore"}
+_script_of_letter = lru_cache(maxsize=None)(unicodedata.script)
+
+
+def with_structure(page: Page) -> Page:
+    """The page with its lines labelled, and a region for each paragraph."""
+    lines = tuple(_labelled(line, number, page.rotation) for number, line in enumerate(page.lines, 1))
+    paragraphs = (list(group) for _, group in groupby(lines, lambda line: (line.block, line.paragraph)))
+    regions = (Region("paragraph", bounds(group), tuple(line.id for line in group)) for group in paragraphs)
+    return replace(page, lines=lines, regions=tuple(regions))
+
+
+def script_of(text: str) -> str:
+    """The ISO 15924 code of most of the letters, or Zyyy if there are none."""
+    letters = "".join(filter(str.isalpha, text))
+    if letters.isascii():
+        return "Latn" if letters else _NO_SCRIPT
+    counts = Counter(_MIXED.get(script, script) for script in map(_script_of_letter, letters))
+    for mixed in counts.keys() & _MIXED.values():
+        counts[mixed] += counts.pop("Hani", 0)
+    return str(counts.most_common(1)[0][0])
+
+
+def _labelled(line: Line, number: int, rotation: int) -> Line:
+    script = script_of(line.text)
+    direction: Direction = "ltr"
+    if script in ("Hani", "Jpan", "Kore"):
+        (x0, y0), (x1, y1), _, _ = line.quad
+        runs_down = math.sin(math.atan2(y1 - y0, x1 - x0) + math.radians(rotation)) > math.sqrt(0.5)
+        direction = "ttb" if runs_down else "ltr"
+    elif unicodedata.script_horizontal_direction(script, "LTR") == "RTL":
+        direction = "rtl"
+    return replace(line, id=f"l{number}", script=script, direction=direction)
+
+
+def bounds(lines: Iterable[Line]) -> Box:
+    """The box around lines and their words. A skewed line's words reach beyond its corners."""
+    return union(
+        box for line in lines for box in (*((x, y, x, y) for x, y in line.quad), *(w.box for w in line.words))
+    )
+
+
+def union(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
