@@ -86,7 +86,7 @@ def make_app(broker: Broker) -> Celery:
         control_exchange="pagemill",
     )
     if broker.folder:
-        app.conf.broker_transport = "pagemill.broker.folder_transport:Transport"
+        app.conf.broker_transport = "pagemill.broker.celery_compat:FolderTransport"
         app.conf.broker_transport_options = {
             "data_folder_in": str(broker.folder),
             "data_folder_out": str(broker.folder),

@@ -18,7 +18,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pagemill.broker.app import Broker, broker_at
-from pagemill.broker.folder_transport import drop_stale
 from pagemill.broker.publisher import check_broker
 from pagemill.errors import BrokerUnavailableError, StartError
 from pagemill.processes import targets
@@ -27,6 +26,7 @@ from pagemill.processes.periodic import PeriodicTask
 from pagemill.settings import Settings
 
 _START_SECONDS = 15
+_STALE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def open_broker(settings: Settings) -> Iterator[Broker]:
     if settings.broker_url is not None:
         yield broker_at(settings.broker_url.get_secret_value())
         return
-    home = _HomeBroker(settings.home / "broker")
+    home = _EmbeddedBroker(settings.home / "broker")
     upkeep = PeriodicTask("private broker", home.upkeep)
     try:
         try:
@@ -60,7 +60,7 @@ def server_program() -> str | None:
     return shutil.which("redis-server") or shutil.which("valkey-server")
 
 
-class _HomeBroker:
+class _EmbeddedBroker:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._note = folder / "address.json"
@@ -101,7 +101,7 @@ class _HomeBroker:
     def upkeep(self) -> float:
         if self._address.port is None:
             if self._own():
-                drop_stale(self._messages)
+                _drop_stale(self._messages)
             return 5
         program = server_program()
         if program and self._own() and not (self._server and self._server.alive):
@@ -151,3 +151,11 @@ def _free_port(preferred: int | None) -> int:
         probe = socket.create_server(("127.0.0.1", 0))
     with probe:
         return int(probe.getsockname()[1])
+
+
+def _drop_stale(folder: Path) -> None:
+    """Nothing expires in a folder, so the events for a dashboard that was killed would pile up."""
+    for path in folder.iterdir():
+        with suppress(OSError):
+            if path.is_file() and path.stat().st_mtime < time.time() - _STALE_SECONDS:
+                path.unlink()

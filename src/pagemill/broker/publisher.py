@@ -1,10 +1,11 @@
 """Put page ids on their queues."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import Any
 
 from pagemill.broker.app import READ_PAGE, Broker, make_app, page_queue
+from pagemill.broker.celery_compat import discard_connection, ping_redis
 from pagemill.db.queue import Dispatch
 from pagemill.errors import BrokerUnavailableError
 
@@ -35,14 +36,12 @@ class Publisher:
     def check(self) -> None:
         with self._connected() as producer:
             if self._broker.is_redis:
-                producer.channel.client.ping()
+                ping_redis(producer)
 
     def close(self) -> None:
         producer, self._producer = self._producer, None
         if producer is not None:
-            with suppress(Exception):
-                producer.connection.collect()
-                producer.connection.release()
+            discard_connection(producer)
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:

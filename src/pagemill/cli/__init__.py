@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,25 +10,25 @@ import typer
 
 from pagemill import logs
 from pagemill.cli import (
-    api,
     control,
     diagnostics,
     doctor,
     jobs,
     models,
-    operators,
     results,
     roles,
     run,
     search,
     watch,
 )
+from pagemill.cli.help import Command, Group
 from pagemill.cli.printing import say
 from pagemill.errors import PagemillError, StartError, shorten
 
 _MAX_ERROR_CHARACTERS = 2000
 
 app = typer.Typer(
+    cls=Group,
     help="Read archives of scanned pages on any GPU, and account for every page.",
     no_args_is_help=True,
     add_completion=False,
@@ -46,25 +47,30 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _common(
-    config: Annotated[Path | None, typer.Option(help="Settings file, instead of ./pagemill.toml.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settings file, instead of ./pagemill.toml.")
+    ] = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log every page.")] = False,
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
 ) -> None:
     if config is not None:
         os.environ["PAGEMILL_CONFIG"] = str(config)
     logs.configure("DEBUG" if verbose else "INFO")
 
 
-for _panel, _commands in {
-    "Read": (run.run, jobs.submit, jobs.status),
+_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Read": (run.run, watch.watch, jobs.submit, jobs.status),
+    "Results": (results.export, results.verify, search.search),
     "Control a job": (control.pause, control.resume, control.cancel, control.retry, control.delete),
-    "Serve": (roles.up, roles.coordinator, roles.worker),
-    "Set up": (doctor.doctor,),
-}.items():
+    "Serve": (roles.up, roles.coordinator, roles.worker, roles.api, roles.dashboard, roles.health),
+    "Set up": (doctor.doctor, diagnostics.bench, diagnostics.qualify, diagnostics.sbom),
+}
+for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
-for _module in (api, operators, watch, results, search, diagnostics):
-    _module.register(app)
+        app.command(cls=Command, rich_help_panel=_panel)(_command)
 app.add_typer(models.app, name="models", rich_help_panel="Set up")
 
 

@@ -77,6 +77,7 @@ def retry(
         bool | None,
         typer.Option(
             "--wait/--no-wait",
+            metavar="",
             help="Stay until the job ends, and read here if nothing is running.",
             show_default="only if nothing is running",
         ),

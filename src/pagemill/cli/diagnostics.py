@@ -1,4 +1,4 @@
-"""`pagemill bench` and `pagemill qualify`."""
+"""`pagemill bench`, `qualify` and `sbom`."""
 
 import json
 import os
@@ -21,17 +21,15 @@ if TYPE_CHECKING:
     from pagemill.diagnostics.bench import BenchResult, Forecast
 
 
-def register(app: typer.Typer) -> None:
-    for command in (bench, qualify):
-        app.command(rich_help_panel="Set up")(command)
-
-
 def bench(
     sources: opt.Sources,
     sample: Annotated[
-        int | None, typer.Option(min=1, help="Read so many random pages, and forecast the whole archive.")
+        int | None,
+        typer.Option(metavar="N", min=1, help="Read so many random pages, and forecast the whole archive."),
     ] = None,
-    output: Annotated[str | None, typer.Option("--output", "-o", help="Keep the outputs here.")] = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FOLDER", help="Keep the outputs here.")
+    ] = None,
     formats: opt.Formats = None,
     profile: opt.Profile = None,
     password: opt.Password = None,
@@ -117,11 +115,17 @@ def qualify(
     provider: opt.Provider = None,
     device: opt.Device = None,
     profile: opt.Profile = None,
-    report: Annotated[Path, typer.Option(help="Where the JSON report goes.")] = Path("qualify.json"),
+    report: Annotated[Path, typer.Option(metavar="FILE", help="Where the JSON report goes.")] = Path(
+        "qualify.json"
+    ),
     strict: Annotated[bool, typer.Option("--strict", help="Allow no operator on the processor.")] = False,
-    starts: Annotated[int, typer.Option(min=1, help="Cold starts.")] = 3,
-    runs: Annotated[int, typer.Option(min=1, help="Timed runs of each page after each start.")] = 10,
-    cycles: Annotated[int, typer.Option(min=1, help="Times that an engine is created and closed.")] = 20,
+    starts: Annotated[int, typer.Option(metavar="N", min=1, help="Cold starts.")] = 3,
+    runs: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Timed runs of each page after each start.")
+    ] = 10,
+    cycles: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Times that an engine is created and closed.")
+    ] = 20,
     models: opt.Models = None,
     offline: opt.Offline = None,
 ) -> None:
@@ -142,3 +146,15 @@ def qualify(
     for name in found.overlays:
         show(f"Differences: {report.with_name(name)}")
     raise typer.Exit(0 if found.passed else 1)
+
+
+def sbom(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Folder for the two files.")
+    ],
+) -> None:
+    """Write this install's licence list, and its bill of materials in CycloneDX."""
+    from pagemill.diagnostics.sbom import write
+
+    for path in write(output):
+        show(str(path))

@@ -24,10 +24,10 @@ _PACKAGES = ("pagemill", "onnxruntime-ep-webgpu", "openvino", "onnx", "numpy", "
 
 
 def doctor(
-    provider: Annotated[str | None, typer.Option(help="The provider to try.")] = None,
-    device: Annotated[int | None, typer.Option(help="The provider's device number.")] = None,
-    profile: Annotated[str | None, typer.Option(help="The profile to load.")] = None,
-    models: Annotated[Path | None, typer.Option(help="The model folder.")] = None,
+    provider: Annotated[str | None, typer.Option(metavar="NAME", help="The provider to try.")] = None,
+    device: Annotated[int | None, typer.Option(metavar="N", help="The provider's device number.")] = None,
+    profile: Annotated[str | None, typer.Option(metavar="NAME", help="The profile to load.")] = None,
+    models: Annotated[Path | None, typer.Option(metavar="FOLDER", help="The model folder.")] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Download no models.")] = False,
     home: opt.Home = None,
 ) -> None:

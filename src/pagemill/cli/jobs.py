@@ -22,7 +22,9 @@ _JOBS_SHOWN = 20
 
 def submit(
     sources: opt.Sources,
-    output: Annotated[str | None, typer.Option("--output", "-o", help="Folder for the outputs.")] = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FOLDER", help="Folder for the outputs.")
+    ] = None,
     formats: opt.Formats = None,
     pages: opt.Pages = None,
     profile: opt.Profile = None,
@@ -31,8 +33,12 @@ def submit(
     existing_text: opt.Existing = "keep",
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
-    idempotency_key: Annotated[str | None, typer.Option(help="Sent again, it gives the same job.")] = None,
-    webhook: Annotated[str | None, typer.Option(help="URL to notify when the job ends.")] = None,
+    idempotency_key: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Sent again, it gives the same job.")
+    ] = None,
+    webhook: Annotated[
+        str | None, typer.Option(metavar="URL", help="URL to notify when the job ends.")
+    ] = None,
     label: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Kept with the job.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Show progress until the job ends.")] = False,
     url: opt.Url = None,
@@ -40,6 +46,7 @@ def submit(
         bool | None,
         typer.Option(
             "--upload/--no-upload",
+            metavar="",
             help="With --url: send the files, or name them for the server to open.",
             show_default="send those that are on this machine",
         ),
@@ -91,7 +98,7 @@ def _labels(pairs: list[str]) -> dict[str, str]:
 
 def status(
     job: Annotated[
-        str | None, typer.Argument(help="A job's id. Without it: the fleet and recent jobs.")
+        str | None, typer.Argument(metavar="JOB", help="A job's id. Without it: the fleet and recent jobs.")
     ] = None,
     as_json: opt.Json = False,
     watch: Annotated[bool, typer.Option("--watch", help="Keep the essentials on the screen.")] = False,

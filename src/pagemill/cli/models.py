@@ -5,22 +5,25 @@ from typing import Annotated
 
 import typer
 
+from pagemill.cli.help import Command, Group
 from pagemill.cli.printing import show
 from pagemill.engine.registry import ensure_models, file_state, model_folder, pull_models
 from pagemill.errors import UsageError
 from pagemill.profiles import PROFILES, ModelSpec, Profile
 from pagemill.settings import Settings, load_settings
 
-app = typer.Typer(help="Fetch, verify and list the models.", no_args_is_help=True)
+app = typer.Typer(cls=Group, help="Fetch, verify and list the models.", no_args_is_help=True)
 
-ModelFolder = Annotated[Path | None, typer.Option("--models", help="The model folder.")]
+ModelFolder = Annotated[Path | None, typer.Option("--models", metavar="FOLDER", help="The model folder.")]
 Profiles = Annotated[
     list[str] | None,
-    typer.Option("--profile", help="A profile, or 'all'; may be repeated. Default: the configured one."),
+    typer.Option(
+        "--profile", metavar="NAME", help="A profile, or 'all'; may be repeated. Default: the configured one."
+    ),
 ]
 
 
-@app.command()
+@app.command(cls=Command)
 def pull(
     profile: Profiles = None,
     models: ModelFolder = None,
@@ -34,7 +37,7 @@ def pull(
         show(f"{chosen.name}: ready in {folder}")
 
 
-@app.command()
+@app.command(cls=Command)
 def verify(profile: Profiles = None, models: ModelFolder = None) -> None:
     """Check a profile's files, and any others that are present, against their hashes. Downloads nothing."""
     settings = load_settings(model_dir=models)
@@ -51,7 +54,7 @@ def verify(profile: Profiles = None, models: ModelFolder = None) -> None:
         ensure_models(chosen, folder, offline=True)
 
 
-@app.command("list")
+@app.command("list", cls=Command)
 def list_models(models: ModelFolder = None) -> None:
     """Show every model, its size, its state and the profiles that use it."""
     folder = model_folder(load_settings(model_dir=models).model_dir)

@@ -13,27 +13,41 @@ JobId = Annotated[str, Argument(metavar="JOB", help="The id that `submit` printe
 Formats = Annotated[
     list[str] | None,
     Option(
-        "--formats", "--format", "-f", help=f"Any of {', '.join(get_args(Format))}.", show_default="txt,json"
+        "--formats",
+        "--format",
+        "-f",
+        metavar="LIST",
+        help=f"Any of {', '.join(get_args(Format))}.",
+        show_default="txt,json",
     ),
 ]
-Pages = Annotated[str | None, Option(help="Pages of each document, such as 1-3,7,12-.")]
+Pages = Annotated[str | None, Option(metavar="RANGES", help="Pages of each document, such as 1-3,7,12-.")]
 Profile = Annotated[ProfileName | None, Option(help="Which models read.", show_default="standard")]
 PriorityFlag = Annotated[Priority, Option(help="Higher priorities go first; equal ones share.")]
-Password = Annotated[str | None, Option(envvar="PAGEMILL_PASSWORD", help="Opens encrypted PDFs.")]
+Password = Annotated[
+    str | None, Option(metavar="TEXT", envvar="PAGEMILL_PASSWORD", help="Opens encrypted PDFs.")
+]
 Existing = Annotated[ExistingText, Option(help="Keep a PDF's older OCR layer, or read its pages again.")]
 Force = Annotated[bool, Option("--force", help="Read pages again even if their results are stored.")]
 RotatePages = Annotated[bool, Option("--rotate-pages", help="Set sideways pages upright in PDF outputs.")]
 LowImpact = Annotated[bool | None, Option("--low-impact", help="Use about one core, at low priority.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
-Url = Annotated[str | None, Option(envvar="PAGEMILL_URL", help="The API's URL, or a redis:// one.")]
-Home = Annotated[Path | None, Option(help="Folder for the store and other state.")]
-Provider = Annotated[
-    str | None, Option(help="auto, cuda, webgpu, directml, openvino or cpu.", show_default="auto")
+Url = Annotated[
+    str | None, Option(metavar="URL", envvar="PAGEMILL_URL", help="The API's URL, or a redis:// one.")
 ]
-Device = Annotated[int | None, Option(min=0, help="Which of the provider's devices; `doctor` lists them.")]
-Lanes = Annotated[int | None, Option(min=1, help="Pages in flight per worker.", show_default="by cores")]
-Models = Annotated[Path | None, Option("--models", help="Folder that holds the models.")]
+Home = Annotated[Path | None, Option(metavar="FOLDER", help="Folder for the store and other state.")]
+Provider = Annotated[
+    str | None,
+    Option(metavar="NAME", help="auto, cuda, webgpu, directml, openvino or cpu.", show_default="auto"),
+]
+Device = Annotated[
+    int | None, Option(metavar="N", min=0, help="Which of the provider's devices; `doctor` lists them.")
+]
+Lanes = Annotated[
+    int | None, Option(metavar="N", min=1, help="Pages in flight per worker.", show_default="by cores")
+]
+Models = Annotated[Path | None, Option("--models", metavar="FOLDER", help="Folder that holds the models.")]
 Offline = Annotated[bool | None, Option("--offline", help="Never download a model.")]
 
 

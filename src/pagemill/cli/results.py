@@ -14,14 +14,9 @@ from pagemill.request import JobRequest
 from pagemill.settings import load_settings
 
 
-def register(app: typer.Typer) -> None:
-    for command in (export, verify):
-        app.command(rich_help_panel="Results")(command)
-
-
 def export(
     job: opt.JobId,
-    output: Annotated[str, typer.Option("--output", "-o", help="Folder for the outputs.")],
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FOLDER", help="Folder for the outputs.")],
     formats: opt.Formats = None,
     rotate_pages: opt.RotatePages = False,
     password: opt.Password = None,
@@ -71,7 +66,8 @@ def verify(
     output: Annotated[str, typer.Argument(metavar="OUT", help="A folder that holds manifest.jsonl.")],
     inputs: Annotated[bool, typer.Option(help="Check the originals' hashes too.")] = True,
     allow_failed: Annotated[
-        bool, typer.Option("--allow-failed", help="Accept the failures that the manifest records.")
+        bool,
+        typer.Option("--allow-failed", help="Accept the failures that the manifest records."),
     ] = False,
 ) -> None:
     """Check outputs and originals against the manifest. Exits with 1 on any gap or change."""

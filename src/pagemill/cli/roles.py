@@ -1,23 +1,36 @@
 """The long-running commands: `up`, and each role by itself."""
 
-from typing import Annotated
+import socket
+from typing import Annotated, Literal
 
 import typer
 
-from pagemill.cli import api
 from pagemill.cli import options as opt
-from pagemill.cli.operators import DASHBOARD_PORT
-from pagemill.errors import UsageError
+from pagemill.cli.printing import show
+from pagemill.errors import PagemillError, UsageError
 from pagemill.processes import targets
 from pagemill.processes.role_context import RoleContext
 from pagemill.profiles import PROFILES
 from pagemill.settings import load_settings
 
+DASHBOARD_PORT = 5555
+Host = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOST", help="The API's address; any but loopback needs a key.", show_default="127.0.0.1"
+    ),
+]
+Port = Annotated[
+    int | None, typer.Option(metavar="N", min=0, max=65535, help="The API's port.", show_default="8000")
+]
+
 
 def up(
-    api_host: api.Host = None,
-    api_port: api.Port = None,
-    dashboard_port: Annotated[int, typer.Option(min=0, max=65535)] = DASHBOARD_PORT,
+    api_host: Host = None,
+    api_port: Port = None,
+    dashboard_port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The dashboard's port.")
+    ] = DASHBOARD_PORT,
     provider: opt.Provider = None,
     device: opt.Device = None,
     profile: opt.Profile = None,
@@ -76,7 +89,9 @@ def worker(
     device: opt.Device = None,
     profile: Annotated[
         list[str] | None,
-        typer.Option(help="Profiles to take, such as standard,fast.", show_default="standard"),
+        typer.Option(
+            metavar="NAME", help="Profiles to take, such as standard,fast.", show_default="standard"
+        ),
     ] = None,
     lanes: opt.Lanes = None,
     low_impact: opt.LowImpact = None,
@@ -104,3 +119,56 @@ def worker(
     context = RoleContext.from_signals()
     with open_broker(settings) as broker:
         serve(context, settings, broker, WorkerPlan(profiles))
+
+
+def api(host: Host = None, port: Port = None, home: opt.Home = None) -> None:
+    """Serve the HTTP API and the console."""
+    from pagemill.launcher.roles import serve_api
+
+    serve_api(RoleContext.from_signals(), load_settings(home=home, api_host=host, api_port=port))
+
+
+def dashboard(
+    host: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST",
+            help="Any but loopback needs PAGEMILL_DASHBOARD_PASSWORD.",
+            show_default="127.0.0.1",
+        ),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The dashboard's port.")
+    ] = DASHBOARD_PORT,
+    home: opt.Home = None,
+) -> None:
+    """Serve Flower, with the OCR page at /ocr and Prometheus metrics at /metrics."""
+    from pagemill.broker.embedded import open_broker
+    from pagemill.launcher.roles import serve_dashboard
+
+    settings = load_settings(home=home, dashboard_host=host)
+    context = RoleContext.from_signals()
+    with open_broker(settings) as broker:
+        serve_dashboard(context, settings, broker, port)
+
+
+def health(
+    role: Annotated[
+        Literal["worker", "coordinator"], typer.Argument(metavar="ROLE", help="worker or coordinator.")
+    ],
+    home: opt.Home = None,
+) -> None:
+    """Exit with 0 if this machine runs the role and it is fit for work. For containers' health checks."""
+    from pagemill.db import fleet
+    from pagemill.db.database import Store
+
+    settings, host = load_settings(home=home), socket.gethostname()
+    with Store.open(settings) as store:
+        here = [r for r in fleet.alive(store, settings.lease_seconds) if (r.kind, r.host) == (role, host)]
+    if not here:
+        raise PagemillError(f"No {role} on {host} has sent a heartbeat in {settings.lease_seconds:g} s.")
+    for found in here:
+        line = f"The {role} on {found.device_id or host} is {found.state}. {found.detail}".strip()
+        if found.state in ("quarantined", "broker_down"):
+            raise PagemillError(line)
+        show(line)

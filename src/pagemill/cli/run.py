@@ -20,7 +20,7 @@ INTERRUPTED = 130
 
 def run(
     sources: opt.Sources,
-    output: Annotated[str, typer.Option("--output", "-o", help="Folder for the outputs.")],
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FOLDER", help="Folder for the outputs.")],
     formats: opt.Formats = None,
     pages: opt.Pages = None,
     profile: opt.Profile = None,

@@ -13,17 +13,13 @@ from pagemill.nouns import plural
 from pagemill.settings import load_settings
 
 
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Results")(search)
-
-
 def search(
     query: Annotated[
         list[str],
         typer.Argument(metavar="QUERY", help="Words that must all be on a page. '\"a b\"' is a phrase."),
     ],
     job: Annotated[str | None, typer.Option("--job", metavar="JOB", help="Search only this job.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=100_000, help="The most pages to list.")] = 20,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=100_000, help="The most pages to list.")] = 20,
     wait: Annotated[bool, typer.Option("--wait", help="First index all that the index lacks.")] = False,
     as_json: opt.Json = False,
     home: opt.Home = None,

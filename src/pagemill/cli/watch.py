@@ -13,29 +13,34 @@ from pagemill.settings import Settings, load_settings
 from pagemill.settings.ingest import IngestEntry
 
 
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Read")(watch)
-
-
 def watch(
     source: Annotated[str, typer.Argument(metavar="IN", help="The folder or s3:// prefix to watch.")],
-    output: Annotated[str, Option("--output", "-o", help="Folder for the outputs.")],
+    output: Annotated[str, Option("--output", "-o", metavar="FOLDER", help="Folder for the outputs.")],
     formats: opt.Formats = None,
-    include: Annotated[list[str] | None, Option(help="Take only files that match such a glob.")] = None,
-    exclude: Annotated[
-        list[str] | None, Option(help="Leave files and folders that match such a glob.")
+    include: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Take only files that match such a glob.")
     ] = None,
-    schedule: Annotated[str | None, Option(help="Scan by this cron line instead of polling.")] = None,
-    timezone: Annotated[str | None, Option(help="Of the schedule.", show_default="this machine's")] = None,
-    poll: Annotated[float | None, Option(help="Seconds between scans.", show_default="5")] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Leave files and folders that match such a glob.")
+    ] = None,
+    schedule: Annotated[
+        str | None, Option(metavar="CRON", help="Scan by this cron line instead of polling.")
+    ] = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="Of the schedule.", show_default="this machine's")
+    ] = None,
+    poll: Annotated[
+        float | None, Option(metavar="SECONDS", help="Seconds between scans.", show_default="5")
+    ] = None,
     settle: Annotated[
-        float | None, Option(help="Seconds a file must stay the same.", show_default="5")
+        float | None, Option(metavar="SECONDS", help="Seconds a file must stay the same.", show_default="5")
     ] = None,
     incomplete: Annotated[
-        float | None, Option(help="Seconds to wait for a file that is cut short.", show_default="3600")
+        float | None,
+        Option(metavar="SECONDS", help="Seconds to wait for a file that is cut short.", show_default="3600"),
     ] = None,
     move_to: Annotated[
-        str | None, Option(help="Move originals here once their outputs are verified.")
+        str | None, Option(metavar="FOLDER", help="Move originals here once their outputs are verified.")
     ] = None,
     pages: opt.Pages = None,
     profile: opt.Profile = None,

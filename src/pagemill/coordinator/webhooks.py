@@ -14,7 +14,7 @@ from pagemill.errors import StoreUnavailableError, UsageError
 from pagemill.jobs import webhook_rules
 from pagemill.reports import Event
 from pagemill.settings import Settings
-from pagemill.settings.producers import signing_key
+from pagemill.settings.model import signing_key
 
 log = logging.getLogger(__name__)
 

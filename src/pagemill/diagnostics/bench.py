@@ -10,9 +10,8 @@ from tempfile import TemporaryDirectory
 
 from pagemill.db import fleet, jobs, totals
 from pagemill.db.jobs import Job
-from pagemill.diagnostics.meter import TreeMeter, vram_in_use_mb
+from pagemill.diagnostics.meter import TreeMeter, percentile, vram_in_use_mb
 from pagemill.diagnostics.sample import Sample, draw
-from pagemill.diagnostics.statistics import percentile
 from pagemill.errors import PagemillError, UsageError
 from pagemill.jobs.status import poll_seconds
 from pagemill.launcher.local import LocalSystem, local_system

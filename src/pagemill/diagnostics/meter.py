@@ -1,9 +1,11 @@
 """CPU time and memory of this process and all that it has started, and the memory in use on GPUs."""
 
+import math
 import re
 import shutil
 import subprocess
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,3 +61,9 @@ def vram_in_use_mb() -> int | None:
         if counters := list(Path("/sys/class/drm").glob("card?/device/mem_info_vram_used")):
             return sum(int(counter.read_text()) for counter in counters) >> 20
     return None
+
+
+def percentile(values: Iterable[float], percent: int) -> float:
+    """By nearest rank, so that the answer is a time that was really measured."""
+    ordered = sorted(values)
+    return ordered[math.ceil(len(ordered) * percent / 100) - 1]

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from pagemill.cores import usable_cores
+from pagemill.diagnostics.meter import percentile
 from pagemill.diagnostics.pages import overlay
-from pagemill.diagnostics.statistics import percentile
 from pagemill.diagnostics.trials import WARM_UPS, Endurance, Start
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.options import EngineOptions

@@ -1,49 +1,28 @@
-"""What is installed and under which licences, from the packages' own metadata."""
+"""What is installed and under which licences: a CycloneDX bill of materials, and the licence texts."""
 
 import json
 import re
-import uuid
-from dataclasses import dataclass
-from datetime import UTC, datetime
+import subprocess
+import sys
+from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
-
-from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 
 from pagemill.errors import PagemillError
 from pagemill.profiles import PROFILES, ModelSpec
 
 _MODEL_LICENCE = "Apache-2.0"
-_MODELS = list(dict.fromkeys(model for profile in PROFILES.values() for model in profile.models))
 _NOTICE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
 _NOT_TEXT = (".py", ".pyc", ".pyi", ".json", ".so", ".pyd")
 
 
-@dataclass(frozen=True)
-class _Package:
-    """`notices` are its licence files, which also cover the native libraries inside its wheel."""
-
-    name: str
-    version: str
-    licence: str
-    requires: frozenset[str]
-    notices: tuple[tuple[str, Path], ...]
-
-    @property
-    def purl(self) -> str:
-        return f"pkg:pypi/{self.name}@{quote(self.version)}"
-
-
 def write(folder: Path) -> list[Path]:
-    # Of two copies of a package, Python imports the one that comes first.
-    found = [_package(dist) for dist in metadata.distributions() if "Name" in dist.metadata]
-    packages = dict(sorted({package.name: package for package in reversed(found)}.items()))
+    bom = _environment()
+    models = dict.fromkeys(model for profile in PROFILES.values() for model in profile.models)
+    bom["components"] += map(_model, models)
     try:
-        texts = {"licences.txt": _licences(packages), "sbom.cdx.json": json.dumps(_bom(packages), indent=1)}
+        texts = {"licences.txt": "\n".join(_licences(bom)), "sbom.cdx.json": json.dumps(bom, indent=1)}
         folder.mkdir(parents=True, exist_ok=True)
         for name, text in texts.items():
             (folder / name).write_text(text + "\n", encoding="utf-8")
@@ -52,80 +31,28 @@ def write(folder: Path) -> list[Path]:
     return [folder / name for name in texts]
 
 
-def _package(dist: metadata.Distribution) -> _Package:
-    files = [f for f in dist.files or () if _NOTICE.search(str(f)) and f.suffix not in _NOT_TEXT]
-    notices = tuple((str(f), Path(f.locate())) for f in files if Path(f.locate()).is_file())
-    requires = frozenset(name for line in dist.requires or () if (name := _required(line)))
-    return _Package(canonicalize_name(dist.name), dist.version, _licence(dist), requires, notices)
-
-
-def _required(line: str) -> str | None:
-    try:
-        requirement = Requirement(line)
-    except InvalidRequirement:
-        return None
-    applies = requirement.marker is None or requirement.marker.evaluate({"extra": ""})
-    return canonicalize_name(requirement.name) if applies else None
-
-
-def _licence(dist: metadata.Distribution) -> str:
-    """Metadata has had three places for it, and the oldest sometimes holds the whole text."""
-    fields = dist.metadata
-    stated = [*(fields.get_all("License-Expression") or ()), *(fields.get_all("License") or ())]
-    names = [text.strip() for text in stated if "\n" not in text.strip() and text != "UNKNOWN"]
-    classifiers = [c for c in fields.get_all("Classifier") or () if c.startswith("License ::")]
-    listed = ", ".join(classifier.rpartition(" :: ")[2] for classifier in classifiers)
-    return next(filter(None, (*filter(_spdx, names), listed, *names)), "not stated")
-
-
-def _spdx(licence: str) -> str | None:
-    try:
-        return canonicalize_license_expression(licence)
-    except InvalidLicenseExpression:
-        return None
-
-
-def _licences(packages: dict[str, _Package]) -> str:
-    lines = ["Python packages", ""]
-    lines += [f"{p.name:32} {p.version:16} {p.licence}" for p in packages.values()]
-    lines += ["", "Models, which are downloaded on first use", ""]
-    lines += [f"{model.repository:49} {_MODEL_LICENCE}" for model in _MODELS]
-    for package in packages.values():
-        for name, path in package.notices:
-            text = path.read_text(encoding="utf-8", errors="replace")
-            lines += ["", f"==== {package.name} {package.version}: {name}", "", text.strip()]
-    return "\n".join(lines)
-
-
-def _bom(packages: dict[str, _Package]) -> dict[str, Any]:
-    libraries = [_library(package) for name, package in packages.items() if name != "pagemill"]
-    return {
-        "bomFormat": "CycloneDX",
-        "specVersion": "1.6",
-        "serialNumber": uuid.uuid4().urn,
-        "version": 1,
-        "metadata": {
-            "timestamp": datetime.now(UTC).isoformat(timespec="seconds"),
-            "component": _library(packages["pagemill"]) | {"type": "application"},
-        },
-        "components": libraries + [_model(model) for model in _MODELS],
-        "dependencies": [
-            {"ref": p.purl, "dependsOn": [packages[name].purl for name in sorted(p.requires & set(packages))]}
-            for p in packages.values()
-        ],
-    }
-
-
-def _library(package: _Package) -> dict[str, Any]:
-    expression = _spdx(package.licence)
-    return {
-        "type": "library",
-        "bom-ref": package.purl,
-        "purl": package.purl,
-        "name": package.name,
-        "version": package.version,
-        "licenses": [{"expression": expression} if expression else {"license": {"name": package.licence}}],
-    }
+def _environment() -> dict[str, Any]:
+    """From cyclonedx-bom, whose only public interface is its command."""
+    command = [
+        sys.executable,
+        "-P",
+        "-X",
+        "utf8",
+        "-m",
+        "cyclonedx_py",
+        "environment",
+        "--sv",
+        "1.6",
+        "--no-validate",
+    ]
+    done = subprocess.run(command, capture_output=True)
+    if done.returncode:
+        raise PagemillError(f"Cannot list the installed packages: {done.stderr.decode(errors='replace')}")
+    bom: dict[str, Any] = json.loads(done.stdout)
+    own = next(component for component in bom["components"] if component["name"] == "pagemill")
+    bom["components"].remove(own)
+    bom["metadata"]["component"] = own | {"type": "application"}
+    return bom
 
 
 def _model(model: ModelSpec) -> dict[str, Any]:
@@ -138,3 +65,17 @@ def _model(model: ModelSpec) -> dict[str, Any]:
         "licenses": [{"expression": _MODEL_LICENCE}],
         "hashes": [{"alg": "SHA-256", "content": model.graph.sha256}],
     }
+
+
+def _licences(bom: dict[str, Any]) -> Iterator[str]:
+    """The packages' licence files also cover the native libraries in their wheels."""
+    for component in bom["components"]:
+        stated = [entry.get("license", entry) for entry in component.get("licenses", ())]
+        names = (entry.get("expression") or entry.get("id") or entry["name"] for entry in stated)
+        listed = ", ".join(name.rpartition(" :: ")[2] for name in names) or "see its files below"
+        yield f"{component['name']:40} {component['version']:16} {listed}"
+    for package in sorted(metadata.distributions(), key=lambda package: package.name or ""):
+        for file in package.files or ():
+            if _NOTICE.search(str(file)) and file.suffix not in _NOT_TEXT and Path(file.locate()).is_file():
+                text = Path(file.locate()).read_text(encoding="utf-8", errors="replace")
+                yield from ("", f"==== {package.name} {package.version}: {file}", "", text.strip())

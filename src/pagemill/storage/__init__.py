@@ -7,7 +7,6 @@ from pagemill.storage.checks import check_output, check_source
 from pagemill.storage.confinement import NotAllowedError, confine, upload_folder
 from pagemill.storage.files import exists, open_write, read_chunks, remove_tree, sha256_of
 from pagemill.storage.locations import is_url, join
-from pagemill.storage.sources import local_source
 
 __all__ = [
     "NotAllowedError",
@@ -17,7 +16,6 @@ __all__ = [
     "exists",
     "is_url",
     "join",
-    "local_source",
     "open_write",
     "read_chunks",
     "remove_tree",

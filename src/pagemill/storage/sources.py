@@ -106,25 +106,11 @@ def _stamp(status: os.stat_result) -> Stamp:
     return Stamp(status.st_size, status.st_mtime_ns)
 
 
-def local_source(
-    location: str,
-    fingerprint: KnownContent,
-    roots: Roots,
-    settings: Settings,
-    on_progress: OnProgress = lambda: None,
-) -> Path:
-    """A local file with the fingerprint's content. Cheap when nothing has changed, so call it for each use.
-
-    Raises DocumentError (`not_allowed`, `source_changed`), or OSError if the storage fails.
-    """
-    return verified(location, fingerprint, roots, settings, on_progress).path
-
-
 @contextmanager
 def reading_source(
     location: str, fingerprint: KnownContent, roots: Roots, settings: Settings, on_progress: OnProgress
 ) -> Iterator[Path]:
-    """`local_source`, checked again when the block ends, which covers a change in the middle of decoding."""
+    """`verified`, and checked again when the block ends, which covers a change in the middle of decoding."""
     found = verified(location, fingerprint, roots, settings, on_progress)
     try:
         yield found.path
@@ -137,7 +123,10 @@ def reading_source(
 def verified(
     location: str, fingerprint: KnownContent, roots: Roots, settings: Settings, on_progress: OnProgress
 ) -> Snapshot:
-    """`local_source` for callers that will `confirm` it."""
+    """A local file with the fingerprint's content. Cheap when nothing has changed, so call it for each use.
+
+    Raises DocumentError (`not_allowed`, `source_changed`), or OSError if the storage fails.
+    """
     real = admitted(location, roots, settings)
     if is_url(real):
         copy = _cached(real, fingerprint, settings, on_progress)

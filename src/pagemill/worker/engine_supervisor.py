@@ -9,18 +9,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pagemill.db.fleet import DeviceEvent
+from pagemill.db.records import PageLease
 from pagemill.engine.types import DeviceFault, EngineError, FaultKind
 from pagemill.errors import PagemillError
 from pagemill.settings import Settings
+from pagemill.worker.device_health import DeviceHealth
 from pagemill.worker.device_lock import device_id
 from pagemill.worker.engine_process import EngineProcess, StartCancelledError
 
 log = logging.getLogger(__name__)
 
-# So many failures within so many seconds, that no page took the blame for, quarantine the device.
-MAX_FAILURES = 3
-_FAILURE_SECONDS = 600
-_MAX_BACK_OFF = 20
 _START_FAULTS: dict[str, FaultKind] = {
     "output_check_failed": "wrong_output",
     "device_memory_insufficient": "out_of_memory",
@@ -60,10 +58,8 @@ class EngineSupervisor:
         self._changed = threading.Condition()
         self._turns = 0
         self._isolated = 0
-        self._failures: dict[object, float] = {}
-        self._back_off = 1
-        self._probed_at = 0.0
-        self._quarantine_reason: str | None = None
+        # Guarded by `_changed`.
+        self._health = DeviceHealth(settings.quarantine_seconds)
         self._next_profile: str | None = None
 
     @property
@@ -72,13 +68,13 @@ class EngineSupervisor:
 
     @contextmanager
     def turn(self, profile: str, *, alone: bool = False) -> Iterator[EngineUse]:
-        """Wait for the engine. While pages are under suspicion, only they run, one at a time."""
+        """Wait for the engine. While pages are isolated, only they run, one at a time."""
         with self._changed:
             while True:
                 if self._closed.is_set() or self.state == "quarantined" or profile != self.profile:
                     raise DeviceUnavailableError
                 busy = self._turns if alone else self._isolated
-                if self.state == "ready" and self._quarantine_reason is None and not busy:
+                if self.state == "ready" and not self._health.is_quarantine_due and not busy:
                     break
                 self._changed.wait()
             turn = EngineUse(self._engine, fresh=not self._engine.used)
@@ -110,15 +106,26 @@ class EngineSupervisor:
         engine.kill()
         return DeviceFault("lost", "the device process stopped serving its lanes")
 
-    def clear(self, engine: EngineProcess, message: str) -> None:
-        """A page took the blame for this engine's failure."""
+    def page_read(self) -> None:
         with self._changed:
-            self._failures.pop(engine, None)
-        self._record("cleared", message)
+            self._health.page_read()
 
-    def quarantine_device(self, reason: str) -> None:
+    def blame(
+        self,
+        page: PageLease,
+        first: EngineProcess,
+        fault: DeviceFault,
+        try_control: Callable[[], bool | None],
+    ) -> list[PageLease] | None:
+        """For a page that broke `first` and then a fresh engine. See `DeviceHealth.judge`."""
         with self._changed:
-            self._quarantine_reason = reason
+            needs_control = self._health.page_failed_alone(page)
+        control_failed = try_control() if needs_control else None
+        with self._changed:
+            refunds = self._health.judge(first, str(fault), control_failed)
+        if refunds is None:
+            self._record("cleared", f"page {page.id} of job {page.job_id} fails alone on a checked engine")
+        return refunds
 
     def switch(self, profile: str) -> None:
         """Change profile once the pages in flight have finished."""
@@ -133,13 +140,12 @@ class EngineSupervisor:
             if fault := self._engine.poll():
                 with self._changed:
                     self._engine.fault = fault
-                    # A isolate that runs alone is expected to break the engine again.
-                    if not (self._isolated and self._engine.used_alone):
-                        self._failures[self._engine] = time.monotonic()
+                    is_isolated = bool(self._isolated) and self._engine.used_alone
+                    self._health.engine_failed(self._engine, str(fault), under_isolated_page=is_isolated)
                     self._set("rebuilding", str(fault))
                 self._record(fault.kind, fault.message)
                 self._rebuild()
-            elif self._quarantine_reason:
+            elif self._health.is_quarantine_due:
                 self._rebuild()
             elif self._next_profile:
                 self._change_profile(self._next_profile)
@@ -148,8 +154,7 @@ class EngineSupervisor:
     def _rebuild(self) -> None:
         self._engine.kill()
         while not self._closed.is_set():
-            if reason := self._reason_for_quarantine():
-                self._quarantine(reason)
+            self._serve_quarantine()
             try:
                 self._start(self.profile)
             except StartCancelledError:
@@ -159,38 +164,24 @@ class EngineSupervisor:
                 message = f"the new engine failed: {str(error).splitlines()[0]}"
                 self._record(kind, message)
                 with self._changed:
-                    self._failures[object()] = time.monotonic()
                     self.detail = f"{kind}: {message}"
-                    self._quarantine_reason = (
-                        self.detail if self.state == "quarantined" else self._quarantine_reason
-                    )
+                    self._health.start_failed(self.detail)
                 self._closed.wait(0.5)
                 continue
-            if self.state == "quarantined":
-                self._record("recovered", "the device passed the self-test")
-                self._probed_at = time.monotonic()
-            self._set("ready")
+            with self._changed:
+                if self._health.engine_started():
+                    self._record("recovered", "the device passed the self-test")
+                self._set("ready")
             return
 
-    def _reason_for_quarantine(self) -> str | None:
+    def _serve_quarantine(self) -> None:
         with self._changed:
-            recent = time.monotonic() - _FAILURE_SECONDS
-            self._failures = {cause: at for cause, at in self._failures.items() if at > recent}
-            if len(self._failures) >= MAX_FAILURES:
-                return f"repeated failures, the last being {self.detail}"
-            return self._quarantine_reason
-
-    def _quarantine(self, reason: str) -> None:
-        if self.state != "quarantined":
-            self._record("quarantined", reason)
-            if time.monotonic() - self._probed_at > _FAILURE_SECONDS:
-                self._back_off = 1
-        with self._changed:
-            self._failures.clear()
-            self._quarantine_reason = None
-            self._set("quarantined", reason)
-        self._closed.wait(self._back_off * self.settings.quarantine_seconds)
-        self._back_off = min(2 * self._back_off, _MAX_BACK_OFF)
+            if (quarantine := self._health.next_quarantine()) is None:
+                return
+            if quarantine.is_new:
+                self._record("quarantined", quarantine.reason)
+            self._set("quarantined", quarantine.reason)
+        self._closed.wait(quarantine.seconds)
 
     def _change_profile(self, profile: str) -> None:
         with self._changed:

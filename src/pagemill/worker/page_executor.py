@@ -1,4 +1,4 @@
-"""The life of a page in a worker, and who is to blame when it fails."""
+"""The life of a page in a worker: claim it, have a lane read it, and commit it or give it back."""
 
 import logging
 import queue
@@ -27,9 +27,6 @@ from pagemill.worker.protocol import DeviceGoneError, LaneCall, PageRead, ReadPa
 
 log = logging.getLogger(__name__)
 
-# When so many different pages in a row break a fresh engine, it is the device that is suspected.
-MAX_BLAMED_IN_A_ROW = 5
-
 
 class _EngineFailedError(Exception):
     def __init__(self, turn: EngineUse, fault: DeviceFault) -> None:
@@ -56,7 +53,6 @@ class PageExecutor:
         self._changed = threading.Condition()
         self._held: set[PageLease] = set()
         self._meter = CpuMeter()
-        self._blamed: list[PageLease] = []
         self._last_good: ReadPage | None = None
 
     def process(self, page_id: int) -> dict[str, Any]:
@@ -139,7 +135,7 @@ class PageExecutor:
             finally:
                 self._lanes.put(lane)
         if read.metrics.lines:
-            self._blamed = []
+            self._supervisor.page_read()
             if request.password is None:
                 self._last_good = request
         return read
@@ -157,27 +153,19 @@ class PageExecutor:
         outcome = self._read_alone(_request(held))
         if isinstance(outcome, PageRead):
             return outcome
-        blamed = self._blamed = [*self._blamed, held]
-        if self._device_is_to_blame(blamed):
-            self._blamed = []
-            self._supervisor.quarantine_device(
-                f"it passes its check but fails on every page, the last with {outcome}"
-            )
-            with suppress(StoreUnavailableError):
-                retry_while_unavailable(lambda: pages.refund_attempts(self._store, blamed), self._give_up)
-            raise DeviceUnavailableError
-        self._supervisor.clear(broken, f"page {held.id} of job {held.job_id} fails alone on a checked engine")
-        return AttemptError(f"engine_{outcome.kind}", outcome.message, charged=True, delay=1)
+        refunds = self._supervisor.blame(held, broken, outcome, self._control_fails)
+        if refunds is None:
+            return AttemptError(f"engine_{outcome.kind}", outcome.message, charged=True, delay=1)
+        with suppress(StoreUnavailableError):
+            retry_while_unavailable(lambda: pages.refund_attempts(self._store, refunds), self._give_up)
+        raise DeviceUnavailableError
 
-    def _device_is_to_blame(self, blamed: list[PageLease]) -> bool:
+    def _control_fails(self) -> bool | None:
         """A page that it has read before tells a run of bad pages from a device that has gone bad."""
-        different = len({page.id for page in blamed})
-        if different == len(blamed) < MAX_BLAMED_IN_A_ROW:
-            return False
         with suppress(DocumentError, ChildFailedError, OSError):
             if self._last_good is not None:
                 return isinstance(self._read_alone(self._last_good), DeviceFault)
-        return different >= MAX_BLAMED_IN_A_ROW
+        return None
 
     def _summary(
         self, held: PageLease, outcome: PageRead | AttemptError, kept: bool, metrics: PageMetrics

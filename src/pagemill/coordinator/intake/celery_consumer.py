@@ -4,7 +4,6 @@ No Celery consumer does this, as one would pop every message of a queue. The def
 somebody else's workers, so messages are read where they lie, and removed only if ours and answered.
 """
 
-import base64
 import hashlib
 import json
 from functools import partial
@@ -12,6 +11,7 @@ from typing import Any
 
 import redis
 
+from pagemill.broker.celery_compat import decode_entry, redis_lists, task_and_id
 from pagemill.coordinator.intake.handler import SubmissionHandler
 from pagemill.errors import UsageError
 from pagemill.request import parse_object
@@ -20,12 +20,7 @@ TASK = "pagemill.submit"
 OWN_QUEUE = "pagemill.submit"
 DEFAULT_QUEUE = "celery"
 
-# Kombu keeps a list for each of four priorities.
-_LISTS = {
-    f"{queue}\x06\x16{priority}" if priority else queue: queue == OWN_QUEUE
-    for queue in (OWN_QUEUE, DEFAULT_QUEUE)
-    for priority in (0, 3, 6, 9)
-}
+_LISTS = {name: queue == OWN_QUEUE for queue in (OWN_QUEUE, DEFAULT_QUEUE) for name in redis_lists(queue)}
 _BATCH = 32
 
 
@@ -58,28 +53,21 @@ class CeleryConsumer:
     def _take(self, raw: bytes, is_own_queue: bool) -> bool:
         if not is_own_queue and TASK.encode() not in raw:
             return False
-        try:
-            message = json.loads(raw)
-            task, name = message["headers"]["task"], str(message["headers"]["id"])[:255]
-        except (ValueError, LookupError, TypeError, RecursionError):
-            message, task, name = None, None, hashlib.sha256(raw).hexdigest()[:32]
+        task, name = task_and_id(raw) or (None, hashlib.sha256(raw).hexdigest()[:32])
         if not is_own_queue and task != TASK:
             return False
-        return self._handler.submit(name, len(raw), partial(_request, message, task))
+        return self._handler.submit(name[:255], len(raw), partial(_request, raw))
 
 
-def _request(message: Any, task: object) -> dict[str, Any]:
+def _request(raw: bytes) -> dict[str, Any]:
     usage = UsageError(f'Send the task as uncompressed JSON: send_task("{TASK}", args=[REQUEST]).')
-    if task != TASK or message.get("content-type") != "application/json":
+    if (message := decode_entry(raw)) is None or message.task != TASK:
         raise usage
     try:
-        encoded = message["properties"].get("body_encoding") == "base64"
-        args, kwargs, canvas = json.loads(base64.b64decode(message["body"]) if encoded else message["body"])
-        named = kwargs["job"] if kwargs.keys() == {"job"} else kwargs
-        (job,) = [*args, named] if named else args
-        has_more = message["headers"].get("eta") or message["headers"].get("expires") or any(canvas.values())
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        named = message.kwargs["job"] if message.kwargs.keys() == {"job"} else message.kwargs
+        (job,) = [*message.args, named] if named else message.args
+    except (ValueError, TypeError, AttributeError):
         raise usage from None
-    if has_more:
+    if message.has_extras:
         raise UsageError(f"{TASK} takes no countdown, eta, expiry, link or chain. Send it by itself.")
     return parse_object(job if isinstance(job, str) else json.dumps(job))
