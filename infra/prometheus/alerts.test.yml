@@ -14,7 +14,7 @@ tests:
           - exp_labels: { severity: critical, job: pagemill }
             exp_annotations:
               summary: Prometheus cannot scrape the dashboard, so no other alert can fire.
-              runbook: docs/operating.md#pagemilldashboarddown
+              runbook: docs/runbook.md#pagemilldashboarddown
 
   - interval: 1m
     input_series:
@@ -27,7 +27,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: The store does not answer.
-              runbook: docs/operating.md#pagemillstoredown
+              runbook: docs/runbook.md#pagemillstoredown
 
   - interval: 1m
     input_series:
@@ -41,7 +41,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: No coordinator is running.
-              runbook: docs/operating.md#pagemillnocoordinator
+              runbook: docs/runbook.md#pagemillnocoordinator
 
   - interval: 1m
     input_series:
@@ -54,7 +54,7 @@ tests:
           - exp_labels: { severity: critical, state: broker_down }
             exp_annotations:
               summary: A coordinator cannot reach the broker.
-              runbook: docs/operating.md#pagemillbrokerdown
+              runbook: docs/runbook.md#pagemillbrokerdown
 
   - interval: 1m
     input_series:
@@ -70,7 +70,7 @@ tests:
           - exp_labels: { severity: critical, profile: fast }
             exp_annotations:
               summary: Pages wait for the profile fast, and no worker can take it.
-              runbook: docs/operating.md#pagemillnoworker
+              runbook: docs/runbook.md#pagemillnoworker
 
   - interval: 1m
     input_series:
@@ -84,7 +84,7 @@ tests:
           - exp_labels: { severity: warning, device: a, state: lost }
             exp_annotations:
               summary: The worker on a went silent without stopping.
-              runbook: docs/operating.md#pagemillworkerlost
+              runbook: docs/runbook.md#pagemillworkerlost
 
   - interval: 1m
     input_series:
@@ -97,7 +97,7 @@ tests:
           - exp_labels: { severity: critical, device: a, kind: stalled }
             exp_annotations:
               summary: The worker on a is alive, but finishes nothing.
-              runbook: docs/operating.md#pagemillworkerstalled
+              runbook: docs/runbook.md#pagemillworkerstalled
 
   - interval: 1m
     input_series:
@@ -110,7 +110,7 @@ tests:
           - exp_labels: { severity: critical, device: a, state: quarantined }
             exp_annotations:
               summary: The device a is quarantined, or just was.
-              runbook: docs/operating.md#pagemilldevicequarantined
+              runbook: docs/runbook.md#pagemilldevicequarantined
 
   - interval: 1m
     input_series:
@@ -125,7 +125,7 @@ tests:
           - exp_labels: { severity: warning, device: a }
             exp_annotations:
               summary: The device a has failed three times or more in half an hour.
-              runbook: docs/operating.md#pagemilldevicefailing
+              runbook: docs/runbook.md#pagemilldevicefailing
 
   - interval: 1m
     input_series:
@@ -138,7 +138,7 @@ tests:
           - exp_labels: { severity: warning, device: a, kind: starved }
             exp_annotations:
               summary: The GPU a is mostly idle while pages wait.
-              runbook: docs/operating.md#pagemillgpustarved
+              runbook: docs/runbook.md#pagemillgpustarved
 
   - interval: 1m
     input_series:
@@ -151,7 +151,7 @@ tests:
           - exp_labels: { severity: warning, device: a, kind: auto_chose_cpu }
             exp_annotations:
               summary: The provider auto chose the CPU for a.
-              runbook: docs/operating.md#pagemillautochosecpu
+              runbook: docs/runbook.md#pagemillautochosecpu
 
   - interval: 1m
     input_series:
@@ -165,7 +165,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: More than 5 % of pages fail.
-              runbook: docs/operating.md#pagemillpagesfailing
+              runbook: docs/runbook.md#pagemillpagesfailing
 
   - interval: 1m
     input_series:
@@ -178,4 +178,4 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: Work waits for a source or an output folder.
-              runbook: docs/operating.md#pagemillstorageblocked
+              runbook: docs/runbook.md#pagemillstorageblocked

@@ -1,4 +1,4 @@
-# docs/operating.md has a runbook entry for each. Test with: promtool test rules alerts.test.yml
+# docs/runbook.md has an entry for each. Test with: promtool test rules alerts.test.yml
 groups:
   - name: pagemill
     rules:
@@ -8,7 +8,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Prometheus cannot scrape the dashboard, so no other alert can fire.
-          runbook: docs/operating.md#pagemilldashboarddown
+          runbook: docs/runbook.md#pagemilldashboarddown
 
       - alert: PagemillStoreDown
         expr: pagemill_store_up == 0
@@ -16,7 +16,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: The store does not answer.
-          runbook: docs/operating.md#pagemillstoredown
+          runbook: docs/runbook.md#pagemillstoredown
 
       - alert: PagemillNoCoordinator
         expr: sum without (state) (pagemill_coordinators) == 0
@@ -24,7 +24,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No coordinator is running.
-          runbook: docs/operating.md#pagemillnocoordinator
+          runbook: docs/runbook.md#pagemillnocoordinator
 
       - alert: PagemillBrokerDown
         expr: pagemill_coordinators{state="broker_down"} > 0
@@ -32,7 +32,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: A coordinator cannot reach the broker.
-          runbook: docs/operating.md#pagemillbrokerdown
+          runbook: docs/runbook.md#pagemillbrokerdown
 
       - alert: PagemillNoWorker
         expr: pagemill_profile_wanted == 1 and pagemill_profile_workers == 0
@@ -40,7 +40,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Pages wait for the profile {{ $labels.profile }}, and no worker can take it.
-          runbook: docs/operating.md#pagemillnoworker
+          runbook: docs/runbook.md#pagemillnoworker
 
       - alert: PagemillWorkerLost
         expr: pagemill_worker_state{state="lost"} == 1
@@ -48,7 +48,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The worker on {{ $labels.device }} went silent without stopping.
-          runbook: docs/operating.md#pagemillworkerlost
+          runbook: docs/runbook.md#pagemillworkerlost
 
       - alert: PagemillWorkerStalled
         expr: pagemill_worker_trouble{kind="stalled"} == 1
@@ -56,21 +56,21 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: The worker on {{ $labels.device }} is alive, but finishes nothing.
-          runbook: docs/operating.md#pagemillworkerstalled
+          runbook: docs/runbook.md#pagemillworkerstalled
 
       - alert: PagemillDeviceQuarantined
         expr: max_over_time(pagemill_worker_state{state="quarantined"}[5m]) == 1
         labels: { severity: critical }
         annotations:
           summary: The device {{ $labels.device }} is quarantined, or just was.
-          runbook: docs/operating.md#pagemilldevicequarantined
+          runbook: docs/runbook.md#pagemilldevicequarantined
 
       - alert: PagemillDeviceFailing
         expr: sum without (kind) (increase(pagemill_worker_failures_total[30m])) > 2.5
         labels: { severity: warning }
         annotations:
           summary: The device {{ $labels.device }} has failed three times or more in half an hour.
-          runbook: docs/operating.md#pagemilldevicefailing
+          runbook: docs/runbook.md#pagemilldevicefailing
 
       - alert: PagemillGpuStarved
         expr: pagemill_worker_trouble{kind="starved"} == 1
@@ -78,7 +78,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The GPU {{ $labels.device }} is mostly idle while pages wait.
-          runbook: docs/operating.md#pagemillgpustarved
+          runbook: docs/runbook.md#pagemillgpustarved
 
       - alert: PagemillAutoChoseCpu
         expr: pagemill_worker_trouble{kind="auto_chose_cpu"} == 1
@@ -86,7 +86,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The provider auto chose the CPU for {{ $labels.device }}.
-          runbook: docs/operating.md#pagemillautochosecpu
+          runbook: docs/runbook.md#pagemillautochosecpu
 
       - alert: PagemillPagesFailing
         expr: |
@@ -97,7 +97,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: More than 5 % of pages fail.
-          runbook: docs/operating.md#pagemillpagesfailing
+          runbook: docs/runbook.md#pagemillpagesfailing
 
       - alert: PagemillStorageBlocked
         expr: pagemill_storage_blocked == 1
@@ -105,4 +105,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Work waits for a source or an output folder.
-          runbook: docs/operating.md#pagemillstorageblocked
+          runbook: docs/runbook.md#pagemillstorageblocked

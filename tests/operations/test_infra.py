@@ -25,7 +25,7 @@ def run(program, *args):
 def test_every_alert_has_a_passing_test_and_a_runbook_entry():
     run("promtool", "test", "rules", PROMETHEUS / "alerts.test.yml")
     tested = set(re.findall(r"alertname: (\w+)", (PROMETHEUS / "alerts.test.yml").read_text()))
-    entries = set(re.findall(r"### (Pagemill\w+)", (ROOT / "docs" / "operating.md").read_text("utf-8")))
+    entries = set(re.findall(r"## (Pagemill\w+)", (ROOT / "docs" / "runbook.md").read_text("utf-8")))
     rules = yaml.safe_load((PROMETHEUS / "alerts.yml").read_text())["groups"][0]["rules"]
     assert {rule["alert"] for rule in rules} == tested == entries
 

@@ -1,4 +1,4 @@
-"""Every setting. docs/reference/settings.md explains them."""
+"""Every setting. docs/settings.md explains them."""
 
 import base64
 from typing import Annotated, Literal
