@@ -8,6 +8,7 @@ from pagemill.diagnostics.sbom import write
 from pagemill.errors import PagemillError
 
 
+@pytest.mark.slow
 def test_the_inventory_is_valid_and_names_packages_models_and_bundled_libraries(tmp_path):
     licences, bom = (path.read_text(encoding="utf-8") for path in write(tmp_path / "new"))
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(bom) is None

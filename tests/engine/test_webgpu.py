@@ -42,6 +42,7 @@ print(json.dumps([sorted({p.ep_name for p in parts}), steps.classes.tolist(), st
 """
 
 
+@pytest.mark.slow
 def test_webgpu_runs_every_operator_and_agrees_with_the_processor(
     lavapipe, python, model_dir, cache_dir, monkeypatch
 ):

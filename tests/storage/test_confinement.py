@@ -6,7 +6,7 @@ from pagemill import storage
 from pagemill.db.records import Fingerprint
 from pagemill.errors import DocumentError, UsageError
 from pagemill.settings import Settings
-from pagemill.storage.sources import snapshot
+from pagemill.storage.sources import snapshot, verified
 from tests.support import mill
 
 
@@ -64,14 +64,14 @@ def test_each_opening_checks_content_and_roots_again(tmp_path, plain):
     taken = snapshot(str(path), roots, plain, lambda: None)
     known = Fingerprint(taken.sha256, **vars(taken.stamp))
     os.utime(path, (1, 1))
-    assert storage.local_source(str(path), known, roots, plain) == path
+    assert verified(str(path), known, roots, plain, lambda: None).path == path
     mill.scan(path, "two")
     with pytest.raises(DocumentError, match="changed after"):
-        storage.local_source(str(path), known, roots, plain)
+        verified(str(path), known, roots, plain, lambda: None)
     path.unlink()
     path.symlink_to(mill.scan(tmp_path / "secret.pdf", "one"))
     with pytest.raises(DocumentError, match="ALLOWED_ROOTS"):
-        storage.local_source(str(path), known, roots, plain)
+        verified(str(path), known, roots, plain, lambda: None)
 
 
 def test_links_out_of_the_roots_fail_alone(tmp_path, local):

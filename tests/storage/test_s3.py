@@ -23,7 +23,7 @@ from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
 from pagemill.storage import retries, s3
-from pagemill.storage.sources import snapshot
+from pagemill.storage.sources import snapshot, verified
 from tests.support import backlog, mill
 from tests.support.needs import require
 from tests.support.s3 import CLIENT_ENV, S3Server, StrictProxy
@@ -112,13 +112,13 @@ def test_a_source_is_downloaded_once_into_a_bounded_cache(server, top, remote, t
     other_host = remote.model_copy(update={"home": tmp_path / "other"})
     with ThreadPoolExecutor(4) as lanes:
         paths = set(
-            lanes.map(lambda page: storage.local_source(url, known[url], None, other_host), range(40))
+            lanes.map(lambda page: verified(url, known[url], None, other_host, lambda: None).path, range(40))
         )
     assert (downloads, len(paths)) == ([url], 1)
 
     server.put(url := f"{top}/0.pdf", os.urandom(300_000))
     with pytest.raises(DocumentError, match="changed after"):
-        storage.local_source(url, known[url], None, other_host)
+        verified(url, known[url], None, other_host, lambda: None)
 
 
 def test_outputs_keep_the_manifests_rules(server, top, remote, local):

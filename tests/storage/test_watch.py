@@ -16,9 +16,8 @@ from pagemill.db.documents import Inspection
 from pagemill.discovery import watch_scan
 from pagemill.discovery.truncation import is_whole
 from pagemill.jobs.status import problems
-from pagemill.settings import Settings
+from pagemill.settings import Settings, load_settings
 from pagemill.settings.ingest import IngestEntry
-from pagemill.settings.storage import anchor_paths
 from tests.support import backlog, mill
 from tests.support.servers import wait_for
 from tests.support.system import draw_page, write_scan
@@ -218,7 +217,10 @@ def test_an_unreadable_file_is_tried_on_a_later_scan(local, tmp_path, monkeypatc
         assert watch.step() == []
     assert watch.step() == ["a.pdf"]
     (held,) = documents.lease(watch.store, "new", 9, 60)
-    documents.record_inspections(watch.store, [(held, Inspection(None, error="source_unreadable: away"))])
+    documents.record_inspections(
+        watch.store,
+        [(held, Inspection(None, error="source_unreadable: away", error_code="source_unreadable"))],
+    )
     backlog.close_jobs(watch.store)
     assert watch.step() == watch.step() == ["a.pdf", "a.pdf"]
 
@@ -292,10 +294,11 @@ def test_a_wrong_entry_is_named(fields):
         Settings(ingest=[{"source": "/in"} | fields])
 
 
-def test_relative_paths_count_from_the_file(tmp_path):
-    values = {"ingest": [{"source": "in", "output": "s3://bucket/out"}], "allowed_roots": "a, b"}
-    anchor_paths(values, tmp_path)
-    settings = Settings(**values)
+def test_relative_paths_count_from_the_file(tmp_path, monkeypatch):
+    config = tmp_path / "pagemill.toml"
+    config.write_text('allowed_roots = "a, b"\n[[ingest]]\nsource = "in"\noutput = "s3://bucket/out"\n')
+    monkeypatch.setenv("PAGEMILL_CONFIG", str(config))
+    settings = load_settings()
     assert (settings.ingest[0].source, settings.ingest[0].output) == (str(tmp_path / "in"), "s3://bucket/out")
     assert settings.allowed_roots == (str(tmp_path / "a"), str(tmp_path / "b"))
 
