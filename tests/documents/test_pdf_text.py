@@ -66,7 +66,7 @@ def test_boxes_hold_the_ink_and_quads_start_where_the_text_does(tmp_path, rotate
         ("[(no) -300 (space) -900 (ch) 30 (aracters)] TJ", ["no space characters"]),
         ("(a bro-) Tj 0 -12 Td (ken word) Tj", ["a bro-", "ken word"]),
         (r"(1\240000 caf\351s) Tj", ["1 000 cafés"]),
-        ("(5 km) Tj /F 7 Tf 4 Ts (2) Tj /F 10 Tf 0 Ts (, flat) Tj", ["5 km2, flat"]),
+        ("(5 km) Tj /F 7 Tf 4 Ts (2) Tj /F 10 Tf 0 Ts (, flat) Tj", ["5 km², flat"]),
         ("(level) Tj 0 1 -1 0 20 100 Tm (up the side) Tj", ["level", "up the side"]),
         (".8 .6 -.6 .8 50 50 Tm (on a slope) Tj", ["on a slope"]),
     ],

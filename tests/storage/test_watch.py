@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 import sqlalchemy as sa
+from pagemill.settings.storage import anchor_paths
 from pydantic import ValidationError
 
 from pagemill.broker.app import Broker
@@ -18,7 +19,6 @@ from pagemill.discovery.truncation import is_whole
 from pagemill.jobs.status import problems
 from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
-from pagemill.settings.storage import anchor_paths
 from tests.support import backlog, mill
 from tests.support.servers import wait_for
 from tests.support.system import draw_page, write_scan

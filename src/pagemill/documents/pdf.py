@@ -17,9 +17,10 @@ from pagemill.documents.pdf_content import (
     list_content,
     text_objects_in,
 )
+from pagemill.documents.pdf_glyphs import Glyph, read_glyphs
 from pagemill.documents.pdf_keys import KeyReader
 from pagemill.documents.pdf_pixels import Frame, choose_frame, page_image
-from pagemill.documents.pdf_text import Glyph, read_glyphs, to_lines
+from pagemill.documents.pdf_text import to_lines
 from pagemill.documents.pdf_trust import hidden_objects, trusted_glyphs
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError

@@ -94,7 +94,7 @@ def list_content(page: pdfium.PdfPage, keys: PageKeys) -> Content:
                 pictures.append(picture)
                 if picture.share > 0.5:
                     texts_before_scan = len(texts)
-    described = (Text(text, _is_painted(text), order < texts_before_scan) for order, text in enumerate(texts))
+    described = (Text(text, is_painted(text), order < texts_before_scan) for order, text in enumerate(texts))
     return Content(keys, tuple(pictures), tuple(described), drawings, segments)
 
 
@@ -114,12 +114,12 @@ def _leaves(
     if kind != raw.FPDF_PAGEOBJ_FORM:
         yield handle, kind, outer
         return
-    matrix = _matrix(handle, outer)
+    matrix = matrix_of(handle, outer)
     for index in range(raw.FPDFFormObj_CountObjects(handle)):
         yield from _leaves(raw.FPDFFormObj_GetObject(handle, index), matrix)
 
 
-def _matrix(handle: Handle, outer: pdfium.PdfMatrix | None) -> pdfium.PdfMatrix:
+def matrix_of(handle: Handle, outer: pdfium.PdfMatrix | None) -> pdfium.PdfMatrix:
     own = raw.FS_MATRIX()
     raw.FPDFPageObj_GetMatrix(handle, own)
     matrix = pdfium.PdfMatrix.from_raw(own)
@@ -127,7 +127,7 @@ def _matrix(handle: Handle, outer: pdfium.PdfMatrix | None) -> pdfium.PdfMatrix:
 
 
 def _picture(handle: Handle, outer: pdfium.PdfMatrix | None, visible: tuple[float, ...]) -> Picture | None:
-    matrix = _matrix(handle, outer)
+    matrix = matrix_of(handle, outer)
     left, bottom, right, top = matrix.on_rect(0, 0, 1, 1)
     across = min(right, visible[2]) - max(left, visible[0])
     down = min(top, visible[3]) - max(bottom, visible[1])
@@ -140,7 +140,7 @@ def _picture(handle: Handle, outer: pdfium.PdfMatrix | None, visible: tuple[floa
     return Picture(handle, width.value, height.value, matrix, share, outer is not None)
 
 
-def _is_painted(text: Handle) -> bool:
+def is_painted(text: Handle) -> bool:
     mode = raw.FPDFTextObj_GetTextRenderMode(text)
     red, green, blue, alpha = (ctypes.c_uint(255) for _ in range(4))
     raw.FPDFPageObj_GetFillColor(text, red, green, blue, alpha)

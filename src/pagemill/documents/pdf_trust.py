@@ -3,8 +3,6 @@
 A wrong "no" costs one page of OCR. A wrong "yes" loses text in silence, so doubt means no.
 """
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -16,8 +14,9 @@ from PIL import Image
 
 from pagemill.documents.grey import to_grey
 from pagemill.documents.pdf_content import Content, Text, address
+from pagemill.documents.pdf_glyphs import Glyph
+from pagemill.documents.pdf_mapping import is_garbled
 from pagemill.documents.pdf_pixels import Frame, check_scans, render
-from pagemill.documents.pdf_text import Glyph
 from pagemill.request import ExistingText
 
 Cells = NDArray[np.bool_]
@@ -48,7 +47,7 @@ def trusted_glyphs(
     has_layer = len(shown) < len(glyphs) + len(notes) and bool(content.pictures or content.outline_segments)
     keeps_layer = has_layer and existing_text == "keep"
     chosen = _without_echoes(glyphs + notes, shown, hidden) if keeps_layer else shown
-    if not chosen or is_garbled(chosen):
+    if not chosen or is_garbled(chosen) or any(glyph.may_be_clipped for glyph in chosen):
         return []
     if (
         not has_layer
@@ -70,25 +69,6 @@ def trusted_glyphs(
     else:
         is_whole = missed < min(max(6, 0.1 * int(np.count_nonzero(covered))), 120)
     return chosen if is_whole else []
-
-
-def is_garbled(glyphs: list[Glyph]) -> bool:
-    """Whether a font's character map is missing or maps to nonsense."""
-    unmapped = [list(run) for is_mapped, run in groupby(glyphs, lambda g: g.is_mapped) if not is_mapped]
-    # Bullets and mathematical signs often lack a meaning, but they come singly.
-    if sum(map(len, unmapped)) > 0.1 * len(glyphs) or any(len(run) >= 8 for run in unmapped):
-        return True
-    text = "".join(" " * glyph.starts_word + glyph.text for glyph in glyphs)
-    # Leaders, rules and the punctuation of numbers say nothing either way.
-    marks = re.sub(r"[\s.,:_\-–—·…/()]|(\W)\1{2,}", "", text)
-    if len(marks) >= 20 and sum(unicodedata.category(mark)[0] in "LNM" for mark in marks) < len(marks) / 2:
-        return True
-    # Another alphabet decoded as Latin-1.
-    if len(marks) >= 20 and len(re.findall("[\xa1-\xff]", marks)) > 0.6 * len(marks):
-        return True
-    # Glyph numbers taken for letters shift the alphabet, which leaves many words without a vowel.
-    words = set(re.findall(r"(?<!\S)[A-Za-z]{4,}(?!\S)", text))
-    return len(words) >= 6 and sum(not re.search("[aeiouy]", w, re.I) for w in words) > 0.3 * len(words)
 
 
 def hidden_objects(page: pdfium.PdfPage, content: Content, frame: Frame) -> set[int]:

@@ -11,7 +11,7 @@ import numpy as np
 import pikepdf
 from pikepdf import Dictionary, Name, Operator, Stream
 
-from pagemill.documents.pdf_text import Glyph
+from pagemill.documents.pdf_glyphs import Glyph
 from pagemill.export.formats.elements import spaced_words, with_words
 from pagemill.export.formats.pdf.font import deflated
 from pagemill.export.formats.pdf.layer import visible_box
