@@ -13,6 +13,7 @@ from PIL import TiffImagePlugin as tags
 from pagemill.documents.grey import to_grey, to_rgb
 from pagemill.documents.jp2 import as_jp2, is_archival_jp2
 from pagemill.documents.source import Source
+from pagemill.documents.transparency import find_light_print
 
 _CHANNELS = {"1": 1, "L": 1, "P": 1, "I;16": 1, "RGB": 3, "CMYK": 4}
 _PROFILE_SPACES = {1: b"GRAY", 3: b"RGB ", 4: b"CMYK"}
@@ -39,7 +40,8 @@ class Piece:
 class EmbeddableImage:
     """`width` by `height` stored pixels, which `orientation` (as in EXIF) turns into `shown` square ones.
 
-    `alpha` is deflated, a byte to a pixel. `losses` are sentences on what could not be kept.
+    `alpha` is deflated, a byte to a pixel, and `ground` the grey level that must lie behind it. `losses` are
+    sentences on what could not be kept.
     """
 
     width: int
@@ -51,6 +53,7 @@ class EmbeddableImage:
     is_inverted: bool = False
     palette: bytes = b""
     alpha: bytes | None = None
+    ground: int = 255
     profile: bytes = b""
     orientation: int = 1
     shown: tuple[int, int] = (0, 0)
@@ -102,7 +105,8 @@ def _encode(image: Image.Image) -> EmbeddableImage:
             alpha = zlib.compress(layered.getchannel("A").tobytes())
         plain = image.copy() if image.mode.startswith("I") else layered.convert(layered.mode[:-1])
         plain.info.clear()
-        return replace(_encode(plain), alpha=alpha)
+        light = find_light_print(layered) if alpha else None
+        return replace(_encode(plain), alpha=alpha, ground=light.ground if light else 255)
     if image.mode == "1":
         return _encode_g4(image)
     if image.mode == "CMYK":

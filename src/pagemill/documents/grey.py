@@ -1,10 +1,12 @@
-"""Turn any Pillow image into 8-bit grey or RGB on white, without losing coloured print."""
+"""Turn any Pillow image into 8-bit grey or RGB, without losing coloured or light print."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
+
+from pagemill.documents.transparency import find_light_print
 
 Weights = tuple[float, float, float]
 
@@ -17,14 +19,14 @@ _MIN_HIDDEN_EDGES = 24
 
 
 def to_grey(image: Image.Image) -> Image.Image:
-    image = _plain(image)
+    image = _plain(image, true_colours=False)
     if image.mode == "RGB" and (weights := channel_mix(image)):
         return image.convert("L", (*weights, 0))
     return image if image.mode == "L" else image.convert("L")
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
-    image = _plain(image)
+    image = _plain(image, true_colours=True)
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
@@ -67,22 +69,31 @@ def channel_mix(image: Image.Image) -> Weights | None:
     return red, green, blue
 
 
-def _plain(image: Image.Image) -> Image.Image:
+def _plain(image: Image.Image, *, true_colours: bool) -> Image.Image:
     """The image in mode 1, L or RGB."""
     if image.mode.startswith(("I", "F")):
         return _eight_bit(image)
     if image.has_transparency_data:
-        ground, layered = ("L", "LA") if image.mode in ("1", "L", "LA") else ("RGB", "RGBA")
-        if image.mode != layered:
-            image = image.convert(layered)
-        paper = Image.new(ground, image.size, "white")
-        paper.paste(image, mask=image)
-        return paper
+        layered = "LA" if image.mode in ("1", "L", "LA") else "RGBA"
+        return _opaque(image if image.mode == layered else image.convert(layered), true_colours)
     if image.mode == "P":
         palette = image.getpalette() or []
         if palette[0::3] == palette[1::3] == palette[2::3]:
             return image.convert("L")
     return image if image.mode in ("1", "L", "RGB") else image.convert("RGB")
+
+
+def _opaque(layered: Image.Image, true_colours: bool) -> Image.Image:
+    """Laid on white. Light print is inverted for that, or keeps its `true_colours` on a darker ground."""
+    mode, light = layered.mode[:-1], find_light_print(layered)
+    level = light.ground if light and true_colours else 255
+    paper = Image.new(mode, layered.size, (level,) * len(mode))
+    colours = layered
+    if light and not true_colours:
+        colours = layered.convert(mode)
+        colours.paste(ImageOps.invert(colours), mask=light.mask)
+    paper.paste(colours, mask=layered)
+    return paper
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

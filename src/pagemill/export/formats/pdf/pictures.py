@@ -78,6 +78,8 @@ class _Writer:
         content, names = [], []
         if scan is not None:
             whole = _TURNS.get(scan.orientation, Matrix()) @ Matrix().scaled(width, height)
+            if scan.ground != 255:
+                content.append(f"q {scan.ground / 255:.3f} g 0 0 {width:.4f} {height:.4f} re f Q\n")
             for index, piece in enumerate(scan.pieces):
                 below = scan.height - piece.top - piece.height
                 part = Matrix(piece.width, 0, 0, piece.height, piece.left, below)
