@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+# Begins each warning about content that an input has outside its pages, and tells it from those on outputs.
+NOT_READ = "Not read: "
+
 
 class PagemillError(Exception):
     """Base of every error that pagemill raises on purpose."""

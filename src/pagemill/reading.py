@@ -2,13 +2,14 @@
 
 import os
 import threading
+import warnings
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from pagemill import page_ranges
-from pagemill.documents.reader import PageLoader, count_pages
+from pagemill.documents.reader import PageLoader, inspect_file
 from pagemill.engine.core import Engine
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
@@ -38,6 +39,7 @@ def read(
 
     A file that cannot be read raises DocumentError or OSError. A single page that cannot comes back with
     the status "failed". The engine is kept for the next call, and calls from several threads take turns.
+    A UserWarning names content that is in none of the pages, such as the files of a portfolio.
     """
     file = Path(path)
     request = JobRequest.parse({"sources": [str(file)], "pages": pages, "existing_text": existing_text})
@@ -46,9 +48,11 @@ def read(
     settings = load_settings(profile=profile, provider=provider)
     with _one_reader, closing(PageLoader()) as loader:
         try:
-            count = count_pages(file, password)
+            count, unread = inspect_file(file, password)
         except DocumentError as error:
             raise DocumentError(error.code, f"{file}: {error.message}") from None
+        for warning in unread:
+            warnings.warn(f"{file}: {warning}", stacklevel=2)
         if not (numbers := page_ranges.select(pages, count)):
             raise UsageError(f"{file} has none of the pages {pages}: its last is {count}.")
         engine = _engine(PROFILES[settings.profile], EngineOptions.of(settings))

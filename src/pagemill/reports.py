@@ -93,7 +93,9 @@ class DocumentStatus(Report):
     sha256: str | None
     error: str | None
     skip_reason: str | None
-    warnings: list[str] = Field(default_factory=list, description="Sentences about its outputs.")
+    warnings: list[str] = Field(
+        default_factory=list, description="Sentences about content that was not read, and about its outputs."
+    )
     error_code: str | None = Field(default=None, description="Of the first error, such as `damaged`.")
 
 

@@ -1,4 +1,4 @@
-"""Native text says what the page shows: accents, raised figures, letter-spacing, clipping, unmapped glyphs."""
+"""Native text as the page shows it: accents, raised figures, letter-spacing, clipping, unmapped glyphs."""
 
 import pikepdf
 import pytest

@@ -149,3 +149,68 @@ def test_an_owner_password_does_not_stand_in_the_way(tmp_path, password):
     add_page(pdf, text(["Open"]))
     locks = pikepdf.Encryption(user="", owner="boss", allow=pikepdf.Permissions(extract=False))
     assert texts(load(save(pdf, tmp_path, encryption=locks), password=password)) == ["Open"]
+
+
+def stamped(folder, content, picture, rect, *, flags=4, subtype=Name.Stamp):
+    pdf = pikepdf.new()
+    page = add_page(pdf, content)
+    resources = {"/XObject": {"/I0": image_object(pdf, picture)}}
+    look = pdf.make_stream(
+        place((9, 0, 0, 9, 0, 0)).encode(), Subtype=Name.Form, BBox=[0, 0, 9, 9], Resources=resources
+    )
+    note = pikepdf.Dictionary(Subtype=subtype, Rect=rect, F=flags, AP={"/N": look})
+    page.Annots = [pdf.make_indirect(note)]
+    if subtype == Name.Widget:
+        # A form's image field is a push button.
+        page.Annots[0].FT, page.Annots[0].Ff, page.Annots[0].T = Name.Btn, 1 << 16, "picture"
+        pdf.Root.AcroForm = pikepdf.Dictionary(Fields=page.Annots)
+    return save(pdf, folder)
+
+
+@pytest.mark.parametrize("subtype", [Name.Stamp, Name.Widget, Name.Square])
+def test_a_scan_in_an_annotation_is_read(tmp_path, subtype):
+    page = load(stamped(tmp_path, text(["Exhibit 4"]), scan(), [30, 0, 210, 240], subtype=subtype))
+    assert page.pixels[page.height // 2 :].min() < 50
+
+
+def test_a_scan_in_an_annotation_sets_the_resolution(tmp_path):
+    assert load(stamped(tmp_path, "", scan(dpi=400), [0, 0, 300, 400])).dpi == pytest.approx(400, abs=1)
+
+
+def test_a_hidden_scan_or_a_picture_without_print_leaves_a_page_native(tmp_path):
+    for picture, flags in ((scan(), 2), (scan(), 32), (Image.linear_gradient("L"), 4)):
+        path = stamped(tmp_path, text(["Exhibit 4"]), picture, [30, 0, 210, 240], flags=flags)
+        assert texts(load(path)) == ["Exhibit 4"]
+
+
+def patched(folder, dpi, side, *, stencil=True, **keys):
+    """A ground at 72 dpi with a square bilevel patch, whose side is in points."""
+    pdf = pikepdf.new()
+    patch = image_object(pdf, Image.new("1", (side * dpi // 72,) * 2))
+    if stencil:
+        del patch.ColorSpace
+        patch.ImageMask = True
+    _, _, width, height = keys.get("MediaBox", (0, 0, 300, 400))
+    content = place((width, 0, 0, height, 0, 0)) + place((side, 0, 0, side, 30, 30), "I1")
+    add_page(pdf, content, Image.new("L", (width, height), 230), patch, **keys)
+    return load(save(pdf, folder))
+
+
+@pytest.mark.parametrize("stencil", [True, False])
+@pytest.mark.parametrize("dpi", [300, 600])
+def test_bilevel_patches_on_a_coarse_ground_set_the_resolution(tmp_path, dpi, stencil):
+    assert patched(tmp_path, dpi, 36, stencil=stencil).dpi == dpi
+
+
+def test_a_small_fine_patch_costs_little_memory(tmp_path):
+    assert patched(tmp_path, 600, 12).dpi == 300
+    assert patched(tmp_path, 2400, 12).dpi == 72
+    assert patched(tmp_path, 600, 12, MediaBox=[0, 0, 2384, 3370]).pixels.size < 41e6
+
+
+def test_a_fine_mask_inside_a_form_is_not_rendered_coarsely(tmp_path):
+    pdf = pikepdf.new()
+    mask = image_object(pdf, ImageOps.invert(scan(dpi=300)))
+    inner = add_page(pdf, place(), image_object(pdf, Image.new("L", (75, 100)), SMask=mask)).as_form_xobject()
+    add_page(pdf, "/I0 Do", inner)
+    assert load(save(pdf, tmp_path), 2).dpi == 300

@@ -29,11 +29,15 @@ from tests.support.system import System, write_scan
 def system(tmp_path_factory, model_dir):
     with closing(System(tmp_path_factory.mktemp("export") / "system", model_dir)) as system:
         write_scan(system.inbox / "a" / "scan.tif", "One page", "Another page")
-        build.one_page(system.inbox, build.text()).rename(system.inbox / "digital.pdf")
+        pdf = pikepdf.new()
+        build.add_page(pdf, build.text())
+        pdf.attachments["annex.pdf"] = pikepdf.AttachedFileSpec(pdf, b"%PDF", filename="annex.pdf")
+        pdf.save(system.inbox / "digital.pdf")
         pdf = pikepdf.new()
         build.add_page(pdf, build.place(), build.scan())
         pdf.save(system.inbox / "locked.pdf", encryption=pikepdf.Encryption(user="key", owner="key"))
-        system.cli("run", system.inbox, "-o", system.out, "-f", "txt,json,page,pdf", "--password", "key")
+        options = ("-f", "txt,json,page,pdf", "--password", "key")
+        system.said = system.cli("run", system.inbox, "-o", system.out, *options).stderr
         system.job_id = jobs.recent(system.store, 1)[0].id
         system.ids = {d.path: d.id for d in documents.listing(system.store, system.job_id, limit=9)}
         yield system
@@ -65,6 +69,17 @@ def test_export_adds_formats_without_reading_again(system, out):
     assert {".txt", ".alto.xml", ".hocr", ".jsonl", ".0002.overlay.png", ".0002.page.xml"} < names
     assert system.rows("SELECT sum(attempt) FROM pages") == attempts
     assert "3 inputs, 4 pages" in invoke("verify", out, code=0).stderr
+
+
+def test_an_attachment_that_is_not_read_is_named_wherever_results_go(system, tmp_path):
+    (warning,) = system.manifest()["digital.pdf"]["warnings"]
+    assert "annex.pdf" in warning
+    assert f"digital.pdf: {warning}" in system.said
+    assert warning in export(system, tmp_path, "-f", "json").stderr
+    for folder in (system.out, tmp_path):
+        assert system.manifest(folder)["digital.pdf"]["warnings"] == [warning]
+        assert json.loads((folder / "digital.json").read_bytes())["warnings"] == [warning]
+        assert "warnings" not in json.loads((folder / "locked.json").read_bytes())
 
 
 def test_a_format_that_cannot_be_made_leaves_the_others(system, tmp_path):

@@ -6,7 +6,7 @@ from pagemill import page_ranges
 from pagemill.db.documents import DocumentLease, Inspection
 from pagemill.db.records import Fingerprint
 from pagemill.documents.limits import check_bytes
-from pagemill.documents.reader import count_pages
+from pagemill.documents.reader import inspect_file
 from pagemill.errors import DocumentError
 from pagemill.processes.child import Parent
 from pagemill.processes.sandbox import Progress, answer_calls
@@ -25,13 +25,15 @@ def serve(parent: Parent, settings: Settings) -> NoReturn:
             found = Fingerprint(taken.sha256, taken.stamp.size, taken.stamp.modified_ns, taken.signature)
             try:
                 # With this job's password, before any stored result is looked up.
-                count = count_pages(taken.path, held.password)
+                count, unread = inspect_file(taken.path, held.password)
             finally:
                 taken.confirm()
         except DocumentError as error:
             return Inspection(found, error=f"{error.code}: {error.message}", error_code=error.code)
         if numbers := page_ranges.select(held.request.pages, count):
-            return Inspection(found, numbers)
-        return Inspection(found, skip_reason=f"it ends at page {count}, before {held.request.pages}")
+            return Inspection(found, numbers, warnings=unread)
+        return Inspection(
+            found, skip_reason=f"it ends at page {count}, before {held.request.pages}", warnings=unread
+        )
 
     answer_calls(parent, inspect)

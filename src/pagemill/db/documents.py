@@ -15,6 +15,7 @@ from pagemill.db.jobs import LEASES as JOB_LEASES
 from pagemill.db.leases import Leases
 from pagemill.db.records import Fingerprint
 from pagemill.db.schema import documents, jobs, pages
+from pagemill.errors import NOT_READ
 from pagemill.request import AcceptedRequest
 
 FinalState = Literal["done", "partial", "failed", "skipped"]
@@ -51,6 +52,11 @@ class Document:
     error: str | None
     warnings: tuple[str, ...] = ()
     error_code: str | None = None
+
+    @property
+    def input_warnings(self) -> tuple[str, ...]:
+        """Those that hold for every export. The others are about the outputs of the last one."""
+        return tuple(warning for warning in self.warnings if warning.startswith(NOT_READ))
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,7 @@ class Inspection:
     error: str | None = None
     error_code: str | None = None
     skip_reason: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def from_row(row: sa.Row[Any]) -> Document:
@@ -228,6 +235,10 @@ def _end_step(connection: sa.Connection, held: DocumentLease, values: dict[str, 
     return bool(connection.execute(LEASES.end(held), unhindered | values).rowcount)
 
 
+def _stored(warnings: Sequence[str]) -> str | None:
+    return json.dumps(list(dict.fromkeys(warnings))) if warnings else None
+
+
 def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, Inspection]]) -> None:
     """Create the pages of documents of one job. A refused document goes straight on to the manifest."""
     if not inspected:
@@ -240,6 +251,7 @@ def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, In
             values |= vars(inspection.fingerprint) if inspection.fingerprint else {}
             values |= {"error": inspection.error, "error_code": inspection.error_code}
             values |= {"skip_reason": inspection.skip_reason, "state": "reading" if count else "read"}
+            values |= {"warnings": _stored(inspection.warnings)}
             if _end_step(connection, held, values):
                 page = {"document_id": held.document.id, "job_id": held.document.job_id, "state": "waiting"}
                 new_pages += [
@@ -257,7 +269,7 @@ def record_exports(store: Store, exported: Sequence[tuple[DocumentLease, Documen
     job_id, states = exported[0][0].document.job_id, []
     with store.write() as connection:
         for held, outcome in exported:
-            warnings = json.dumps(outcome.warnings) if outcome.warnings else None
+            warnings = _stored((*held.document.input_warnings, *outcome.warnings))
             if _end_step(connection, held, vars(outcome) | {"warnings": warnings}):
                 states.append(outcome.state)
         # A failure may be that the line could not be written.

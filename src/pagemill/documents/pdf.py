@@ -1,7 +1,8 @@
 """PDF: open the file, then give each page's own text or its pixels."""
 
+import logging
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -10,13 +11,8 @@ from PIL import Image
 from pagemill.documents.grey import to_array
 from pagemill.documents.limits import check_pages
 from pagemill.documents.page import LoadedPage
-from pagemill.documents.pdf_content import (
-    Content,
-    address,
-    has_written_annotations,
-    list_content,
-    text_objects_in,
-)
+from pagemill.documents.pdf_annotations import annotation_glyphs, annotation_pictures
+from pagemill.documents.pdf_content import Content, address, has_written_annotations, list_content
 from pagemill.documents.pdf_glyphs import Glyph, read_glyphs
 from pagemill.documents.pdf_keys import KeyReader
 from pagemill.documents.pdf_pixels import Frame, choose_frame, page_image
@@ -25,6 +21,9 @@ from pagemill.documents.pdf_trust import hidden_objects, trusted_glyphs
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError
 from pagemill.request import ExistingText
+
+# It advises everyone who opens an XFA form to build pdfium anew, which would change nothing here.
+logging.getLogger("pypdfium2._helpers.document").setLevel(logging.ERROR)
 
 # pdfium keeps every stream and font that it has parsed until the document is closed.
 _REOPEN_AFTER_PAGES = 200
@@ -53,7 +52,10 @@ class PdfDocument:
         with closing(self._page(number)) as page:
             content, frame = self._measure(page, number)
             glyphs = read_glyphs(page, frame.matrix) if content.texts else []
-            notes = self._annotation_glyphs(number, frame, glyphs) if has_written_annotations(page) else []
+            notes = []
+            if has_written_annotations(page):
+                with closing(self._open()) as scratch:
+                    notes = annotation_glyphs(scratch, number, frame.matrix, glyphs)
             if trusted := trusted_glyphs(page, content, frame, glyphs, notes, existing_text):
                 lines = to_lines(trusted, frame.width, frame.height)
                 return LoadedPage(number, frame.width, frame.height, frame.dpi, None, lines)
@@ -73,6 +75,9 @@ class PdfDocument:
                 [glyph for glyph in read_glyphs(page, to_pixels) if glyph.owner not in hidden],
                 any(text.is_painted and address(text.handle) in hidden for text in content.texts),
             )
+
+    def unread_parts(self) -> tuple[str, ...]:
+        return self._keys.unread_parts()
 
     def close(self) -> None:
         self._keys.close()
@@ -123,30 +128,11 @@ class PdfDocument:
         content = list_content(page, keys)
         if content.is_empty and (keys.lacks_content or self._is_cut_short()):
             raise damaged("The content of this page is missing from the PDF")
+        if content.has_drawn_annotations:
+            with closing(self._open()) as scratch:
+                content = replace(content, annotation_pictures=annotation_pictures(scratch, number))
         return content, choose_frame(page, content)
 
     def _is_cut_short(self) -> bool:
         tail = self._source.read(max(0, self._source.size - 4096), 4096).rstrip(b"\0")
         return bool(tail) and b"%%EOF" not in tail
-
-    def _annotation_glyphs(self, number: int, frame: Frame, on_page: list[Glyph]) -> list[Glyph]:
-        """The text that form fields, typed notes and stamps show.
-
-        pdfium extracts it only once it is flattened into the page. That drops inherited boxes and
-        resources, so it is done in a second copy of the document.
-        """
-        with closing(self._open()) as scratch:
-            with closing(scratch[number - 1]) as page:
-                visible = page.get_bbox()
-                page.set_mediabox(*visible)
-                page.set_cropbox(*visible)
-                if raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) != raw.FLATTEN_SUCCESS:
-                    return []
-            with closing(scratch[number - 1]) as page:
-                flattened = text_objects_in(raw.FPDFPage_GetObject(page, raw.FPDFPage_CountObjects(page) - 1))
-                known = {(glyph.text, glyph.box) for glyph in on_page}
-                return [
-                    glyph
-                    for glyph in read_glyphs(page, frame.matrix)
-                    if glyph.owner in flattened and (glyph.text, glyph.box) not in known
-                ]

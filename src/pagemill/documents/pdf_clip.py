@@ -3,9 +3,9 @@
 import ctypes
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
@@ -17,26 +17,29 @@ _Bounds = tuple[float, float, float, float]
 _CURVE_STEPS = 6
 
 
-@dataclass(frozen=True, slots=True)
 class _Path:
     """Closed polygons in the page's user space."""
 
-    polygons: list[list[_Point]]
+    def __init__(self, polygons: list[list[_Point]]) -> None:
+        edges = [
+            (*a, *b) for polygon in polygons for a, b in pairwise([*polygon, polygon[0]]) if a[1] != b[1]
+        ]
+        self._edges = np.array(edges).reshape(-1, 4).T
+        self._rectangle: _Bounds | None = None
+        if len(polygons) == 1 and len(edges) == 2 and all(x0 == x1 for x0, _, x1, _ in edges):
+            xs, ys = zip(*polygons[0], strict=True)
+            self._rectangle = min(xs), min(ys), max(xs), max(ys)
 
     def winding(self, x: float, y: float) -> int:
-        turns = 0
-        for polygon in self.polygons:
-            for (x0, y0), (x1, y1) in pairwise(polygon):
-                if (y0 <= y) != (y1 <= y) and x0 + (y - y0) * (x1 - x0) / (y1 - y0) > x:
-                    turns += 1 if y1 > y0 else -1
-        return turns
+        x0, y0, x1, y1 = self._edges
+        crossed = ((y0 <= y) != (y1 <= y)) & (x0 + (y - y0) * (x1 - x0) / (y1 - y0) > x)
+        return int(np.sign(y1 - y0)[crossed].sum())
 
     def is_rectangle_around(self, bounds: _Bounds) -> bool:
-        if len(self.polygons) != 1 or len(corners := set(self.polygons[0])) != 4:
+        if self._rectangle is None:
             return False
-        xs, ys = (sorted(set(axis)) for axis in zip(*corners, strict=True))
-        left, bottom, right, top = bounds
-        return len(xs) == len(ys) == 2 and xs[0] <= left <= right <= xs[1] and ys[0] <= bottom <= top <= ys[1]
+        left, bottom, right, top = self._rectangle
+        return left <= bounds[0] and bottom <= bounds[1] and bounds[2] <= right and bounds[3] <= top
 
 
 class Clips:
@@ -48,10 +51,13 @@ class Clips:
 
     def __init__(self, page: pdfium.PdfPage, extracted: Collection[int]) -> None:
         self._clipped: dict[int, list[list[_Path]]] = {}
+        self._paths: dict[tuple[int, tuple[float, ...]], _Path] = {}
         copies: dict[tuple[int, ...], list[list[_Path]]] = defaultdict(list)
         places = {}
         for index in range(raw.FPDFPage_CountObjects(page)):
-            for owner, bounds, paths in _texts(raw.FPDFPage_GetObject(page, index), pdfium.PdfMatrix(), []):
+            for owner, bounds, paths in self._texts(
+                raw.FPDFPage_GetObject(page, index), pdfium.PdfMatrix(), []
+            ):
                 place = tuple(map(round, bounds))
                 if owner not in extracted:
                     copies[place].append(paths)
@@ -73,28 +79,36 @@ class Clips:
                 shown = None
         return shown
 
+    def _texts(
+        self, handle: Handle, outer: pdfium.PdfMatrix, inherited: list[_Path]
+    ) -> Iterator[tuple[int, _Bounds, list[_Path]]]:
+        """Each text object's address and bounds, and the paths that may cut it."""
+        kind = raw.FPDFPageObj_GetType(handle)
+        if kind not in (raw.FPDF_PAGEOBJ_TEXT, raw.FPDF_PAGEOBJ_FORM):
+            return
+        clip = raw.FPDFPageObj_GetClipPath(handle)
+        paths = inherited + [
+            self._path(clip, index, outer) for index in range(raw.FPDFClipPath_CountPaths(clip))
+        ]
+        if kind == raw.FPDF_PAGEOBJ_FORM:
+            inner = matrix_of(handle, outer)
+            for index in range(raw.FPDFFormObj_CountObjects(handle)):
+                yield from self._texts(raw.FPDFFormObj_GetObject(handle, index), inner, paths)
+            return
+        edges = [ctypes.c_float() for _ in range(4)]
+        raw.FPDFPageObj_GetBounds(handle, *edges)
+        bounds = outer.on_rect(*(edge.value for edge in edges))
+        yield address(handle), bounds, [path for path in paths if not path.is_rectangle_around(bounds)]
 
-def _texts(
-    handle: Handle, outer: pdfium.PdfMatrix, inherited: list[_Path]
-) -> Iterator[tuple[int, _Bounds, list[_Path]]]:
-    """Each text object's address and bounds, and the paths that may cut it."""
-    kind = raw.FPDFPageObj_GetType(handle)
-    if kind not in (raw.FPDF_PAGEOBJ_TEXT, raw.FPDF_PAGEOBJ_FORM):
-        return
-    clip = raw.FPDFPageObj_GetClipPath(handle)
-    paths = inherited + [_path(clip, index, outer) for index in range(raw.FPDFClipPath_CountPaths(clip))]
-    if kind == raw.FPDF_PAGEOBJ_FORM:
-        inner = matrix_of(handle, outer)
-        for index in range(raw.FPDFFormObj_CountObjects(handle)):
-            yield from _texts(raw.FPDFFormObj_GetObject(handle, index), inner, paths)
-        return
-    edges = [ctypes.c_float() for _ in range(4)]
-    raw.FPDFPageObj_GetBounds(handle, *edges)
-    bounds = outer.on_rect(*(edge.value for edge in edges))
-    yield address(handle), bounds, [path for path in paths if not path.is_rectangle_around(bounds)]
+    def _path(self, clip: Handle, index: int, matrix: pdfium.PdfMatrix) -> _Path:
+        # The objects under one path share its segments, of which the outline of a map has thousands.
+        key = address(raw.FPDFClipPath_GetPathSegment(clip, index, 0)), matrix.get()
+        if key not in self._paths:
+            self._paths[key] = _read_path(clip, index, matrix)
+        return self._paths[key]
 
 
-def _path(clip: Handle, index: int, matrix: pdfium.PdfMatrix) -> _Path:
+def _read_path(clip: Handle, index: int, matrix: pdfium.PdfMatrix) -> _Path:
     polygons: list[list[_Point]] = []
     controls: list[_Point] = []
     x, y = ctypes.c_float(), ctypes.c_float()
@@ -111,7 +125,7 @@ def _path(clip: Handle, index: int, matrix: pdfium.PdfMatrix) -> _Path:
         else:
             polygons[-1] += _curve([polygons[-1][-1], *controls, point])
             controls.clear()
-    return _Path([[*polygon, polygon[0]] for polygon in polygons])
+    return _Path(polygons)
 
 
 def _curve(points: list[_Point]) -> Iterator[_Point]:

@@ -18,6 +18,9 @@ Handle = Any
 _UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
 _WRITTEN = (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_WATERMARK)
 _UNSEEN = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
+_NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+# Fewer segments than this make no word.
+OUTLINE_SEGMENTS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +61,9 @@ class Content:
     drawings: int
     # Segments of the paths that are intricate enough to be letters.
     outline_segments: int
+    # Whether annotations show images, or paths enough to be letters.
+    has_drawn_annotations: bool
+    annotation_pictures: tuple[Picture, ...] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -79,7 +85,7 @@ def address(handle: Handle) -> int:
 def list_content(page: pdfium.PdfPage, keys: PageKeys) -> Content:
     pictures: list[Picture] = []
     texts: list[Handle] = []
-    drawings = sum(kind not in _UNSEEN for kind in _annotation_kinds(page))
+    drawings = sum(kind not in _UNSEEN for _, kind in _annotations(page))
     segments = texts_before_scan = 0
     visible = page.get_bbox()
     for index in range(raw.FPDFPage_CountObjects(page)):
@@ -88,22 +94,46 @@ def list_content(page: pdfium.PdfPage, keys: PageKeys) -> Content:
                 texts.append(handle)
             elif kind != raw.FPDF_PAGEOBJ_IMAGE:
                 drawings += 1
-                count = raw.FPDFPath_CountSegments(handle)
-                segments += count if count > 6 else 0
+                segments += _outline_segments(handle)
             elif picture := _picture(handle, outer, visible):
                 pictures.append(picture)
                 if picture.share > 0.5:
                     texts_before_scan = len(texts)
     described = (Text(text, is_painted(text), order < texts_before_scan) for order, text in enumerate(texts))
-    return Content(keys, tuple(pictures), tuple(described), drawings, segments)
+    return Content(keys, tuple(pictures), tuple(described), drawings, segments, _has_drawn_annotations(page))
 
 
 def has_written_annotations(page: pdfium.PdfPage) -> bool:
-    return any(kind in _WRITTEN for kind in _annotation_kinds(page))
+    return any(kind in _WRITTEN for _, kind in _annotations(page))
 
 
 def text_objects_in(handle: Handle) -> set[int]:
     return {address(leaf) for leaf, kind, _ in _leaves(handle) if kind == raw.FPDF_PAGEOBJ_TEXT}
+
+
+def pictures_in(handle: Handle, visible: tuple[float, ...]) -> Iterator[Picture]:
+    for leaf, kind, outer in _leaves(handle):
+        if kind == raw.FPDF_PAGEOBJ_IMAGE and (picture := _picture(leaf, outer, visible)):
+            yield picture
+
+
+def _outline_segments(path: Handle) -> int:
+    count: int = raw.FPDFPath_CountSegments(path)
+    return count if count > 6 else 0
+
+
+def _has_drawn_annotations(page: pdfium.PdfPage) -> bool:
+    for annotation, kind in _annotations(page):
+        if kind in _UNSEEN or raw.FPDFAnnot_GetFlags(annotation) & _NOT_SHOWN:
+            continue
+        segments = 0
+        for index in range(raw.FPDFAnnot_GetObjectCount(annotation)):
+            for leaf, leaf_kind, _ in _leaves(raw.FPDFAnnot_GetObject(annotation, index)):
+                # The curves of other annotations are scribbles, clouds and the ends of highlights.
+                segments += _outline_segments(leaf) if kind in _WRITTEN else 0
+                if leaf_kind == raw.FPDF_PAGEOBJ_IMAGE or segments >= OUTLINE_SEGMENTS:
+                    return True
+    return False
 
 
 def _leaves(
@@ -147,9 +177,11 @@ def is_painted(text: Handle) -> bool:
     return mode not in _UNPAINTED and not (mode == raw.FPDF_TEXTRENDERMODE_FILL and alpha.value == 0)
 
 
-def _annotation_kinds(page: pdfium.PdfPage) -> Iterator[int]:
+def _annotations(page: pdfium.PdfPage) -> Iterator[tuple[Handle, int]]:
+    """Each annotation, which is open until the next, and its kind."""
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
-        kind = raw.FPDFAnnot_GetSubtype(annotation)
-        raw.FPDFPage_CloseAnnot(annotation)
-        yield kind
+        try:
+            yield annotation, raw.FPDFAnnot_GetSubtype(annotation)
+        finally:
+            raw.FPDFPage_CloseAnnot(annotation)

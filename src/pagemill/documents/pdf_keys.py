@@ -1,10 +1,13 @@
-"""The few keys of a PDF page that pdfium's API does not expose, read with pikepdf."""
+"""The few keys of a PDF that pdfium's API does not expose, read with pikepdf."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import pikepdf
 
+from pagemill.documents.pdf_unread import unread_parts
 from pagemill.documents.source import Source
 
 _MAX_DEPTH = 64
@@ -36,22 +39,32 @@ class KeyReader:
         if self._unreadable:
             return PageKeys()
         try:
-            if self._pdf is None:
-                try:
-                    self._pdf = self._open(self._password.encode())
-                except pikepdf.PasswordError:
-                    # Encryption older than AES-256 takes one byte a character.
-                    self._pdf = self._open(self._password.encode("latin-1"))
-            return _read(*_find(self._pdf.Root.Pages, number - 1))
+            return _read(*_find(self._opened().Root.Pages, number - 1))
         except Exception:
             # pdfium forgives more than qpdf does, and it alone decides whether a page is damaged.
             self._unreadable = self._pdf is None
             return PageKeys()
 
+    def unread_parts(self) -> tuple[str, ...]:
+        found: list[str] = []
+        # As for a page, pdfium alone decides whether the file is damaged.
+        with suppress(Exception):
+            found.extend(unread_parts(self._opened()))
+        return tuple(found)
+
     def close(self) -> None:
         if self._pdf is not None:
             self._pdf.close()
             self._pdf = None
+
+    def _opened(self) -> pikepdf.Pdf:
+        if self._pdf is None:
+            try:
+                self._pdf = self._open(self._password.encode())
+            except pikepdf.PasswordError:
+                # Encryption older than AES-256 takes one byte a character.
+                self._pdf = self._open(self._password.encode("latin-1"))
+        return self._pdf
 
     def _open(self, password: bytes) -> pikepdf.Pdf:
         return pikepdf.open(
@@ -90,9 +103,18 @@ def _read(page: Any, resources: Any) -> PageKeys:
     return PageKeys(
         user_unit=unit if 0 < unit <= 75_000 else 1.0,
         plain_images=0 < len(objects) <= 16 and bool(images) and all(map(_is_plain, images)),
-        masked_images=any("/Mask" in image or "/SMask" in image for image in images),
+        masked_images=any("/Mask" in image or "/SMask" in image for image in _nested(objects)),
         lacks_content=isinstance(contents, pikepdf.Stream) and _is_unreadable(contents),
     )
+
+
+def _nested(objects: list[Any], depth: int = 2) -> Iterator[Any]:
+    """The first images and forms of a list, and those that the forms draw."""
+    for item in objects[:16]:
+        if isinstance(item, pikepdf.Stream):
+            yield item
+            if depth and "/Resources" in item:
+                yield from _nested(list(item.Resources.get("/XObject", {}).values()), depth - 1)
 
 
 def _is_plain(image: Any) -> bool:

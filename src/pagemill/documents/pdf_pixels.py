@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,10 @@ from pagemill.documents.source import damaged
 _DRAWN_DPI = 300
 # An A0 drawing at 300 dpi.
 _DRAWN_PIXELS = 140_000_000
+# An A4 page at 600 dpi, or a broadsheet at 300.
+_PATCHED_PIXELS = 40_000_000
+# About one line of print.
+_PATCH_SHARE = 0.005
 # Page sizes are often rounded to whole points, so a scan misses its page's edges by a little.
 _SLACK_PIXELS = 2.5
 _BILEVEL = {"CCITTFaxDecode", "JBIG2Decode"}
@@ -45,7 +50,7 @@ class Frame:
 
 def choose_frame(page: pdfium.PdfPage, content: Content) -> Frame:
     across, down = page.get_size()
-    scale = _scale(across, down, content)
+    scale = _scale(page, content)
     width, height = max(1, round(across * scale)), max(1, round(down * scale))
     left, bottom, right, top = page.get_bbox()
     to_view = {
@@ -58,8 +63,9 @@ def choose_frame(page: pdfium.PdfPage, content: Content) -> Frame:
     return Frame(width, height, round(scale * 72 / content.keys.user_unit, 3), matrix)
 
 
-def _scale(across: float, down: float, content: Content) -> float:
+def _scale(page: pdfium.PdfPage, content: Content) -> float:
     """Pixels per unit. Bounds in dpi give way to bounds in pixels, as many page sizes are made up."""
+    across, down = page.get_size()
     one_dpi = content.keys.user_unit / 72
     longest = max(across, down)
     scan = _scan_density(content)
@@ -72,21 +78,41 @@ def _scale(across: float, down: float, content: Content) -> float:
     else:
         lowest = min(200 * one_dpi, 3500 / longest)
     highest = min(max(601 * one_dpi, 5000 / longest), math.sqrt(MAX_PIXELS / (across * down)) * 0.999)
-    return min(max(scan, lowest), highest)
+    scale = max(scan, lowest)
+    patches = min(_patch_density(page, content, scale), math.sqrt(_PATCHED_PIXELS / (across * down)))
+    return min(max(scale, patches), highest)
 
 
 def _scan_density(content: Content) -> float | None:
-    """The finest resolution that a fair part of the images has. A scan may come in strips or layers."""
-    total = content.picture_share
+    pictures = content.pictures + content.annotation_pictures
+    total = sum(picture.share for picture in pictures)
     if total < 0.3 and not (content.pictures and content.is_only_pictures):
         return None
-    covered = 0.0
-    for picture in sorted(content.pictures, key=lambda picture: -picture.density):
+    density = _finest_common(pictures)
+    # A small picture alone on its page must not blow up the margins.
+    return density if total >= 0.3 else min(density, _DRAWN_DPI / 72)
+
+
+def _patch_density(page: pdfium.PdfPage, content: Content, ground: float) -> float:
+    """A copier stores the print as bilevel patches on a coarse ground, however little print there is."""
+    one_dpi = content.keys.user_unit / 72
+    # What is finer than a copier scans is a logo.
+    finer = (picture for picture in content.pictures if 1.1 * ground < picture.density < 610 * one_dpi)
+    if not (patches := [picture for picture in finer if _is_bilevel(page, picture)]):
+        return 0
+    density = _finest_common(patches)
+    is_tiny = sum(patch.share for patch in patches) < _PATCH_SHARE
+    return min(density, _DRAWN_DPI * one_dpi) if is_tiny else density
+
+
+def _finest_common(pictures: Sequence[Picture]) -> float:
+    """The finest resolution that a fair part of the images has. A scan may come in strips or layers."""
+    total, covered = sum(picture.share for picture in pictures), 0.0
+    for picture in sorted(pictures, key=lambda picture: -picture.density):
         covered += picture.share
         if covered >= total / 10:
             break
-    # A small picture alone on its page must not blow up the margins.
-    return picture.density if total >= 0.3 else min(picture.density, _DRAWN_DPI / 72)
+    return picture.density
 
 
 def page_image(page: pdfium.PdfPage, content: Content, frame: Frame, *, colour: bool) -> Image.Image:
@@ -94,7 +120,7 @@ def page_image(page: pdfium.PdfPage, content: Content, frame: Frame, *, colour: 
     if (image := _lifted_scan(content, frame, colour=colour)) is not None:
         return image
     # A grey render is faster, but would lose print that differs from its ground in hue alone.
-    is_scan = content.is_only_pictures or content.picture_share > 0.7
+    is_scan = content.is_only_pictures or (content.picture_share > 0.7 and not content.annotation_pictures)
     grey = not colour and is_scan and all(_is_grey(page, p) for p in content.pictures)
     image = render(page, frame.width, frame.height, grey=grey)
     image = image if colour else to_grey(image)
@@ -171,15 +197,25 @@ def _filters(picture: Picture) -> list[str]:
 
 
 def _is_grey(page: pdfium.PdfPage, picture: Picture) -> bool:
+    bits, space = _depth_and_space(page, picture)
+    return bits == 1 or space == raw.FPDF_COLORSPACE_DEVICEGRAY
+
+
+def _is_bilevel(page: pdfium.PdfPage, picture: Picture) -> bool:
+    return _depth_and_space(page, picture)[0] == 1
+
+
+def _depth_and_space(page: pdfium.PdfPage, picture: Picture) -> tuple[int, int]:
+    """Bits to a pixel and colour space, each 0 if unknown."""
     filters = _filters(picture)
     if _BILEVEL.intersection(filters):
-        return True
+        return 1, 0
     if "JPXDecode" in filters:
         # Asking for its metadata would decode it.
-        return False
+        return 0, 0
     metadata = raw.FPDF_IMAGEOBJ_METADATA()
     raw.FPDFImageObj_GetImageMetadata(picture.handle, page, metadata)
-    return bool(metadata.colorspace == raw.FPDF_COLORSPACE_DEVICEGRAY or metadata.bits_per_pixel == 1)
+    return metadata.bits_per_pixel, metadata.colorspace
 
 
 def _is_mostly_white(image: Image.Image) -> bool:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pagemill.documents.grey import to_grey
-from pagemill.documents.pdf_content import Content, Text, address
+from pagemill.documents.pdf_content import OUTLINE_SEGMENTS, Content, Text, address
 from pagemill.documents.pdf_glyphs import Glyph
 from pagemill.documents.pdf_mapping import is_garbled
 from pagemill.documents.pdf_pixels import Frame, check_scans, render
@@ -27,7 +27,6 @@ _CELL = 16
 _EDGE = 24
 # Less than this is a logo or a signature.
 _PICTURE_SHARE = 0.06
-_OUTLINE_SEGMENTS = 200
 _STAMP_CHARACTERS = 200
 
 
@@ -52,11 +51,12 @@ def trusted_glyphs(
     if (
         not has_layer
         and content.picture_share < _PICTURE_SHARE
-        and content.outline_segments < _OUTLINE_SEGMENTS
+        and content.outline_segments < OUTLINE_SEGMENTS
+        and not content.has_drawn_annotations
     ):
         return chosen
 
-    backdrop = _probe(page, frame, without=content.texts)
+    backdrop = _probe(page, frame, without=content.texts, notes=content.has_drawn_annotations)
     check_scans(content, Image.fromarray(backdrop))
     busy, on_paper = _busy_cells(backdrop)
     covered = _cells_under(chosen, busy.shape, backdrop.shape[1] / frame.width)
@@ -99,7 +99,9 @@ def _without_echoes(glyphs: list[Glyph], shown: list[Glyph], hidden: set[int]) -
     return [glyph for run in runs if not (run[0].owner in hidden and echoes(run)) for glyph in run]
 
 
-def _probe(page: pdfium.PdfPage, frame: Frame, without: Iterable[Text]) -> NDArray[np.uint8]:
+def _probe(
+    page: pdfium.PdfPage, frame: Frame, without: Iterable[Text], notes: bool = False
+) -> NDArray[np.uint8]:
     longest = max(frame.width, frame.height)
     scale = min(1.0, max(_PROBE_SIDE / longest, 0.25))
     size = (max(_CELL + 1, round(side * scale)) for side in (frame.width, frame.height))
@@ -107,7 +109,7 @@ def _probe(page: pdfium.PdfPage, frame: Frame, without: Iterable[Text]) -> NDArr
     for handle in handles:
         raw.FPDFPageObj_SetIsActive(handle, False)
     try:
-        return np.asarray(to_grey(render(page, *size, grey=False, notes=False)))
+        return np.asarray(to_grey(render(page, *size, grey=False, notes=notes)))
     finally:
         for handle in handles:
             raw.FPDFPageObj_SetIsActive(handle, True)

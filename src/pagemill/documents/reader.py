@@ -52,6 +52,13 @@ def count_pages(path: Path, password: str | None = None) -> int:
         return opened.document.page_count
 
 
+def inspect_file(path: Path, password: str | None = None) -> tuple[int, tuple[str, ...]]:
+    """As `count_pages`, with a warning for each kind of content that is in none of the pages."""
+    with closing(_open(_identify(path, password))) as opened, opened.source.decoding():
+        document = opened.document
+        return document.page_count, document.unread_parts() if isinstance(document, PdfDocument) else ()
+
+
 class PageLoader:
     """Loads pages in any order, keeping the last document open."""
 

@@ -112,7 +112,7 @@ def export_document(
     _open_folder(manifest, document.job_id, request.output_identity, has_written)
     if not has_written:
         mark_unfinished(manifest, request.sources[0], settings)
-    warnings: list[str] = []
+    warnings = list(document.input_warnings)
     pages, texts = (lambda: stream(results.finished_pages)), (lambda: stream(results.line_texts))
     outcome = outcome or results.outcome_of(store, document)
     missing = missing_pages(store, document) if outcome.state == "partial" else MissingPages()

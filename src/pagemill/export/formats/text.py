@@ -42,8 +42,9 @@ def write_jsonl(context: ExportContext, create: Create) -> None:
     head = _head(context)
     for page in context.pages():
         line = json_bytes(head | page.to_json())
-        # On the first line only, as the list may be as long as the document.
+        # On the first line only, as a list may be as long as the document.
         head.pop("missing_pages", None)
+        head.pop("warnings", None)
         # JSON allows these raw, but many readers of lines break at them.
         for separator in "\x85\u2028\u2029":
             line = line.replace(separator.encode(), b"\\u%04x" % ord(separator))
@@ -52,7 +53,8 @@ def write_jsonl(context: ExportContext, create: Create) -> None:
 
 def _head(context: ExportContext) -> dict[str, Any]:
     missing = {"missing_pages": context.missing.to_json()} if context.missing else {}
-    return {"schema": 1, "source": _source(context.document)} | missing
+    warnings = {"warnings": found} if (found := context.document.input_warnings) else {}
+    return {"schema": 1, "source": _source(context.document)} | missing | warnings
 
 
 def _source(document: Document) -> dict[str, str | None]:
