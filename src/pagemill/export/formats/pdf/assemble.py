@@ -20,9 +20,14 @@ from pagemill.export.formats.elements import software_version, writable
 from pagemill.export.formats.pdf.layer import Layers, rotation
 from pagemill.export.formats.pdf.old_text import Sweep, without_repeats
 from pagemill.export.formats.pdf.pictures import write_pictures
+from pagemill.export.formats.pdf.tags import Tags
 from pagemill.results import Line, Page
 
 _BROKEN_SIGNATURE = "The original is digitally signed, and the signature is not valid in the {} output."
+_LOST_TAGS = (
+    "The tags of the older OCR layer were removed with it, and the new layer has none. "
+    "If the PDF must be accessible, tag it again."
+)
 _LEFT_ALONE = ("/FlateDecode", "/DCTDecode", "/JPXDecode", "/CCITTFaxDecode", "/JBIG2Decode")
 _COPY_BYTES = 16 << 20
 _MISSING_PAGES = "/PagemillMissingPages"
@@ -113,7 +118,7 @@ def _open(file: BinaryIO, password: str | None) -> pikepdf.Pdf:
 
 def _add_text(pdf: pikepdf.Pdf, context: ExportContext, original: Path | None) -> bool:
     """Whether any page was changed."""
-    layers = Layers(pdf)
+    layers, tags = Layers(pdf), Tags(pdf)
     pages = list(pdf.pages)
     is_changed = False
     with closing(PageLoader()) as loader:
@@ -121,13 +126,17 @@ def _add_text(pdf: pikepdf.Pdf, context: ExportContext, original: Path | None) -
             page = pages[result.number - 1]
             turn = result.rotation if context.rotate_pages else 0
             if result.status == "read":
-                lines = _make_room(pdf, page, result, loader, original, context) if original else result.lines
+                lines = result.lines
+                if original:
+                    lines = _make_room(pdf, page, result, loader, original, context, tags)
                 layers.add(page, result, lines, turn)
                 is_changed = True
             if turn:
                 page.obj.Rotate = (rotation(page) + turn) % 360
                 is_changed = True
     layers.finish()
+    if tags.prune():
+        context.warn(_LOST_TAGS)
     return is_changed
 
 
@@ -149,15 +158,18 @@ def _make_room(
     loader: PageLoader,
     original: Path,
     context: ExportContext,
+    tags: Tags,
 ) -> tuple[Line, ...]:
     """Remove an older OCR layer, and return the lines that the page's visible text does not cover."""
     try:
         sweep = Sweep(pdf, page)
+        if sweep.has_removed:
+            tags.note_swept(page)
         if not sweep.leaves_text:
             return result.lines
         digital = loader.digital_text(original, result.number, result.width, password=context.password)
-        if digital.has_buried_text:
-            Sweep(pdf, page, buried_by=sweep.scans)
+        if digital.has_buried_text and Sweep(pdf, page, buried_by=sweep.scans).has_removed:
+            tags.note_swept(page)
     except (pikepdf.PikepdfError, UserWarning, TypeError):
         context.warn(f"The content of page {result.number} is damaged, so any older text on it was left.")
         return result.lines

@@ -51,12 +51,13 @@ class Sweep:
         self._scan_area = box.width * box.height / 2
         self._open_forms: list[tuple[int, int]] = []
         self.scans = 0
-        self.leaves_text = False
+        self.leaves_text = self.has_removed = False
         with warnings.catch_warnings():
             # A stream that ends in mid-air must not be written back without its rest.
             warnings.simplefilter("error")
             if swept := self._sweep(page.obj, page.obj.get("/Resources"), _State()):
                 page.obj.Contents, page.obj.Resources = swept
+                self.has_removed = True
 
     def _sweep(self, owner: Any, resources: Any, state: _State) -> tuple[Stream, Dictionary] | None:
         """New content and resources for a page or form, if it needs them."""
@@ -92,7 +93,7 @@ class Sweep:
                 self.scans += state.area > self._scan_area
             elif operator == "Do" and instruction.operands:
                 name = instruction.operands[0]
-                if (copy := self._draw(_look_up(resources, "/XObject", name), resources, state)) is None:
+                if (copy := self._draw(look_up(resources, "/XObject", name), resources, state)) is None:
                     used.add(str(name))
                 else:
                     copies[index] = copy
@@ -128,8 +129,8 @@ class Sweep:
         return copy
 
 
-def _look_up(resources: Dictionary, kind: str, name: Any) -> Any:
-    table = resources.get(kind)
+def look_up(resources: Any, kind: str, name: Any) -> Any:
+    table = resources.get(kind) if isinstance(resources, Dictionary) else None
     return table.get(name) if isinstance(table, Dictionary) and isinstance(name, Name) else None
 
 
@@ -138,7 +139,7 @@ def _changed(state: _State, operator: str, operands: Any, resources: Dictionary)
         if operator == "Tr":
             return replace(state, mode=int(operands[0]))
         if operator == "gs":
-            return replace(state, alpha=float(_look_up(resources, "/ExtGState", operands[0]).ca))
+            return replace(state, alpha=float(look_up(resources, "/ExtGState", operands[0]).ca))
         a, b, c, d, _, _ = map(float, operands)
         return replace(state, area=state.area * abs(a * d - b * c))
     except (AttributeError, IndexError, TypeError, ValueError):
