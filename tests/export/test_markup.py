@@ -14,6 +14,7 @@ from lxml import etree, html
 from pagexml.parser import parse_pagexml_file
 from PIL import Image
 
+from pagemill.page_structure import with_structure
 from pagemill.profiles import PROFILES
 from pagemill.results import Page
 from tests.export import made
@@ -69,6 +70,66 @@ def test_alto_reads_back(written):
     assert MODEL_HASH in tree.findtext(".//{*}processingStepSettings")
 
 
+def stacked(*texts, **fields):
+    return [box_line(text, top=40 + 30 * row, **fields) for row, text in enumerate(texts)]
+
+
+def hyphenation(written, shared, page):
+    (path,) = written("alto", [page])
+    tree = etree.parse(path)
+    made.schema(shared, "alto-4-4.xsd").assertValid(tree)
+    parts = tree.xpath("//*[@SUBS_TYPE or local-name()='HYP']")
+    return [tuple(filter(None, map(part.get, ("CONTENT", "SUBS_TYPE", "SUBS_CONTENT")))) for part in parts]
+
+
+@pytest.mark.parametrize(
+    ("first", "hyphen", "second", "whole"),
+    [
+        *(("com", hyphen, "mission", "commission") for hyphen in "-‐¬⸗\xad"),
+        ("(ware", "-", "house),", "(warehouse),"),
+        ("HAR", "-", "BOUR", "HARBOUR"),
+        ("Anglo", "-", "Saxon", "Anglo-Saxon"),
+    ],
+)
+def test_alto_marks_a_hyphenated_word(written, shared, first, hyphen, second, whole):
+    page = result(stacked(f"the {first}{hyphen}", f"{second} met"))
+    expected = [(first, "HypPart1", whole), (hyphen,), (second, "HypPart2", whole)]
+    assert hyphenation(written, shared, page) == expected
+
+
+@pytest.mark.parametrize(
+    "texts", [("so -", "it"), ("so--", "it"), ("so—", "it"), ("1874-", "1880"), ("mid-", "1880"), ("last-",)]
+)
+def test_a_dash_or_a_range_is_no_hyphenation(written, shared, texts):
+    assert hyphenation(written, shared, result(stacked(*texts))) == []
+
+
+def test_hyphenation_goes_on_in_the_next_column(written, shared):
+    def columns(*texts):
+        return with_structure(result([box_line(text, block=n, paragraph=n) for n, text in enumerate(texts)]))
+
+    assert hyphenation(written, shared, columns("com-", "mission"))[-1] == (
+        "mission",
+        "HypPart2",
+        "commission",
+    )
+    assert hyphenation(written, shared, columns("com-", "Notices")) == []
+    page = columns("com-", "see the note", "mission")
+    regions = (page.regions[0], replace(page.regions[1], kind="footnote"), page.regions[2])
+    assert hyphenation(written, shared, replace(page, regions=regions))[-1][0] == "mission"
+
+
+def test_hyphenated_words_read_back_whole_and_as_printed(written):
+    texts = ["the com-", "mis-", "sion met in the ware-", "house."]
+    tree = etree.parse(written("alto", [result(stacked(*texts))])[0])
+    words = (word for word in tree.iter("{*}String") if word.get("SUBS_TYPE") != "HypPart2")
+    whole = " ".join(word.get("SUBS_CONTENT") or word.get("CONTENT") for word in words)
+    assert whole == "the commission met in the warehouse."
+    assert [
+        "".join(part.get("CONTENT", " ") for part in line[1:]) for line in tree.iter("{*}TextLine")
+    ] == texts
+
+
 def test_page_reads_back(written):
     paths = written("page")
     assert [path.name for path in paths] == [f"scan-out.000{n}.page.xml" for n in (1, 2, 3, 7)]
@@ -118,5 +179,14 @@ def test_an_overlay_marks_words_and_doubt(tmp_path):
     assert path.name == "scan-out.0001.overlay.png"
     pixels = np.asarray(Image.open(path), int)
     assert (pixels[112, 120].argmax(), pixels[112, 200].argmax()) == (1, 0)
-    assert pixels[100:110, 90:98].min() < 100, "the line's number stands before it"
     assert pixels[200:].min() == 255
+
+
+def test_an_overlay_numbers_regions_and_joins_them_in_order(tmp_path):
+    Image.new("L", (600, 800), 255).save(tmp_path / "scan.png")
+    column = [box_line("a line of print", 100, 100 + 30 * row) for row in range(8)]
+    page = with_structure(result([*column, box_line("last", 100, 700, block=1, paragraph=1)]))
+    marked = np.asarray(Image.open(export("overlay", tmp_path / "scan.png", [page])[0])).min(axis=2) < 200
+    assert marked[85:115, 80:94].any(), "the region's number stands at its corner"
+    assert not marked[130:330, :90].any(), "its lines have none"
+    assert marked[350:680].any(axis=1).all(), "an arrow leads to the next region"

@@ -6,6 +6,7 @@ from lxml.etree import Element, SubElement, _Element
 from pagemill.export.formats import Create, elements
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
+from pagemill.export.formats.hyphenation import Hyphenation, hyphenations
 from pagemill.page_structure import bounds
 from pagemill.results import Box, Line, Page
 
@@ -89,6 +90,7 @@ def _page(page: Page, step: str) -> _Element:
         element.set("QUALITY_DETAIL", writable(detail))
     space = SubElement(element, "PrintSpace", _place((0, 0, page.width, page.height)))
     paragraphs = lines = 0
+    broken = hyphenations(page)
     for index, block in enumerate(elements.blocks(page), 1):
         box = bounds(line for paragraph in block for line in paragraph)
         composed = SubElement(space, "ComposedBlock", _place(box), ID=f"{name}_b{index}")
@@ -100,11 +102,11 @@ def _page(page: Page, step: str) -> _Element:
                 text.set("ROTATION", str(turn))
             for line in paragraph:
                 lines += 1
-                text.append(_line(line, f"{name}_l{lines}"))
+                text.append(_line(line, f"{name}_l{lines}", broken[lines - 1]))
     return element
 
 
-def _line(line: Line, name: str) -> _Element:
+def _line(line: Line, name: str, broken: Hyphenation) -> _Element:
     element = Element("TextLine", _place(bounds([line])), ID=name)
     SubElement(SubElement(element, "Shape"), "Polygon", POINTS=" ".join(f"{x},{y}" for x, y in line.quad))
     for index, (word, is_spaced) in enumerate(elements.spaced_words(line), 1):
@@ -112,7 +114,21 @@ def _line(line: Line, name: str) -> _Element:
         SubElement(element, "String", facts | _place(word.box))
         if is_spaced:
             SubElement(element, "SP")
+    _mark_hyphenation(element, broken)
     return element
+
+
+def _mark_hyphenation(line: _Element, broken: Hyphenation) -> None:
+    words = line.findall("String")
+    for word, part, whole in (
+        (words[0], "HypPart2", broken.continues),
+        (words[-1], "HypPart1", broken.begins),
+    ):
+        if whole:
+            word.attrib.update({"SUBS_TYPE": part, "SUBS_CONTENT": writable(whole)})
+    if broken.hyphen:
+        words[-1].set("CONTENT", words[-1].get("CONTENT", "")[:-1])
+        SubElement(line, "HYP", CONTENT=broken.hyphen)
 
 
 def _place(box: Box) -> dict[str, str]:

@@ -1,18 +1,23 @@
-"""A picture of each page with its boxes and reading order, for checking by eye."""
+"""A picture of each page with its regions and reading order, for checking by eye."""
 
+import math
 from contextlib import closing
+from itertools import pairwise
 
 from PIL import Image, ImageDraw, ImageFont
 
 from pagemill.documents.reader import PageLoader
-from pagemill.export.formats import Create, elements, page_part
+from pagemill.export.formats import Create, page_part
 from pagemill.export.formats.context import ExportContext
-from pagemill.page_structure import bounds
+from pagemill.page_structure import with_structure
 from pagemill.results import Page
+
+_Spot = tuple[float, float]
 
 _LONGEST_SIDE = 4000
 _UNSURE = 0.8
-_BLOCK, _LINE, _WORD, _UNSURE_WORD = (150, 40, 190), (0, 90, 220), (0, 160, 70, 48), (240, 60, 0, 96)
+_REGION, _ARROW, _LINE = (120, 30, 170), (220, 0, 60, 200), (0, 90, 220, 110)
+_WORD, _UNSURE_WORD = (0, 160, 70, 32), (240, 60, 0, 96)
 
 
 def write_overlays(context: ExportContext, create: Create) -> None:
@@ -29,23 +34,42 @@ def write_overlays(context: ExportContext, create: Create) -> None:
 
 def _draw(image: Image.Image, page: Page) -> None:
     scale = image.width / page.width
-    stroke = max(1, round(max(image.size) / 1500))
-    font = ImageFont.load_default(max(10, max(image.size) // 130))
+    # Marks are sized for a view of the whole page, however small its print is.
+    stroke = max(1, round(max(image.size) / 1000))
+    radius = max(9, max(image.size) / 130)
     draw = ImageDraw.Draw(image, "RGBA")
-    for block in elements.blocks(page):
-        left, top, right, bottom = (n * scale for n in bounds(line for lines in block for line in lines))
-        margin = 4 * stroke
-        draw.rectangle((left - margin, top - margin, right + margin, bottom + margin), None, _BLOCK, stroke)
     for line in page.lines:
         for word in line.words:
             draw.rectangle(
                 [n * scale for n in word.box], _UNSURE_WORD if word.confidence < _UNSURE else _WORD
             )
-        draw.line([(x * scale, y * scale) for x, y in (*line.quad, line.quad[0])], _LINE, stroke)
-    # The numbers come last, so that no box covers one.
-    for number, line in enumerate(page.lines, 1):
-        width, height = font.getbbox(str(number))[2:]
-        x = max(line.quad[0][0] * scale - width - 2 * stroke, 0)
-        y = min(line.quad[0][1] * scale, image.height - height)
-        draw.rectangle((x - stroke, y, x + width + stroke, y + height + stroke), _LINE)
-        draw.text((x, y), str(number), "white", font)
+        draw.line([(x * scale, y * scale) for x, y in (*line.quad, line.quad[0])], _LINE)
+    spots: list[_Spot] = []
+    for region in page.regions or with_structure(page).regions:
+        left, top, right, bottom = (n * scale for n in region.box)
+        draw.rectangle((left - stroke, top - stroke, right + stroke, bottom + stroke), None, _REGION, stroke)
+        spots.append(_free_spot((left - radius / 2, top), radius, spots, image.size))
+    for start, end in pairwise(spots):
+        _arrow(draw, start, end, radius, stroke)
+    # The numbers come last, so that nothing covers one.
+    font = ImageFont.load_default(radius * (1.3 if len(spots) < 100 else 1))
+    for number, spot in enumerate(spots, 1):
+        draw.circle(spot, radius, _REGION, "white", max(1, stroke // 2))
+        draw.text(spot, str(number), "white", font, anchor="mm", stroke_width=stroke / 6)
+
+
+def _free_spot(corner: _Spot, radius: float, taken: list[_Spot], size: tuple[int, int]) -> _Spot:
+    """Where a region's number goes: inside the picture, and to the right of any number in its way."""
+    x, y = (max(radius, min(n, side - radius)) for n, side in zip(corner, size, strict=True))
+    while x + 2 * radius < size[0] and any(math.dist((x, y), spot) < 2 * radius for spot in taken):
+        x += radius
+    return x, y
+
+
+def _arrow(draw: ImageDraw.ImageDraw, start: _Spot, end: _Spot, radius: float, stroke: int) -> None:
+    draw.line((start, end), _ARROW, 2 * stroke)
+    if (length := math.dist(start, end)) > 3 * radius:
+        along_x, along_y = ((b - a) / length * radius for a, b in zip(start, end, strict=True))
+        x, y = end[0] - 2.2 * along_x, end[1] - 2.2 * along_y
+        wings = ((x - side * along_y, y + side * along_x) for side in (-0.6, 0.6))
+        draw.polygon([(end[0] - along_x, end[1] - along_y), *wings], _ARROW)
