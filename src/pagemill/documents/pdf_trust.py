@@ -3,8 +3,6 @@
 A wrong "no" costs one page of OCR. A wrong "yes" loses text in silence, so doubt means no.
 """
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -15,9 +13,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pagemill.documents.grey import to_grey
-from pagemill.documents.pdf_content import Content, Text, address
+from pagemill.documents.pdf_content import OUTLINE_SEGMENTS, Content, Text, address
+from pagemill.documents.pdf_glyphs import Glyph
+from pagemill.documents.pdf_mapping import is_garbled
 from pagemill.documents.pdf_pixels import Frame, check_scans, render
-from pagemill.documents.pdf_text import Glyph
 from pagemill.request import ExistingText
 
 Cells = NDArray[np.bool_]
@@ -28,7 +27,6 @@ _CELL = 16
 _EDGE = 24
 # Less than this is a logo or a signature.
 _PICTURE_SHARE = 0.06
-_OUTLINE_SEGMENTS = 200
 _STAMP_CHARACTERS = 200
 
 
@@ -48,16 +46,17 @@ def trusted_glyphs(
     has_layer = len(shown) < len(glyphs) + len(notes) and bool(content.pictures or content.outline_segments)
     keeps_layer = has_layer and existing_text == "keep"
     chosen = _without_echoes(glyphs + notes, shown, hidden) if keeps_layer else shown
-    if not chosen or is_garbled(chosen):
+    if not chosen or is_garbled(chosen) or any(glyph.may_be_clipped for glyph in chosen):
         return []
     if (
         not has_layer
         and content.picture_share < _PICTURE_SHARE
-        and content.outline_segments < _OUTLINE_SEGMENTS
+        and content.outline_segments < OUTLINE_SEGMENTS
+        and not content.has_drawn_annotations
     ):
         return chosen
 
-    backdrop = _probe(page, frame, without=content.texts)
+    backdrop = _probe(page, frame, without=content.texts, notes=content.has_drawn_annotations)
     check_scans(content, Image.fromarray(backdrop))
     busy, on_paper = _busy_cells(backdrop)
     covered = _cells_under(chosen, busy.shape, backdrop.shape[1] / frame.width)
@@ -70,25 +69,6 @@ def trusted_glyphs(
     else:
         is_whole = missed < min(max(6, 0.1 * int(np.count_nonzero(covered))), 120)
     return chosen if is_whole else []
-
-
-def is_garbled(glyphs: list[Glyph]) -> bool:
-    """Whether a font's character map is missing or maps to nonsense."""
-    unmapped = [list(run) for is_mapped, run in groupby(glyphs, lambda g: g.is_mapped) if not is_mapped]
-    # Bullets and mathematical signs often lack a meaning, but they come singly.
-    if sum(map(len, unmapped)) > 0.1 * len(glyphs) or any(len(run) >= 8 for run in unmapped):
-        return True
-    text = "".join(" " * glyph.starts_word + glyph.text for glyph in glyphs)
-    # Leaders, rules and the punctuation of numbers say nothing either way.
-    marks = re.sub(r"[\s.,:_\-–—·…/()]|(\W)\1{2,}", "", text)
-    if len(marks) >= 20 and sum(unicodedata.category(mark)[0] in "LNM" for mark in marks) < len(marks) / 2:
-        return True
-    # Another alphabet decoded as Latin-1.
-    if len(marks) >= 20 and len(re.findall("[\xa1-\xff]", marks)) > 0.6 * len(marks):
-        return True
-    # Glyph numbers taken for letters shift the alphabet, which leaves many words without a vowel.
-    words = set(re.findall(r"(?<!\S)[A-Za-z]{4,}(?!\S)", text))
-    return len(words) >= 6 and sum(not re.search("[aeiouy]", w, re.I) for w in words) > 0.3 * len(words)
 
 
 def hidden_objects(page: pdfium.PdfPage, content: Content, frame: Frame) -> set[int]:
@@ -119,7 +99,9 @@ def _without_echoes(glyphs: list[Glyph], shown: list[Glyph], hidden: set[int]) -
     return [glyph for run in runs if not (run[0].owner in hidden and echoes(run)) for glyph in run]
 
 
-def _probe(page: pdfium.PdfPage, frame: Frame, without: Iterable[Text]) -> NDArray[np.uint8]:
+def _probe(
+    page: pdfium.PdfPage, frame: Frame, without: Iterable[Text], notes: bool = False
+) -> NDArray[np.uint8]:
     longest = max(frame.width, frame.height)
     scale = min(1.0, max(_PROBE_SIDE / longest, 0.25))
     size = (max(_CELL + 1, round(side * scale)) for side in (frame.width, frame.height))
@@ -127,7 +109,7 @@ def _probe(page: pdfium.PdfPage, frame: Frame, without: Iterable[Text]) -> NDArr
     for handle in handles:
         raw.FPDFPageObj_SetIsActive(handle, False)
     try:
-        return np.asarray(to_grey(render(page, *size, grey=False, notes=False)))
+        return np.asarray(to_grey(render(page, *size, grey=False, notes=notes)))
     finally:
         for handle in handles:
             raw.FPDFPageObj_SetIsActive(handle, True)
