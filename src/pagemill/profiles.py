@@ -13,7 +13,7 @@ ModelTask = Literal["detection", "recognition"]
 _SHAPES: dict[ModelTask, tuple[Shape, ...]] = {"detection": DETECTOR_SHAPES, "recognition": LINE_SHAPES}
 
 # Part of every result's key. Raise it with any change that alters the text or boxes of a page.
-PIPELINE_VERSION = 1
+PIPELINE_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,15 @@ RegionKind = Literal[
     "page_footer",
     "page_number",
 ]
-Flag = Literal["low_confidence", "ink_without_text", "uncertain_rotation", "unsupported_script"]
+Flag = Literal[
+    "low_confidence",
+    "ink_without_text",
+    "uncertain_rotation",
+    "unsupported_script",
+    "uncertain_order",
+    "unsupported_characters",
+    "mirrored",
+]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,11 @@
 """Pages drawn for the tests, and the words to put on them."""
 
+import re
 import textwrap
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from rapidfuzz.distance import Levenshtein
@@ -82,3 +84,27 @@ class Sheet:
     def page(self, anticlockwise=0, dpi=None):
         image = self.image.rotate(anticlockwise, Image.Resampling.BICUBIC, expand=True, fillcolor=255)
         return LoadedPage(1, image.width, image.height, dpi, np.asarray(image))
+
+    def write_mixed_down(self, x, y, text, size=32):
+        """One column. Letters and digits stand upright, in one cell within [], and lie sideways within <>."""
+        face = font(CJK_SERIF, size)
+        for pair, lying, single in re.findall(r"\[(.*?)\]|<(.*?)>|(.)", text):
+            if lying:
+                label = Sheet(round(face.getlength(lying)) + 8, size + 8)
+                label.draw.text((4, size / 2 + 4), lying, 0, face, "lm")
+                self.image.paste(label.image.rotate(-90, expand=True), (x - size // 2 - 4, y))
+                y += label.image.width
+                continue
+            if pair or single.isascii():
+                self.draw.text((x, y + size / 2), pair or single, 0, face, "mm")
+            else:
+                self.draw.text((x, y + size / 2), single, 0, face, "mm", direction="ttb")
+            y += size
+        return self
+
+    def curl(self, drop):
+        """Move each point down by `drop(x, y)`."""
+        y, x = np.indices(self.image.size[::-1], np.float32)
+        moved = cv2.remap(np.asarray(self.image), x, y - drop(x, y), cv2.INTER_LINEAR, borderValue=255)
+        self.image = Image.fromarray(moved)
+        return self

@@ -6,7 +6,6 @@ from datetime import datetime
 
 import pytest
 import sqlalchemy as sa
-from pagemill.settings.storage import anchor_paths
 from pydantic import ValidationError
 
 from pagemill.broker.app import Broker

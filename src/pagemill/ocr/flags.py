@@ -1,6 +1,5 @@
 """The reasons to have a page looked at again."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,6 +29,7 @@ def page_flags(lines: Sequence[LineWords], missed_glyphs: int, ink: Ink, upright
         ("ink_without_text", unread or missed or (not legible and ink.has_picture)),
         ("uncertain_rotation", bool(lines) and (not upright or _is_partly_inverted(legible))),
         ("unsupported_script", _is_foreign(lines)),
+        ("unsupported_characters", any(line.omissions for line in legible)),
     )
     return tuple(flag for flag, applies in raised if applies)
 
@@ -43,7 +43,7 @@ def _is_unsure(lines: Sequence[LineWords]) -> bool:
 
 
 def _is_partly_inverted(lines: Sequence[LineWords]) -> bool:
-    inverted = sum(len(line.text) for line in lines if math.cos(line.line_box.angle) < -0.7)
+    inverted = sum(len(line.text) for line in lines if line.line_box.is_inverted)
     return 4 * inverted > sum(len(line.text) for line in lines)
 
 

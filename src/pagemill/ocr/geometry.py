@@ -1,4 +1,4 @@
-"""Slanted rectangles, and quarter turns of a page. Coordinates name pixel edges; y points down."""
+"""Slanted and curved line boxes, and quarter turns of a page. Coordinates name pixel edges; y points down."""
 
 import math
 from collections.abc import Sequence
@@ -17,13 +17,27 @@ _CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
 
 @dataclass(frozen=True, slots=True)
 class LineBox:
-    """A rectangle around a line of text, read along `angle` (radians, clockwise from the x axis)."""
+    """A rectangle around a line of text, read along `angle` (radians, clockwise from the x axis).
+
+    A curved line has a `spine`: evenly spaced points along its middle, which the rectangle is bent to follow.
+    """
 
     x: float
     y: float
     length: float
     height: float
     angle: float
+    spine: tuple[tuple[float, float], ...] = ()
+
+    @classmethod
+    def along(cls, spine: Floats, height: float) -> Self:
+        """The box that follows a path, whose points need not be evenly spaced."""
+        distances = np.concatenate(([0], np.cumsum(np.hypot(*np.diff(spine, axis=0).T))))
+        even = np.linspace(0, distances[-1], max(3, round(distances[-1] / height) + 1))
+        xs, ys = (np.interp(even, distances, axis).tolist() for axis in spine.T)
+        middle = len(xs) // 2
+        angle = math.atan2(ys[-1] - ys[0], xs[-1] - xs[0])
+        return cls(xs[middle], ys[middle], float(even[-1]), height, angle, tuple(zip(xs, ys, strict=True)))
 
     @property
     def aspect(self) -> float:
@@ -31,21 +45,39 @@ class LineBox:
 
     @property
     def is_steep(self) -> bool:
-        return abs(math.sin(self.angle)) > abs(math.cos(self.angle))
+        return not self.spine and abs(math.sin(self.angle)) > abs(math.cos(self.angle))
+
+    @property
+    def is_inverted(self) -> bool:
+        return not self.spine and math.cos(self.angle) < -0.7
+
+    @property
+    def is_arc(self) -> bool:
+        """Whether it bends more than a curled page does."""
+        return bool(self.spine) and self.length > 1.05 * math.dist(self.spine[0], self.spine[-1])
 
     def turned(self, quarters: int) -> Self:
         """The same rectangle, read in another direction."""
         length, height = (self.height, self.length) if quarters % 2 else (self.length, self.height)
-        return replace(self, length=length, height=height, angle=self.angle + quarters * math.pi / 2)
+        spine = () if quarters % 2 else self.spine[:: -1 if quarters % 4 else 1]
+        angle = self.angle + quarters * math.pi / 2
+        return replace(self, length=length, height=height, angle=angle, spine=spine)
 
     def part(self, start: float, end: float) -> Self:
         """The stretch between two distances from the box's beginning."""
+        if self.spine:
+            along = np.linspace(start, end, len(self.spine))
+            return self.along(self.place(along, np.full_like(along, self.height / 2)), self.height)
         shift = (start + end - self.length) / 2
         x, y = self.x + shift * math.cos(self.angle), self.y + shift * math.sin(self.angle)
         return replace(self, x=x, y=y, length=end - start)
 
     def outline(self) -> list[tuple[float, float]]:
-        """The box's four corners on the page, clockwise from the top of its beginning."""
+        """The box's corners on the page, clockwise from the top of its beginning: four, unless curved."""
+        if self.spine:
+            along = np.linspace(0, self.length, len(self.spine))
+            rim = self.place(np.concatenate((along, along[::-1])), np.repeat((0, self.height), len(along)))
+            return [(x, y) for x, y in rim.tolist()]
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         x = self.x - (self.length * cos - self.height * sin) / 2
         y = self.y - (self.length * sin + self.height * cos) / 2
@@ -54,7 +86,41 @@ class LineBox:
 
     def corners(self, boxes: Floats) -> Floats:
         """The four page corners of each box in the box's own frame."""
-        return np.asarray(rotate(boxes.take(_CORNERS, axis=1), self.angle) + np.array(self.outline()[0]))
+        own = boxes.take(_CORNERS, axis=1)
+        return self.place(own[..., 0], own[..., 1])
+
+    def place(self, along: Floats, down: Floats) -> Floats:
+        """The page points at distances from the box's beginning and from its top. The two broadcast."""
+        if self.spine:
+            spine = np.array(self.spine)
+            stations = np.linspace(0, self.length, len(spine))
+            dx, dy = np.gradient(spine, axis=0).T
+            angles = np.interp(along, stations, np.unwrap(np.arctan2(dy, dx)))
+            middles = np.interp(along, stations, spine @ (1, 1j))
+            ahead = along - np.clip(along, 0, self.length)
+        else:
+            middles, angles, ahead = (
+                np.asarray(complex(self.x, self.y)),
+                np.asarray(self.angle),
+                along - self.length / 2,
+            )
+        points = middles + (ahead + 1j * (down - self.height / 2)) * np.exp(1j * angles)
+        return np.asarray(points)[..., None].view(np.float64)
+
+    def covers(self, points: Floats) -> NDArray[np.bool_]:
+        """Which points lie in the box, taken as straight."""
+        own = self.locate(points)
+        return np.asarray(((own > 0) & (own < (self.length, self.height))).all(axis=-1))
+
+    def rows(self, top: float, bottom: float) -> Self:
+        """The strip between two distances from the top of a straight box."""
+        x, y = self.place(np.array(self.length / 2), np.array((top + bottom) / 2)).tolist()
+        return replace(self, x=x, y=y, height=bottom - top)
+
+    def locate(self, points: Floats) -> Floats:
+        """The inverse of `place`, for a box taken as straight."""
+        own = rotate(points - (self.x, self.y), -self.angle)
+        return np.asarray(own + np.array((self.length, self.height)) / 2)
 
 
 def rotate(points: Floats, angle: float) -> Floats:
@@ -90,3 +156,10 @@ def turn_back(line: Line, rotation: int, width: int, height: int) -> Line:
 
     a, b, c, d = (point(*corner) for corner in line.quad)
     return replace(line, quad=(a, b, c, d), words=tuple(word(old) for old in line.words))
+
+
+def mirror_back(line: Line, width: int) -> Line:
+    """Move a line from a page that was flipped left to right to the original. Its quad stays clockwise."""
+    b, a, d, c = ((width - x, y) for x, y in line.quad)
+    words = (replace(w, box=(width - w.box[2], w.box[1], width - w.box[0], w.box[3])) for w in line.words)
+    return replace(line, quad=(a, b, c, d), words=tuple(words))

@@ -1,5 +1,6 @@
 """The life of a page, from pixels to lines in reading order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -7,15 +8,15 @@ import numpy as np
 
 from pagemill.documents.page import LoadedPage
 from pagemill.engine.inference import Inference, Pixels
-from pagemill.ocr.detection.detector import find_line_boxes
+from pagemill.ocr.detection.detector import Detection, detect_lines
 from pagemill.ocr.detection.ink import Ink, measure_ink
 from pagemill.ocr.flags import page_flags
-from pagemill.ocr.geometry import LineBox, turn_back
+from pagemill.ocr.geometry import LineBox, mirror_back, turn_back
 from pagemill.ocr.recognition.lines import read_lines
 from pagemill.ocr.recognition.noise import clean_lines
-from pagemill.ocr.recognition.orientation import Orientation, orient, read_sample
+from pagemill.ocr.recognition.orientation import Orientation, is_mirrored, orient, read_sample
 from pagemill.ocr.recognition.squeeze import SQUEEZES, Squeeze
-from pagemill.ocr.structure.order import arrange, rotation_of
+from pagemill.ocr.structure.order import Sheet, arrange, rotation_of
 from pagemill.page_structure import with_structure
 from pagemill.profiles import Profile
 from pagemill.results import Page
@@ -28,7 +29,7 @@ def read_page(page: LoadedPage, inference: Inference, profile: Profile) -> Page:
     blank = Page(page.number, "blank", page.width, page.height, page.dpi)
     if page.pixels is not None:
         return with_structure(_read_pixels(blank, page.pixels, inference, SQUEEZES[profile.name]))
-    lines = arrange(page.native_lines, page.width, page.height)
+    lines = arrange(page.native_lines, Sheet(page.width, page.height)).lines
     if not lines:
         return blank
     return with_structure(replace(blank, status="native", rotation=rotation_of(lines), lines=lines))
@@ -41,14 +42,18 @@ class _View:
     rotation: int
     pixels: Pixels
     ink: Ink
-    line_boxes: list[LineBox]
+    detection: Detection
+
+    @property
+    def line_boxes(self) -> Sequence[LineBox]:
+        return self.detection.line_boxes
 
 
 def _detect(pixels: Pixels, dpi: float | None, rotation: int, inference: Inference) -> _View:
     if rotation:
         pixels = np.asarray(cv2.rotate(pixels, _TURNS[rotation]), np.uint8)
     ink = measure_ink(pixels, dpi)
-    return _View(rotation, pixels, ink, find_line_boxes(pixels, ink, inference))
+    return _View(rotation, pixels, ink, detect_lines(pixels, ink, inference))
 
 
 def _set_upright(
@@ -71,15 +76,30 @@ def _set_upright(
     return view, orientation
 
 
-def _read_pixels(blank: Page, given: Pixels, inference: Inference, squeeze: Squeeze) -> Page:
+def _read_pixels(
+    blank: Page, given: Pixels, inference: Inference, squeeze: Squeeze, may_mirror: bool = True
+) -> Page:
     view, orientation = _set_upright(given, blank.dpi, squeeze.usual, inference)
+    if may_mirror and is_mirrored(orientation.sample, inference):
+        page = _read_pixels(blank, np.asarray(cv2.flip(given, 1), np.uint8), inference, squeeze, False)
+        lines = tuple(mirror_back(line, blank.width) for line in page.lines)
+        return replace(
+            page, status="read", rotation=-page.rotation % 360, flags=(*page.flags, "mirrored"), lines=lines
+        )
     pixels, ink, line_boxes, known = view.pixels, view.ink, view.line_boxes, orientation.sample
-    readings = read_lines(pixels, line_boxes, known, squeeze.suiting(known), inference)
+    readings = read_lines(pixels, ink, view.detection, known, squeeze.suiting(known), inference)
     found = clean_lines(pixels, readings, inference)
-    flags = page_flags(found, len(ink.missed_by(line_boxes)), ink, orientation.certain)
+    flags = page_flags(
+        found,
+        len(ink.missed_by([*line_boxes, *(reading.line_box for reading in readings)])),
+        ink,
+        orientation.certain,
+    )
     if not any(map(str.isalnum, "".join(line.text for line in found))):
         return replace(blank, status="read", flags=flags) if "ink_without_text" in flags else blank
     height, width = pixels.shape
-    lines = arrange([line.to_line(width, height) for line in found if line.words], width, height)
-    lines = tuple(turn_back(line, view.rotation, blank.width, blank.height) for line in lines)
+    sheet = Sheet(width, height, [rule.points for rule in view.detection.rules], view.detection.warp)
+    order = arrange([line.to_line(width, height) for line in found if line.words], sheet)
+    flags += () if order.is_certain else ("uncertain_order",)
+    lines = tuple(turn_back(line, view.rotation, blank.width, blank.height) for line in order.lines)
     return replace(blank, status="read", rotation=view.rotation, flags=flags, lines=lines)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 _WIDE = re.compile("[\u2e80-\u30ff\u31f0-\u9fff\uf900-\ufaff\ufe10-\ufe4f\uff00-\uffef\U00020000-\U0003ffff]")
 _JUMBLE = re.compile("[a-zé][A-Z]|[A-Za-z][Α-ω∏]|[Α-ω∏][A-Za-z]")
-_ASCII_MARKS = str.maketrans("。，、：；！？（）", ".,,:;!?()")
+_ASCII_MARKS = str.maketrans("。，、：；！？（）．十一〇", ".,,:;!?().+-O")
 
 
 def is_cjk(character: str) -> bool:
@@ -29,3 +29,9 @@ def with_latin_marks(text: str) -> str:
 def is_jumbled(words: Sequence[str]) -> bool:
     """Whether many words mix alphabets or cases as no language does, like "ΓopogCKoé" for "Городской"."""
     return 4 * sum(_JUMBLE.search(word) is not None for word in words) > len(words)
+
+
+def mixes_greek_and_latin(text: str) -> bool:
+    """Whether a word does, as Greek comes out where the alphabet lacks its letters. A formula has fewer."""
+    words = [] if text.isascii() else re.findall(r"[^\W\d_]{4,}", text)
+    return any(len(re.findall("[Α-ω]", word)) >= 2 and re.search("[a-zà-ž]", word) for word in words)

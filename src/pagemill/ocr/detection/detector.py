@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import cv2
@@ -10,41 +10,63 @@ import numpy as np
 
 from pagemill.engine.inference import Inference, ModelConfig, Pixels
 from pagemill.engine.shapes import DETECTOR_SHAPES
+from pagemill.ocr.detection.display_type import find_display_type
+from pagemill.ocr.detection.gutters import Channels
 from pagemill.ocr.detection.ink import Ink, halve
-from pagemill.ocr.geometry import Floats, LineBox, rotate, slant, weighted_median
+from pagemill.ocr.detection.joining import join_arcs, join_blobs
+from pagemill.ocr.detection.level_ink import level_ink
+from pagemill.ocr.detection.missed_ink import missed_lines, with_line_ends
+from pagemill.ocr.detection.rules import Rule, find_rules, trimmed_at
+from pagemill.ocr.detection.tracing import page_skew, to_line_box, trace_blobs
+from pagemill.ocr.geometry import Floats, LineBox
+from pagemill.ocr.page_warp import PageWarp, fit_warp
 
 # The letter size, in the detector's pixels, below which it begins to miss lines or run them together.
 _LEAST_GLYPH, _AMPLE_GLYPH = 4.5, 6.5
 _WORTH_A_SECOND_LOOK = 12
 _OVERLAP = 96
 _MOST_ENLARGEMENT = 1.5
-# Below this ratio of length to height a blob's own direction is mostly noise.
-_DIRECTED = 10
 
 
-def find_line_boxes(pixels: Pixels, ink: Ink, inference: Inference) -> list[LineBox]:
-    """Return a box for each line: level ones read rightwards, steep ones downwards."""
+@dataclass(frozen=True)
+class Detection:
+    """A box for each line, level ones read rightwards and steep ones downwards, and what parts the lines.
+
+    `candidates` may be lines too, or may be better boxes for what lies within them. `forks` are
+    around lines that the detector ran together.
+    """
+
+    line_boxes: Sequence[LineBox]
+    rules: Sequence[Rule]
+    warp: PageWarp
+    candidates: Sequence[LineBox]
+    forks: Sequence[LineBox]
+
+
+def detect_lines(pixels: Pixels, ink: Ink, inference: Inference) -> Detection:
     shape, scale = _plan(pixels, ink.print_size)
-    line_boxes = _detect(pixels, ink, shape, scale, inference)
+    found = _detect(pixels, ink, shape, scale, inference)
     # A little small print among much large print does not show in the page's print size.
-    small = np.concatenate((ink.missed_by(line_boxes), ink.lumped_in(line_boxes)))
+    small = np.concatenate(
+        (ink.missed_by(found.line_boxes), ink.lumped_in([*found.line_boxes, *found.forks]))
+    )
     small = small[small * scale < _AMPLE_GLYPH]
     if len(small) >= _WORTH_A_SECOND_LOOK:
         wanted = min(_AMPLE_GLYPH / float(np.median(small)), 2.5 * scale)
         shape, finer = _plan(pixels, _LEAST_GLYPH / wanted)
         if finer > 1.2 * scale:
-            line_boxes = _detect(pixels, ink, shape, finer, inference)
-    return line_boxes
+            found, scale = _detect(pixels, ink, shape, finer, inference), finer
+    large = find_display_type(ink, found.line_boxes, found.rules, found.warp.skew, scale, inference)
+    return replace(found, candidates=[*found.candidates, *large])
 
 
 def _detect(
     pixels: Pixels, ink: Ink, shape: tuple[int, int], scale: float, inference: Inference
-) -> list[LineBox]:
+) -> Detection:
     height, width = pixels.shape
     image = _scaled(pixels, ink, scale)
     stretch = np.array([width / image.shape[1], height / image.shape[0]])
-    probabilities = _text_map(image, shape, ink, stretch, inference)
-    return _line_boxes(probabilities, stretch, inference.config)
+    return _trace(_text_map(image, shape, ink, stretch, inference), stretch, ink, inference.config)
 
 
 def _plan(pixels: Pixels, print_size: float | None) -> tuple[tuple[int, int], float]:
@@ -104,57 +126,25 @@ def _spans(extent: int, tile: int) -> list[tuple[int, int, int]]:
     return list(zip(starts, seams, seams[1:], strict=False))
 
 
-def _line_boxes(text_map: Pixels, stretch: Floats, config: ModelConfig) -> list[LineBox]:
-    _, mask = cv2.threshold(text_map, config.pixel_threshold * 255, 1, cv2.THRESH_BINARY)
-    blobs = []
-    for contour in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        x, y, width, height = cv2.boundingRect(contour)
-        is_hole = cv2.contourArea(contour, oriented=True) > 0
-        if is_hole or min(width, height) < 2 or max(width, height) < 4:
-            continue
-        inside = np.zeros((height, width), np.uint8)
-        cv2.drawContours(inside, [contour], 0, 1, cv2.FILLED, offset=(-x, -y))
-        if cv2.mean(text_map[y : y + height, x : x + width], inside)[0] >= config.box_threshold * 255:
-            outline = (np.asarray(contour[:, 0], np.float64) + 0.5) * stretch
-            blobs.append((outline, _fit(outline, _direction(inside))))
-    skew = _skew([core for _, core in blobs])
-    line_boxes = []
-    for outline, core in blobs:
-        if core.aspect < _DIRECTED:
-            level = _fit(outline, skew)
-            # A short label that is really aslant, as on a map, fits its own direction far better.
-            if core.aspect < 2 or level.length * level.height < 1.5 * core.length * core.height:
-                core = level
-        line_boxes.append(_grown(core, config.unclip_ratio))
-    return sorted(line_boxes, key=lambda line_box: (line_box.y, line_box.x))
-
-
-def _skew(cores: Sequence[LineBox]) -> float:
-    telling = [core for core in cores if core.aspect >= 3]
-    if not telling:
-        return 0.0
-    skew = weighted_median([slant(core.angle) for core in telling], [core.aspect**2 for core in telling])
-    # Capitals and descenders tilt the blob of a single word by a degree or two.
-    return skew if abs(skew) > 0.04 or max(core.aspect for core in telling) > 2 * _DIRECTED else 0.0
-
-
-def _direction(blob: Pixels) -> float:
-    # Moments average over the whole blob, so a stray pixel at its rim hardly moves them.
-    moments = cv2.moments(blob, binaryImage=True)
-    return math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2
-
-
-def _fit(outline: Floats, angle: float) -> LineBox:
-    angle = slant(angle)
-    points = rotate(outline, -angle)
-    low, high = points.min(axis=0), points.max(axis=0)
-    x, y = rotate((low + high) / 2, angle).tolist()
-    length, height = np.maximum(high - low, 1).tolist()
-    line_box = LineBox(x, y, length, height, angle)
-    return line_box.turned(1) if height > length else line_box
-
-
-def _grown(core: LineBox, ratio: float) -> LineBox:
-    """The detector marks only a line's core: this undoes the shrinking that it was trained on."""
-    margin = ratio * core.length * core.height / (core.length + core.height)
-    return replace(core, length=core.length + margin, height=core.height + margin)
+def _trace(text_map: Pixels, stretch: Floats, ink: Ink, config: ModelConfig) -> Detection:
+    """Trace the lines, and again if any has to be cut at a rule or a gutter."""
+    blobs = trace_blobs(text_map, stretch, config)
+    forks = list(dict.fromkeys(blob.fork for blob in blobs if blob.fork))
+    warp = fit_warp([blob.core for blob in blobs], page_skew(blobs))
+    line_boxes = [to_line_box(blob, warp, config) for blob in blobs]
+    rules: list[Rule] = []
+    candidates: list[LineBox] = []
+    if level := level_ink(ink, warp):
+        rules = find_rules(level, line_boxes)
+        cuts = [rule for rule in rules if rule.is_upright]
+        channels = Channels(level, [blob.core for blob in blobs])
+        cuts += channels.crossings()
+        pen = np.zeros_like(text_map)
+        cv2.polylines(pen, [(cut.points / stretch).astype(np.int32) for cut in cuts], False, 1, 1, cv2.LINE_4)
+        if cv2.norm(text_map, cv2.NORM_INF, pen) > 255 * config.pixel_threshold:
+            blobs = trace_blobs(np.where(pen, np.uint8(0), text_map), stretch, config)
+        blobs = join_blobs(join_arcs(blobs), warp, channels.pass_between)
+        line_boxes = [to_line_box(blob, warp, config) for blob in blobs]
+        line_boxes = trimmed_at(with_line_ends(line_boxes, ink, channels.pass_between), cuts)
+        candidates = missed_lines(level, line_boxes)
+    return Detection(sorted(line_boxes, key=lambda box: (box.y, box.x)), rules, warp, candidates, forks)

@@ -24,15 +24,17 @@ class Ink:
     """The connected marks of a page, in pixels of the full page.
 
     `glyphs` picks the marks that stand close to others of their size, as letters do and specks do not.
-    `reduced` is the page shrunk by `reduction`.
+    `reduced` is the page shrunk by `reduction`, and `mask` is 1 where that has ink, even faint.
     """
 
     reduced: Pixels
+    mask: Pixels
     reduction: int
     paper: int
     centres: Floats
     sizes: Floats
     widths: Floats
+    heights: Floats
     fills: Floats
     glyphs: NDArray[np.bool_]
     has_picture: bool
@@ -49,7 +51,7 @@ class Ink:
         usual = self.print_size or 0
         clotted = (self.sizes > usual) & (self.sizes < 4 * usual) & (self.widths < 10 * self.sizes)
         letters = np.where(clotted & (self.fills > 0.4), 1.5 * self.widths / self.sizes, 0).astype(np.intp)
-        letters = np.where(letters > 1, letters, self.glyphs) * (self._owners(line_boxes) < 0)
+        letters = np.where(letters > 1, letters, self.glyphs) * (self.owners(line_boxes) < 0)
         marks = np.repeat(np.arange(len(letters)), letters)
         places = (np.arange(len(marks)) - np.searchsorted(marks, marks) + 0.5) / letters[marks] - 0.5
         centres, sizes = self.centres[marks], self.sizes[marks]
@@ -58,21 +60,31 @@ class Ink:
 
     def lumped_in(self, line_boxes: Sequence[LineBox]) -> Floats:
         """The sizes of the letters in boxes that are so much higher that they must hold several lines."""
-        owners, sizes = self._owners(line_boxes)[self.glyphs], self.sizes[self.glyphs]
+        owners, sizes = self.owners(line_boxes)[self.glyphs], self.sizes[self.glyphs]
         owners, sizes = owners[owners >= 0], sizes[owners >= 0]
         counts = np.bincount(owners, minlength=len(line_boxes))
         means = np.bincount(owners, sizes, len(line_boxes)) / np.maximum(counts, 1)
         lumped = (counts >= 20) & (np.array([line_box.height for line_box in line_boxes]) > 4 * means)
         return np.asarray(sizes[lumped[owners]])
 
-    def _owners(self, line_boxes: Sequence[LineBox]) -> NDArray[np.int32]:
-        """For each mark, the index of a box that covers it, or -1."""
+    def large_letters(self, least: float) -> NDArray[np.intp]:
+        """The marks of at least that height that stand in a row with two like them."""
+        shaped = (self.heights >= least) & (self.widths < 2 * self.heights) & (self.fills > 0.2)
+        marks = np.flatnonzero(shaped & (self.widths > 0.08 * self.heights))[:_BATCH]
+        heights = self.heights[marks]
+        along, across = (np.abs(axis[:, None] - axis) / heights for axis in self.centres[marks].T)
+        alike = np.abs(np.log(heights[:, None] / heights)) < 0.45
+        return np.compress((alike & (along < 3) & (across < 0.3)).sum(axis=1) >= 3, marks)
+
+    def owners(self, line_boxes: Sequence[LineBox], shortened: float = 0) -> NDArray[np.int32]:
+        """For each mark, the index of a box that covers it, or -1. `shortened` is in heights, at each end."""
         cell = 4 * self.reduction
         covered = np.full([side // 4 + 1 for side in self.reduced.shape], -1, np.int32)
-        for index, outline in enumerate(
-            (np.array([s.outline() for s in line_boxes]) / cell).astype(np.int32)
-        ):
-            cv2.fillConvexPoly(covered, outline, index)
+        for index, line_box in enumerate(line_boxes):
+            if shortened and line_box.aspect > 2:
+                end = shortened * line_box.height + cell
+                line_box = line_box.part(end, line_box.length - end)
+            cv2.fillPoly(covered, [(np.array(line_box.outline()) / cell).astype(np.int32)], index)
         x, y = (self.centres / cell).astype(np.intp).T
         return np.asarray(covered[y, x])
 
@@ -84,8 +96,8 @@ def measure_ink(pixels: Pixels, dpi: float | None) -> Ink:
     # The local median is the paper whether that is stained, shaded, or darker than its ink.
     paper = cv2.medianBlur(np.ascontiguousarray(reduced[::_PAPER_SAMPLING, ::_PAPER_SAMPLING]), 9)
     edges = cv2.morphologyEx(paper, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > _EDGE_STEP
-    mask = _ink_mask(reduced, np.asarray(paper, np.uint8), edges)
-    stats = measure_marks(mask)
+    strong, mask = _ink_masks(reduced, np.asarray(paper, np.uint8))
+    stats = measure_marks(_without_rims(strong, edges))
     stats = stats[stats[:, 2:4].max(axis=1) >= 3]
     extents = stats[:, 2:4] * reduction
     centres = stats[:, :2] * reduction + extents / 2
@@ -102,9 +114,9 @@ def measure_ink(pixels: Pixels, dpi: float | None) -> Ink:
     inner = (np.abs(centres - page / 2) + extents / 2 < 0.47 * page).all(axis=1)
     rows, columns = (slice(side // 4, side - side // 4) for side in edges.shape)
     has_picture = bool((inner & (sizes > 0.06 * page.max())).any() or edges[rows, columns].mean() > 0.03)
-    return Ink(
-        reduced, reduction, int(np.median(paper)), centres, sizes, extents[:, 0], fills, glyphs, has_picture
-    )
+    widths, heights = extents.T
+    grey = int(np.median(paper))
+    return Ink(reduced, mask, reduction, grey, centres, sizes, widths, heights, fills, glyphs, has_picture)
 
 
 def measure_marks(mask: Pixels) -> Floats:
@@ -128,16 +140,22 @@ def measure_marks(mask: Pixels) -> Floats:
     return np.column_stack((left, top, right - left, bottom - top, areas)).astype(np.float64)
 
 
-def _ink_mask(reduced: Pixels, paper: Pixels, edges: NDArray[np.bool_]) -> Pixels:
-    """Mark what differs from the paper, except where that itself changes, as at the rim of a sheet."""
-    size = reduced.shape[::-1]
-    contrast = cv2.absdiff(reduced, cv2.resize(paper, size, interpolation=cv2.INTER_LINEAR))
+def _ink_masks(reduced: Pixels, paper: Pixels) -> tuple[Pixels, Pixels]:
+    """What differs clearly from the paper, and the same with the faint ink."""
+    contrast = cv2.absdiff(reduced, cv2.resize(paper, reduced.shape[::-1], interpolation=cv2.INTER_LINEAR))
     level, _ = cv2.threshold(np.ascontiguousarray(contrast[::3, ::3]), 0, 1, cv2.THRESH_OTSU)
-    _, mask = cv2.threshold(contrast, min(max(level, _LEAST_CONTRAST), _SURE_CONTRAST), 1, cv2.THRESH_BINARY)
-    if edges.any():
-        rim = cv2.dilate(edges.view(np.uint8), np.ones((3, 3), np.uint8))
-        mask = cv2.subtract(mask, cv2.resize(rim, size, interpolation=cv2.INTER_NEAREST))
-    return np.asarray(mask, np.uint8)
+    level = min(max(level, _LEAST_CONTRAST), _SURE_CONTRAST)
+    strong, faint = (cv2.threshold(contrast, n, 1, cv2.THRESH_BINARY)[1] for n in (level, 0.7 * level))
+    return np.asarray(strong, np.uint8), np.asarray(faint, np.uint8)
+
+
+def _without_rims(mask: Pixels, edges: NDArray[np.bool_]) -> Pixels:
+    """Leave out where the paper itself changes, as at the rim of a sheet."""
+    if not edges.any():
+        return mask
+    rim = cv2.dilate(edges.view(np.uint8), np.ones((3, 3), np.uint8))
+    rim = cv2.resize(rim, mask.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    return np.asarray(cv2.subtract(mask, rim), np.uint8)
 
 
 def halve(pixels: Pixels) -> Pixels:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT, LINE_WIDTHS
@@ -60,20 +61,25 @@ def warp(pixels: Pixels, line_box: LineBox, width: int) -> Pixels:
     """Draw a box level, `width` by `LINE_HEIGHT`."""
     along, across = line_box.length / width, line_box.height / LINE_HEIGHT
     fine = math.ceil(max(along, across) / _PLAIN_SHRINK)
-    along, across = along / fine, across / fine
     xs, ys = zip(*line_box.outline(), strict=True)
     # OpenCV cannot warp from an image with a side over 32,767, so it gets only the box's surroundings.
     (left, right), (top, bottom) = _surroundings(xs, pixels.shape[1]), _surroundings(ys, pixels.shape[0])
-    cos, sin = math.cos(line_box.angle), math.sin(line_box.angle)
-    rows = (along * cos, -across * sin, xs[0] - left), (along * sin, across * cos, ys[0] - top)
-    matrix = np.array([(a, b, corner + (a + b - 1) / 2) for a, b, corner in rows])
-    image = cv2.warpAffine(
-        pixels[top:bottom, left:right],
-        matrix,
-        (width * fine, LINE_HEIGHT * fine),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
+    source, along, across = pixels[top:bottom, left:right], along / fine, across / fine
+    if line_box.spine:
+        columns, rows = np.arange(width * fine) + 0.5, np.arange(LINE_HEIGHT * fine)[:, None] + 0.5
+        places = line_box.place(columns * along, rows * across) - (left + 0.5, top + 0.5)
+        x, y = np.moveaxis(places.astype(np.float32), -1, 0)
+        image = cv2.remap(source, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    else:
+        cos, sin = math.cos(line_box.angle), math.sin(line_box.angle)
+        axes = (along * cos, -across * sin, xs[0] - left), (along * sin, across * cos, ys[0] - top)
+        image = cv2.warpAffine(
+            source,
+            np.array([(a, b, corner + (a + b - 1) / 2) for a, b, corner in axes]),
+            (width * fine, LINE_HEIGHT * fine),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
     if fine > 1:
         image = cv2.resize(image, (width, LINE_HEIGHT), interpolation=cv2.INTER_AREA)
     return np.asarray(image, np.uint8)
@@ -110,3 +116,26 @@ def _cuts(pixels: Pixels, line_box: LineBox, squeeze: float) -> list[tuple[float
         start = end - 2 * reach + (first + last) / 2 / LINE_HEIGHT * line_box.height
         cuts.append((start, (last - first) / LINE_HEIGHT))
     return cuts
+
+
+def crop_of(image: cv2.typing.MatLike, length: float) -> Crop:
+    """A picture that was put together, to stand for a box of that length."""
+    width = round(image.shape[1] * LINE_HEIGHT / image.shape[0])
+    size = (min(max(width, 1), LINE_WIDTHS[-1]), LINE_HEIGHT)
+    scaled = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
+    return Crop(padded(scaled), scaled, 0, length)
+
+
+def natural(pixels: Pixels, line_box: LineBox) -> Pixels:
+    """A box drawn level and not squeezed, unless it is too long for that."""
+    return warp(pixels, line_box, min(max(1, round(line_box.aspect * LINE_HEIGHT)), 8 * LINE_WIDTHS[-1]))
+
+
+def runs_of(flags: NDArray[np.bool_ | np.uint8]) -> NDArray[np.intp]:
+    """The start and end of each stretch that is true."""
+    framed = np.concatenate(([False], flags != 0, [False]))
+    return np.flatnonzero(framed[1:] != framed[:-1]).reshape(-1, 2)
+
+
+def paper_of(image: Pixels, mask: Pixels) -> int:
+    return 255 if mask.all() else int(np.median(image[mask == 0]))

@@ -1,9 +1,10 @@
 """Reading boxes: one recogniser call for any number of them, and greedy CTC decoding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,13 +20,19 @@ _WORD_GAP = 0.14
 
 @dataclass(frozen=True)
 class Reading:
-    """A box's characters, each with its confidence and its distance from the box's beginning."""
+    """A box's characters, each with its confidence and its distance from the box's beginning.
+
+    `has_all_spaces` says that no wide blank is to be taken for one. `omissions` counts the places where
+    letters gave no character.
+    """
 
     line_box: LineBox
     crops: Sequence[Crop]
     text: str
     confidences: Floats
     positions: Floats
+    has_all_spaces: bool = False
+    omissions: int = 0
 
     @cached_property
     def printed(self) -> NDArray[np.bool_]:
@@ -37,6 +44,19 @@ class Reading:
         """About how many letters and digits were read for sure. Text read the wrong way up yields few."""
         signs = np.array([character.isalnum() for character in self.text], np.bool_)
         return float((self.confidences[signs] ** 4).sum())
+
+    @cached_property
+    def confidence(self) -> float:
+        return float(self.confidences[self.printed].mean()) if self.printed.any() else 0.0
+
+    def spliced(self, start: int, end: int, text: str, confidence: float, position: float) -> Self:
+        """With `text` in place of some characters."""
+        confidences, positions = (
+            np.concatenate((old[:start], np.full(len(text), new), old[end:]))
+            for old, new in ((self.confidences, confidence), (self.positions, position))
+        )
+        text = self.text[:start] + text + self.text[end:]
+        return replace(self, text=text, confidences=confidences, positions=positions)
 
 
 def read(

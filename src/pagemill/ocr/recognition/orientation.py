@@ -1,12 +1,15 @@
 """Which way up a page is, judged from the direction of its lines and a reading of a few of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.geometry import LineBox
-from pagemill.ocr.recognition.decoding import Reading, read
-from pagemill.ocr.recognition.vertical import read_stacked, stacked_cells
+from pagemill.ocr.recognition.crops import padded
+from pagemill.ocr.recognition.decoding import Reading, read, read_crops
+from pagemill.ocr.recognition.vertical import is_stack_of_cells, read_stacked
 from pagemill.ocr.scripts import mostly_cjk
 
 _SAMPLE_LINES = 3
@@ -14,6 +17,8 @@ _SAMPLE_LINES = 3
 _SAMPLE_LENGTH = 40
 # A page counts as lying on its side only if it has this many times more steep text than level text.
 _STEEP_MAJORITY = 3
+# The most of the paper's light that print on the other side takes away.
+_SHOW_THROUGH = 0.35
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,19 @@ def orient(
         if _is_sure(sample):
             return Orientation(0, len(level) >= len(steep), sample)
     return _judge(pixels, read(pixels, _choose(steep), squeeze, inference), squeeze, inference)
+
+
+def is_mirrored(sample: Sequence[Reading], inference: Inference) -> bool:
+    """Whether a page that read poorly reads well in a mirror, and is too dark to be show-through."""
+    if not sample or _is_sure(sample):
+        return False
+    for turns in ((slice(None), slice(None, None, -1)), (slice(None, None, -1), slice(None))):
+        crops = [[replace(c, tensor=padded(c.image[turns])) for c in reading.crops] for reading in sample]
+        mirrored = read_crops([reading.line_box for reading in sample], crops, inference)
+        if _is_sure(mirrored) and _evidence(mirrored) > 1.5 * _evidence(sample) + 5:
+            dark, light = np.quantile(np.hstack([r.crops[0].image for r in sample]), (0.02, 0.98))
+            return bool(light - dark > _SHOW_THROUGH * light)
+    return False
 
 
 def read_sample(
@@ -92,7 +110,7 @@ def _is_vertical_writing(pixels: Pixels, readings: Sequence[Reading], inference:
     """The recogniser reads a column as readily as a line, so only standing its characters up can tell."""
     probe = max(readings, key=lambda reading: reading.evidence)
     if not mostly_cjk(probe.text):
-        return all(stacked_cells(pixels, reading.line_box, 1.0) for reading in readings)
+        return all(is_stack_of_cells(pixels, reading.line_box) for reading in readings)
     return read_stacked(pixels, [probe], inference)[0].evidence > 0.8 * probe.evidence
 
 

@@ -39,6 +39,7 @@ class LineWords:
     contrast: float
     unread: float
     is_blot: bool = False
+    omissions: int = 0
 
     @cached_property
     def text(self) -> str:
@@ -70,13 +71,21 @@ class LineWords:
     def to_line(self, width: int, height: int) -> Line:
         whole = np.concatenate((self.boxes[:, :2].min(axis=0), self.boxes[:, 2:].max(axis=0)))
         corners = np.rint(self.line_box.corners(np.vstack((whole, self.boxes)))).astype(int)
-        low = np.clip(corners[1:].min(axis=1), 0, (width - 1, height - 1))
-        high = np.clip(corners[1:].max(axis=1), low + 1, (width, height))
+        rims = corners[1:]
+        if self.line_box.spine:
+            along = np.linspace(self.boxes[:, 0], self.boxes[:, 2], 8).T.repeat(2, axis=1)
+            rims = np.rint(self.line_box.place(along, np.tile(self.boxes[:, 1::2], 8))).astype(int)
+        low = np.clip(rims.min(axis=1), 0, (width - 1, height - 1))
+        high = np.clip(rims.max(axis=1), low + 1, (width, height))
         boxes = np.hstack((low, high)).tolist()
         words = tuple(
             Word(text, round(confidence, 3), tuple(box))
             for text, confidence, box in zip(self.words, self.confidences.tolist(), boxes, strict=True)
         )
+        if self.line_box.is_arc:
+            # The ends of an arc say little of where it lies.
+            (x0, y0), (x1, y1) = low.min(axis=0), high.max(axis=0)
+            corners[0] = (x0, y0), (x1, y0), (x1, y1), (x0, y1)
         a, b, c, d = ((x, y) for x, y in np.clip(corners[0], 0, (width, height)).tolist())
         return Line(self.text, round(self.confidence, 3), (a, b, c, d), words)
 
@@ -122,6 +131,7 @@ def find_words(reading: Reading) -> LineWords:
         contrast,
         unread,
         len(reading.text) <= 2 and _is_blot(mask[int(top[0]) : int(bottom[0]), left[0] : right[0]]),
+        reading.omissions,
     )
 
 
@@ -169,7 +179,7 @@ def _parted(
     """Restore the spaces that the recogniser passed over, where the ink leaves a blank as wide as one."""
     text = reading.text
     letters = np.flatnonzero(reading.printed)
-    if len(letters) < 2 or reading.line_box.is_steep:
+    if len(letters) < 2 or reading.line_box.is_steep or reading.has_all_spaces:
         return spans
     edges = np.flatnonzero(inked[1:] != inked[:-1])[int(not inked[0]) :]
     starts, ends = edges[:-1:2], edges[1::2]

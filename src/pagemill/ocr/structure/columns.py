@@ -1,68 +1,21 @@
 """Dividing a page into regions in reading order, by finding the gutters between columns of prose.
 
 A white channel is not enough to make a gutter, since tables have those too: what stands on either side
-must read like running text. Everything that no gutter parts is later read row by row.
+must read like running text, unless rules show that the sides are independent. A rule across a gutter ends
+it. Everything that no gutter parts is later read row by row.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pagemill.ocr.geometry import Floats
-from pagemill.ocr.scripts import count_cjk, is_cjk
+from pagemill.ocr.structure.pieces import Indices, Pieces
 
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
-
-_PROSE_LENGTH = 16
 _LIST_LENGTH = 6
 _MOST_CANDIDATES = 24
-# How an index entry begins, however many page numbers follow.
-_ENTRY = re.compile(r"[^\W\d_]{4}")
-
-
-class Pieces:
-    """Pieces of text with their boxes, in a frame where the text runs level from left to right."""
-
-    def __init__(self, texts: Sequence[str], boxes: Floats) -> None:
-        self.texts = texts
-        self.left, self.top, self.right, self.bottom = boxes.T
-        self.width = np.maximum(self.right - self.left, 1)
-        self.height = np.maximum(self.bottom - self.top, 1)
-        self.x, self.y = (self.left + self.right) / 2, (self.top + self.bottom) / 2
-        lengths = np.array([len(text) + count_cjk(text) for text in texts])
-        self.wordy = np.array([_ENTRY.match(text) is not None for text in texts], np.bool_)
-        lettered = np.array([2 * sum(map(str.isalpha, text)) > len(text) for text in texts], np.bool_)
-        self.wordy |= lettered
-        self.prose = lettered & (lengths >= _PROSE_LENGTH)
-        self.continues = np.array([_continues(text) for text in texts], np.bool_)
-        self.unit = float(np.median(self.height[self.prose] if self.prose.any() else self.height))
-
-    def extents(self, members: Indices) -> tuple[Floats, Floats]:
-        """Left and right ends. The words of a headline count as one, lest a gutter slip between them."""
-        left, right = self.left[members], self.right[members]
-        large = np.flatnonzero(self.height[members] > 1.45 * self.unit)
-        heights = self.height[members[large]]
-        gaps = left[large] - right[large, None]
-        joined = self.level(members[large], members[large], 0.3) & (gaps > -heights) & (gaps < heights)
-        for first, second in large[np.argwhere(joined)].tolist():
-            right[first], left[second] = max(right[first], right[second]), min(left[first], left[second])
-        return left, right
-
-    def level(self, some: Indices, others: Indices, slack: float = 0.5) -> Mask:
-        """For each of `some` and each of `others`, whether the two stand in one row."""
-        taller = np.maximum(self.height[some, None], self.height[others])
-        return np.asarray(np.abs(self.y[some, None] - self.y[others]) < slack * taller)
-
-    def bands(self, members: Indices, gap: float) -> list[Indices]:
-        """Part pieces wherever a blank of `gap` line heights runs across all of them."""
-        members = members[np.argsort(self.top[members], kind="stable")]
-        blanks = self.top[members[1:]] - np.maximum.accumulate(self.bottom[members])[:-1]
-        return np.split(members, np.flatnonzero(blanks > gap * self.unit) + 1)
 
 
 @dataclass(frozen=True)
@@ -88,31 +41,77 @@ def regions(pieces: Pieces) -> list[Indices]:
     return done
 
 
-def _continues(text: str) -> bool:
-    """Whether a line seems to take up a sentence, or to leave one open."""
-    return text[:1].islower() or text.endswith(("-", ",")) or (len(text) > 8 and is_cjk(text[-1]))
-
-
 def _divide(pieces: Pieces, region: Indices) -> list[Indices] | None:
     channels = sorted(_channels(pieces, region), key=lambda channel: -channel.score)
     for channel in channels[:_MOST_CANDIDATES]:
-        members = _trimmed(pieces, channel, region)
+        is_ruled = _is_ruled(pieces, channel)
+        members = _trimmed(pieces, channel, region, is_ruled)
         insets = _whole_insets(pieces, channel.insets, members)
         members = members[~np.isin(members, insets)]
         on_left = pieces.x[members] < channel.x
         left, right = members[on_left], members[~on_left]
-        if len(left) and len(right) and _are_columns(pieces, left, right):
-            rest = np.setdiff1d(region, np.concatenate((members, insets)))
+        if not (len(left) and len(right)):
+            continue
+        rest = np.setdiff1d(region, np.concatenate((members, insets)))
+        if _are_columns(pieces, left, right, is_ruled) and (
+            is_ruled or not _is_river(pieces, left, right, rest)
+        ):
             above = pieces.y[rest] < np.median(pieces.y[members])
             return [rest[above], left, right, insets, rest[~above]]
     return None
+
+
+def _is_ruled(pieces: Pieces, channel: _Channel) -> bool:
+    """Whether a rule runs down the channel, or several level ones stop at it from one side."""
+    rules, members, unit = pieces.rules, channel.members, pieces.unit
+    on_left = pieces.x[members] < channel.x
+    if on_left.all() or not on_left.any():
+        return False
+    start, end = pieces.right[members[on_left]].max() - unit, pieces.left[members[~on_left]].min() + unit
+    top = max(pieces.top[members[side]].min() for side in (on_left, ~on_left))
+    bottom = min(pieces.bottom[members[side]].max() for side in (on_left, ~on_left))
+    shared = np.minimum(rules.bottom, bottom) - np.maximum(rules.top, top)
+    if bottom > top and shared[(rules.x > start) & (rules.x < end)].clip(0).sum() > 0.5 * (bottom - top):
+        return True
+    within = (rules.y > top) & (rules.y < bottom) & (rules.right - rules.left > 6 * unit)
+    ending = rules.y[within & (rules.right > start - unit) & (rules.right < end)]
+    starting = rules.y[within & (rules.left > start) & (rules.left < end + unit)]
+    alone = np.abs(ending[:, None] - starting) > unit / 2
+    return bool(min(alone.all(axis=0).sum(), alone.all(axis=1).sum()) >= 2)
+
+
+def _is_river(pieces: Pieces, left: Indices, right: Indices, rest: Indices) -> bool:
+    """Whether a channel is only wide spaces that line up by chance, within a paragraph."""
+    start, end = pieces.right[left].max(), pieces.left[right].min()
+    members = np.concatenate((left, right))
+    if end - start > 1.5 * pieces.unit or np.ptp(pieces.y[members]) > 12 * pieces.unit:
+        return False
+    across = rest[(pieces.left[rest] < start) & (pieces.right[rest] > end)]
+    across = across[pieces.height[across] < 1.3 * np.median(pieces.height[members])]
+    gaps = np.maximum(
+        pieces.top[members].min() - pieces.bottom[across], pieces.top[across] - pieces.bottom[members].max()
+    )
+    return bool((gaps < 0.6 * pieces.unit).any())
+
+
+def _dividing_rules(pieces: Pieces, region: Indices) -> Indices:
+    """The level rules within a region, but for the top and bottom edges of pictures."""
+    rules, y = pieces.rules, pieces.y[region]
+    chosen = np.flatnonzero((rules.y > y.min()) & (rules.y < y.max()))
+    under = (pieces.x[region] > rules.left[chosen, None]) & (pieces.x[region] < rules.right[chosen, None])
+    distances = np.where(under, y - rules.y[chosen, None], np.nan)
+    before = np.where(distances < 0, -distances, np.inf).min(axis=1)
+    after = np.where(distances > 0, distances, np.inf).min(axis=1)
+    return np.compress(np.maximum(before, after) < 8 * pieces.unit, chosen)
 
 
 def _channels(pieces: Pieces, region: Indices) -> Iterator[_Channel]:
     region = region[np.argsort(pieces.y[region], kind="stable")]
     prose = pieces.prose[region]
     wordy = pieces.wordy[region]
-    if prose.sum() < 3 and wordy.sum() < 2 * _LIST_LENGTH:
+    is_display = wordy & (pieces.height[region] > 2.2 * pieces.unit)
+    weighty = prose | pieces.sentence[region] | is_display
+    if weighty.sum() < 3 and wordy.sum() < 2 * _LIST_LENGTH:
         return
     # Lines may overshoot a little, for pages are warped and typists overrun.
     slack = np.minimum(0.7 * pieces.unit + 0.01 * pieces.width[region], pieces.width[region] / 2)
@@ -123,8 +122,11 @@ def _channels(pieces: Pieces, region: Indices) -> Iterator[_Channel]:
     places = np.unique(edges) * step
     places = places[(places >= right.min()) & (places <= left.max())]
     y = pieces.y[region]
-    beside = (np.abs(y[:, None] - y) < 1.8 * pieces.unit) & prose
-    weights = np.where(prose, 1.0, np.where(wordy, 0.4, 0.2))
+    # Text flows around an inset, so it stands beside it and not only above or below.
+    apart = (right[:, None] < left) | (left[:, None] > right)
+    beside = (np.abs(y[:, None] - y) < 1.8 * pieces.unit) & prose & apart
+    rules, dividing = pieces.rules, _dividing_rules(pieces, region)
+    weights = np.where(weighty, 1.0, np.where(wordy, 0.4, 0.2)) + is_display
     seen = set()
     for x in places.tolist():
         before, after = right <= x, left >= x
@@ -132,7 +134,10 @@ def _channels(pieces: Pieces, region: Indices) -> Iterator[_Channel]:
         crossing = beside[across]
         inset = np.zeros_like(across)
         inset[across] = (crossing & before).any(axis=1) & (crossing & after).any(axis=1)
-        runs = np.cumsum(across & ~inset)
+        barring = dividing[
+            (rules.left[dividing] < x - 2 * pieces.unit) & (rules.right[dividing] > x + 2 * pieces.unit)
+        ]
+        runs = np.cumsum(across & ~inset) + np.searchsorted(np.sort(rules.y[barring]), y)
         lefts, rights = np.bincount(runs, weights * before), np.bincount(runs, weights * after)
         for run in np.flatnonzero((lefts > 0) & (rights > 0) & (lefts + rights >= 4)):
             members, insets = region[(runs == run) & ~across], region[(runs == run) & inset]
@@ -143,11 +148,11 @@ def _channels(pieces: Pieces, region: Indices) -> Iterator[_Channel]:
                 yield _Channel(x, members, insets, score)
 
 
-def _trimmed(pieces: Pieces, channel: _Channel, region: Indices) -> Indices:
+def _trimmed(pieces: Pieces, channel: _Channel, region: Indices, is_ruled: bool) -> Indices:
     """Leave out what only happens to lie beside the gutter: tables, running heads and page numbers."""
     stretches: list[list[Indices]] = [[]]
     for band in pieces.bands(channel.members, 0.8):
-        if _is_table(pieces, band, channel.x):
+        if not is_ruled and _is_table(pieces, band, channel.x):
             stretches.append([])
         else:
             stretches[-1].append(band)
@@ -190,7 +195,7 @@ def _is_table(pieces: Pieces, band: Indices, x: float) -> bool:
     return bool(paired >= 0.7 and pieces.prose[right].mean() < 0.2 and pieces.wordy[right].mean() <= 0.5)
 
 
-def _are_columns(pieces: Pieces, left: Indices, right: Indices) -> bool:
+def _are_columns(pieces: Pieces, left: Indices, right: Indices, is_ruled: bool) -> bool:
     left, right = _facing(pieces, left, pieces.x), _facing(pieces, right, -pieces.x)
     if min(pieces.bottom[left].max(), pieces.bottom[right].max()) < max(
         pieces.top[left].min(), pieces.top[right].min()
@@ -200,6 +205,14 @@ def _are_columns(pieces: Pieces, left: Indices, right: Indices) -> bool:
     in_rows = min(level.any(axis=0).mean(), level.any(axis=1).mean()) >= 0.8
     if _flows(pieces, left) and _flows(pieces, right):
         return True
+    if all(len(side) >= 2 and pieces.sentence[side].mean() >= 0.8 for side in (left, right)):
+        return True
+    if _is_flanked(pieces, left, right) or _is_flanked(pieces, right, left):
+        return True
+    # In a ruled table, every entry of one column has its row in the other.
+    independent = max(level.any(axis=0).mean(), level.any(axis=1).mean()) < 0.8
+    if is_ruled and independent and all(pieces.wordy[side].mean() >= 0.5 for side in (left, right)):
+        return True
     if not in_rows and all(pieces.prose[side].sum() >= max(3, 0.35 * len(side)) for side in (left, right)):
         return True
     if min(pieces.wordy[left].sum(), pieces.wordy[right].sum()) >= _LIST_LENGTH:
@@ -207,6 +220,15 @@ def _are_columns(pieces: Pieces, left: Indices, right: Indices) -> bool:
         if staggered or _is_one_list(pieces, left, right):
             return True
     return _is_aside(pieces, left, right) or _is_aside(pieces, right, left)
+
+
+def _is_flanked(pieces: Pieces, title: Indices, side: Indices) -> bool:
+    """Whether `title` is display type with a stack of small lines beside it, as a masthead is."""
+    large = title[pieces.height[title] > 2.2 * np.median(pieces.height[side])]
+    is_display = pieces.width[large].sum() > 0.5 * pieces.width[title].sum()
+    return bool(
+        is_display and pieces.wordy[large].any() and pieces.level(large, side, 0.6).any(axis=0).sum() >= 3
+    )
 
 
 def _facing(pieces: Pieces, side: Indices, nearness: Floats) -> Indices:

@@ -1,0 +1,66 @@
+"""Parting table cells that stand one above the other and that the detector took for one line."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from pagemill.engine.inference import Inference, Pixels
+from pagemill.ocr.geometry import LineBox
+from pagemill.ocr.recognition.crops import ink_mask, natural, runs_of
+from pagemill.ocr.recognition.decoding import Reading, read
+from pagemill.ocr.scripts import count_cjk
+
+_SURE = 0.8
+
+
+def unstacked(
+    pixels: Pixels, readings: Sequence[Reading], letter: float, squeeze: float, inference: Inference
+) -> list[Reading]:
+    """Replace each box that holds several rows of print, of at least `letter` pixels, by its rows."""
+    stacks = [_rows(pixels, reading, letter) for reading in readings]
+    cells = iter(read(pixels, [row for rows in stacks for row in rows], squeeze, inference))
+    result: list[Reading] = []
+    for reading, rows in zip(readings, stacks, strict=True):
+        own = list(islice(cells, len(rows)))
+        result += own if own and _are_better(own, reading) else [reading]
+    return result
+
+
+def _are_better(cells: Sequence[Reading], whole: Reading) -> bool:
+    sure = np.mean([cell.confidence > _SURE for cell in cells])
+    return bool(sure >= 0.5 and sum(cell.evidence for cell in cells) > 0.6 * whole.evidence)
+
+
+def _rows(pixels: Pixels, reading: Reading, letter: float) -> list[LineBox]:
+    box = reading.line_box
+    upright = box.turned(-round(box.angle / (math.pi / 2)))
+    is_writing = count_cjk(reading.text) and reading.confidence > 0.9 and set(reading.text) - set("十一")
+    if box.spine or is_writing or upright.height < 2.6 * letter or (not box.is_steep and box.aspect > 8):
+        return []
+    # Drawn on its side, to keep the rows apart however many there are.
+    mask = np.rot90(ink_mask(natural(pixels, upright.turned(1))), -1)
+    mask = mask[:, mask.mean(axis=0) < 0.85]
+    if not mask.any():
+        return []
+    scale = upright.height / len(mask)
+    profile = np.where(mask.mean(axis=1) < 0.95, mask.sum(axis=1), 0)
+    runs = runs_of(profile > 0.04 * profile.max())
+    sizes = (runs[:, 1] - runs[:, 0]) * scale
+    runs = runs[(sizes > 0.6 * letter) & (sizes > 0.6 * sizes.max(initial=0))]
+    if len(runs) < 2:
+        return []
+    size, gaps = float(np.median(runs[:, 1] - runs[:, 0])), runs[1:, 0] - runs[:-1, 1]
+    # The letters of a side label lie close together, each less high than the label is wide.
+    is_label = size < 0.95 * np.count_nonzero(mask.any(axis=0)) and np.median(gaps) < 0.3 * size
+    if (
+        box.is_steep
+        and is_label
+        and reading.confidence > 0.9
+        and len(runs) > 2
+        and len(reading.text) >= len(runs)
+    ):
+        return []
+    margin = min(0.25 * size, float(gaps.min()))
+    return [upright.rows((top - margin) * scale, (bottom + margin) * scale) for top, bottom in runs.tolist()]
