@@ -15,7 +15,9 @@ _LONG = 4
 _USUAL_CONFIDENCE = 0.975
 
 
-def page_flags(lines: Sequence[LineWords], missed_glyphs: int, ink: Ink, upright: bool) -> tuple[Flag, ...]:
+def page_flags(
+    lines: Sequence[LineWords], missed_glyphs: int, ink: Ink, upright: bool, ordered: bool
+) -> tuple[Flag, ...]:
     """Flag a page. `missed_glyphs` counts the letter-like marks on which no line was found."""
     legible = [line for line in lines if line.words]
     # One steep box is more often the stitching of a binding than a label.
@@ -29,6 +31,7 @@ def page_flags(lines: Sequence[LineWords], missed_glyphs: int, ink: Ink, upright
         ("ink_without_text", unread or missed or (not legible and ink.has_picture)),
         ("uncertain_rotation", bool(lines) and (not upright or _is_partly_inverted(legible))),
         ("unsupported_script", _is_foreign(lines)),
+        ("uncertain_order", not ordered),
         ("unsupported_characters", any(line.omissions for line in legible)),
     )
     return tuple(flag for flag, applies in raised if applies)

@@ -76,30 +76,33 @@ def _set_upright(
     return view, orientation
 
 
-def _read_pixels(
-    blank: Page, given: Pixels, inference: Inference, squeeze: Squeeze, may_mirror: bool = True
-) -> Page:
+def _read_pixels(blank: Page, given: Pixels, inference: Inference, squeeze: Squeeze) -> Page:
     view, orientation = _set_upright(given, blank.dpi, squeeze.usual, inference)
-    if may_mirror and is_mirrored(orientation.sample, inference):
-        page = _read_pixels(blank, np.asarray(cv2.flip(given, 1), np.uint8), inference, squeeze, False)
-        lines = tuple(mirror_back(line, blank.width) for line in page.lines)
-        return replace(
-            page, status="read", rotation=-page.rotation % 360, flags=(*page.flags, "mirrored"), lines=lines
-        )
-    pixels, ink, line_boxes, known = view.pixels, view.ink, view.line_boxes, orientation.sample
-    readings = read_lines(pixels, ink, view.detection, known, squeeze.suiting(known), inference)
-    found = clean_lines(pixels, readings, inference)
-    flags = page_flags(
-        found,
-        len(ink.missed_by([*line_boxes, *(reading.line_box for reading in readings)])),
-        ink,
-        orientation.certain,
+    if not is_mirrored(orientation.sample, inference):
+        return _read_upright(blank, view, orientation, inference, squeeze)
+    view, orientation = _set_upright(
+        np.asarray(cv2.flip(given, 1), np.uint8), blank.dpi, squeeze.usual, inference
     )
-    if not any(map(str.isalnum, "".join(line.text for line in found))):
-        return replace(blank, status="read", flags=flags) if "ink_without_text" in flags else blank
+    page = _read_upright(blank, view, orientation, inference, squeeze)
+    lines = tuple(mirror_back(line, blank.width) for line in page.lines)
+    return replace(
+        page, status="read", rotation=-page.rotation % 360, flags=(*page.flags, "mirrored"), lines=lines
+    )
+
+
+def _read_upright(
+    blank: Page, view: _View, orientation: Orientation, inference: Inference, squeeze: Squeeze
+) -> Page:
+    pixels, ink, detection, known = view.pixels, view.ink, view.detection, orientation.sample
+    readings = read_lines(pixels, ink, detection, known, squeeze.suiting(known), inference)
+    found = clean_lines(pixels, readings, inference)
     height, width = pixels.shape
-    sheet = Sheet(width, height, [rule.points for rule in view.detection.rules], view.detection.warp)
-    order = arrange([line.to_line(width, height) for line in found if line.words], sheet)
-    flags += () if order.is_certain else ("uncertain_order",)
+    is_written = any(map(str.isalnum, "".join(line.text for line in found)))
+    sheet = Sheet(width, height, [rule.points for rule in detection.rules], detection.warp)
+    order = arrange([line.to_line(width, height) for line in found if line.words and is_written], sheet)
+    missed = ink.missed_by([*detection.line_boxes, *(reading.line_box for reading in readings)])
+    flags = page_flags(found, len(missed), ink, orientation.certain, order.is_certain)
+    if not is_written:
+        return replace(blank, status="read", flags=flags) if "ink_without_text" in flags else blank
     lines = tuple(turn_back(line, view.rotation, blank.width, blank.height) for line in order.lines)
     return replace(blank, status="read", rotation=view.rotation, flags=flags, lines=lines)

@@ -147,4 +147,6 @@ def _trace(text_map: Pixels, stretch: Floats, ink: Ink, config: ModelConfig) -> 
         line_boxes = [to_line_box(blob, warp, config) for blob in blobs]
         line_boxes = trimmed_at(with_line_ends(line_boxes, ink, channels.pass_between), cuts)
         candidates = missed_lines(level, line_boxes)
+    else:
+        line_boxes = with_line_ends(line_boxes, ink, lambda _: False)
     return Detection(sorted(line_boxes, key=lambda box: (box.y, box.x)), rules, warp, candidates, forks)

@@ -28,7 +28,9 @@ def with_line_ends(
     x, y, length, height, angle = np.array([(b.x, b.y, b.length, b.height, b.angle) for b in line_boxes]).T[
         ..., None
     ]
-    is_free = (ink.owners(line_boxes, shortened=0.2) < 0) & (ink.widths < 8 * ink.heights + 4)
+    # Blur makes a whole word one mark, which may reach out of a box that covers its middle.
+    is_word = ink.widths > 3.5 * ink.heights
+    is_free = (is_word | (ink.owners(line_boxes, shortened=0.2) < 0)) & (ink.widths < 8 * ink.heights + 4)
     free = np.flatnonzero(is_free)[:_MOST_MARKS]
     dx, dy = ink.centres[free, 0] - x, ink.centres[free, 1] - y
     # For each box and mark, in line heights from the box's middle.

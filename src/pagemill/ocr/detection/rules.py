@@ -110,25 +110,33 @@ def _trace(strokes: Pixels, level: LevelInk, may_part: bool = True) -> Iterator[
 
 
 def trimmed_at(line_boxes: Sequence[LineBox], cuts: Sequence[Rule]) -> list[LineBox]:
-    """Keep boxes from growing over a cut, into the next column."""
+    """Part boxes at upright cuts, and keep them from growing over one into the next column."""
     if not cuts:
         return list(line_boxes)
     segments = np.concatenate([np.stack((cut.points[:-1], cut.points[1:]), axis=1) for cut in cuts])
     halves = np.concatenate([np.full(len(cut.points) - 1, cut.thickness / 2) for cut in cuts])
     trimmed = []
     for line_box in line_boxes:
-        if not line_box.is_steep and not line_box.spine:
-            ends = line_box.locate(segments)
-            along, down = ends[..., 0], ends[..., 1] - line_box.height / 2
-            crossing = down[:, 0] * down[:, 1] < 0
-            (x0, x1), (y0, y1), half = along[crossing].T, down[crossing].T, halves[crossing]
-            places = x0 + (x1 - x0) * y0 / (y0 - y1)
-            reach = min(line_box.height, line_box.length / 2)
-            start = float((places + half)[places < reach].max(initial=0))
-            end = float((places - half)[places > line_box.length - reach].min(initial=line_box.length))
-            if end - start < 0.25 * line_box.height:
-                continue
-            if end - start < line_box.length:
-                line_box = line_box.part(start, end)
-        trimmed.append(line_box)
+        if line_box.is_steep or line_box.spine:
+            trimmed.append(line_box)
+            continue
+        ends = line_box.locate(segments)
+        along, down = ends[..., 0], ends[..., 1] - line_box.height / 2
+        crossing = down[:, 0] * down[:, 1] < 0
+        (x0, x1), (y0, y1), half = along[crossing].T, down[crossing].T, halves[crossing]
+        places = x0 + (x1 - x0) * y0 / (y0 - y1)
+        within = (places + half > 0) & (places - half < line_box.length)
+        if not within.any():
+            trimmed.append(line_box)
+            continue
+        starts, stops = (
+            [0, *np.sort((places + half)[within])],
+            [*np.sort((places - half)[within]), line_box.length],
+        )
+        # What is left beyond a cut near the box's end is only its margin.
+        least = min(line_box.height, 0.999 * float(np.max(np.subtract(stops, starts))))
+        spans = [
+            (a, b) for a, b in zip(starts, stops, strict=True) if b - a > max(least, 0.25 * line_box.height)
+        ]
+        trimmed += [line_box.part(float(a), float(b)) for a, b in spans]
     return trimmed

@@ -30,7 +30,7 @@ def unstacked(
 
 def _are_better(cells: Sequence[Reading], whole: Reading) -> bool:
     sure = np.mean([cell.confidence > _SURE for cell in cells])
-    return bool(sure >= 0.5 and sum(cell.evidence for cell in cells) > 0.6 * whole.evidence)
+    return bool(sure >= 0.5 and sum(cell.evidence for cell in cells) >= 0.6 * whole.evidence)
 
 
 def _rows(pixels: Pixels, reading: Reading, letter: float) -> list[LineBox]:

@@ -30,7 +30,8 @@ class _Probe:
     line: int
     index: int
     position: float
-    crops: tuple[Crop, Crop]
+    intact: Crop
+    plain: Crop
 
 
 def with_omissions(pixels: Pixels, readings: Sequence[Reading], inference: Inference) -> list[Reading]:
@@ -50,27 +51,35 @@ def with_omissions(pixels: Pixels, readings: Sequence[Reading], inference: Infer
             if spare > _CERTAIN and letters.sum() >= 3:
                 result[line] = replace(result[line], omissions=result[line].omissions + 1)
             elif crops := _with_and_without_accents(marks, letters, start, end):
-                probes.append(_Probe(line, index, (start + end) / 2, crops))
+                probes.append(_Probe(line, index, (start + end) / 2, *crops))
     # From the end, so that a letter put in moves no place that is still to come.
     probes.reverse()
     for first in range(0, len(probes), _PROBES_AT_ONCE):
         batch = probes[first : first + _PROBES_AT_ONCE]
-        boxes = [readings[probe.line].line_box for probe in batch for _ in probe.crops]
-        again = iter(read_crops(boxes, [[crop] for probe in batch for crop in probe.crops], inference))
-        gains = [[_gained(readings[p.line].text, p.index, next(again)) for _ in p.crops] for p in batch]
-        if not any(map(any, gains)):
+        gains = zip(batch, _gains(batch, [probe.plain for probe in batch], readings, inference), strict=True)
+        found = [(probe, gain) for probe, gain in gains if gain]
+        if not found:
             break
-        for probe, (as_it_is, plain) in zip(batch, gains, strict=True):
-            if gain := as_it_is or plain:
-                index, letters_gained = gain
-                confidence = _SURE if as_it_is else _GUESS
-                reading = result[probe.line].spliced(index, index, letters_gained, confidence, probe.position)
-                positions, omissions = (
-                    np.maximum.accumulate(reading.positions),
-                    reading.omissions + (not as_it_is),
-                )
-                result[probe.line] = replace(reading, positions=positions, omissions=omissions)
+        # A letter that shows with its surroundings intact was only squeezed out.
+        batch = [probe for probe, _ in found]
+        controls = _gains(batch, [probe.intact for probe in batch], readings, inference)
+        for (probe, gain), control in zip(found, controls, strict=True):
+            index, gained = control or gain
+            reading = result[probe.line].spliced(
+                index, index, gained, _SURE if control else _GUESS, probe.position
+            )
+            positions, omissions = np.maximum.accumulate(reading.positions), reading.omissions + (not control)
+            result[probe.line] = replace(reading, positions=positions, omissions=omissions)
     return result
+
+
+def _gains(
+    probes: Sequence[_Probe], crops: Sequence[Crop], readings: Sequence[Reading], inference: Inference
+) -> list[tuple[int, str] | None]:
+    again = read_crops([readings[p.line].line_box for p in probes], [[crop] for crop in crops], inference)
+    return [
+        _gained(readings[p.line].text, p.index, reading) for p, reading in zip(probes, again, strict=True)
+    ]
 
 
 @cache

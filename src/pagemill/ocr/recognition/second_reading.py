@@ -15,7 +15,7 @@ from pagemill.ocr.recognition.decoding import Reading, read_crops
 
 # Below the first, a line is more likely show-through or another script than worn.
 _LEGIBLE, _SURE = 0.75, 0.975
-_TRIAL, _GAIN = 6, 1.02
+_TRIAL, _GAIN = 4, 1.02
 # Of a box's height, at its top and bottom, where close-set lines reach in.
 _RIM = 0.08
 _BLUR = 1.0

@@ -122,18 +122,23 @@ def _channels(pieces: Pieces, region: Indices) -> Iterator[_Channel]:
     places = np.unique(edges) * step
     places = places[(places >= right.min()) & (places <= left.max())]
     y = pieces.y[region]
-    # Text flows around an inset, so it stands beside it and not only above or below.
-    apart = (right[:, None] < left) | (left[:, None] > right)
-    beside = (np.abs(y[:, None] - y) < 1.8 * pieces.unit) & prose & apart
+    near = (np.abs(y[:, None] - y) < 1.8 * pieces.unit) & prose
+    # Text flows around an inset. It stands close above and below a line that a stain has run across a gutter.
+    neighbours = [
+        near & where
+        for where in ((right[:, None] < left) | (left[:, None] > right), y[:, None] > y, y[:, None] < y)
+    ]
     rules, dividing = pieces.rules, _dividing_rules(pieces, region)
     weights = np.where(weighty, 1.0, np.where(wordy, 0.4, 0.2)) + is_display
     seen = set()
     for x in places.tolist():
         before, after = right <= x, left >= x
         across = ~(before | after)
-        crossing = beside[across]
         inset = np.zeros_like(across)
-        inset[across] = (crossing & before).any(axis=1) & (crossing & after).any(axis=1)
+        beside, above, below = (
+            (n[across] & before).any(axis=1) & (n[across] & after).any(axis=1) for n in neighbours
+        )
+        inset[across] = beside | (above & below)
         barring = dividing[
             (rules.left[dividing] < x - 2 * pieces.unit) & (rules.right[dividing] > x + 2 * pieces.unit)
         ]

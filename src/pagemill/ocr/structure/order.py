@@ -87,7 +87,15 @@ def _conflicts(blocks: Sequence[Sequence[_Row]]) -> int:
     """How often the text contradicts its order: columns read across, broken words that lead nowhere."""
     across = sum(row.joins_prose for block in blocks for row in block)
     texts = [(block[-1].line.text, following[0].line.text) for block, following in pairwise(blocks)]
+    # A lone line that reaches from one column into the next was taken out of both.
+    if any(len(block) == 1 and _straddles(block[0], before) for before, block in pairwise(blocks)):
+        return _MOST_CONFLICTS
     return across + sum(_BROKEN_WORD.search(end) is not None and start[:1].isupper() for end, start in texts)
+
+
+def _straddles(row: _Row, column: Sequence[_Row]) -> bool:
+    margin, reach = min(other.left for other in column), 3 * row.height
+    return row.y < column[-1].y - reach and row.left < margin - reach and row.right > margin + reach
 
 
 def rotation_of(lines: Sequence[Line]) -> int:

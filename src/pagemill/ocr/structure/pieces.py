@@ -53,14 +53,20 @@ class Pieces:
     def extents(self, members: Indices) -> tuple[Floats, Floats]:
         """Left and right ends. The words of a headline count as one, lest a gutter slip between them."""
         left, right = self.left[members], self.right[members]
-        large = np.flatnonzero(self.height[members] > 1.3 * self.unit)
+        large = np.flatnonzero(self.height[members] > 1.4 * self.unit)
         heights = self.height[members[large]]
         gaps = left[large] - right[large, None]
         joined = self.level(members[large], members[large], 0.3) & (gaps > -heights) & (gaps < 1.3 * heights)
         for first, second in large[np.argwhere(joined)].tolist():
-            if not self.are_ruled_apart(members[first], members[second]):
+            if self._are_one_headline(members[first], members[second]):
                 right[first], left[second] = max(right[first], right[second]), min(left[first], left[second])
         return left, right
+
+    def _are_one_headline(self, first: int, second: int) -> bool:
+        # Capitals show their size. Words in lower case differ by their descenders.
+        small, large = sorted((self.height[first], self.height[second]))
+        differ = self.texts[first].isupper() and self.texts[second].isupper() and large > 1.12 * small
+        return not differ and not self.are_ruled_apart(first, second)
 
     def are_ruled_apart(self, first: int, second: int) -> bool:
         """Whether an upright rule stands between a piece and one to its right."""
