@@ -50,9 +50,9 @@ class Word:
 class Line:
     """One printed line.
 
-    `quad` runs clockwise from the top left corner of the text as it is read. `block` and
-    `paragraph` count from 0 across the page, in reading order. `id` is unique on its page, and
-    `script` is an ISO 15924 code.
+    `quad` runs clockwise from the top left corner of the text as it is read. A curled line's joins its ends,
+    and an arc's is the box around it. `block` and `paragraph` count from 0 across the page, in reading order.
+    `id` is unique on its page, and `script` is an ISO 15924 code.
     """
 
     text: str

@@ -10,6 +10,9 @@ export const FLAGS = {
   ink_without_text: "There is ink that gave no text",
   uncertain_rotation: "The page may be turned",
   unsupported_script: "The script may be one that the models cannot read",
+  uncertain_order: "The reading order is unsure",
+  unsupported_characters: "Some letters gave no character",
+  mirrored: "The scan is mirrored, and was read flipped",
 };
 
 export const formatChoice = () => choice(FORMATS, { "aria-label": "Format" });
