@@ -32,6 +32,17 @@ def test_raised_figures_and_fractions_are_as_printed(read, line):
     assert (page.lines[0].text, page.flags) == (line, ())
 
 
+def test_a_fraction_with_a_level_bar_keeps_its_value(read):
+    sheet = (
+        Sheet(700, 110)
+        .write(30, 70, "Boards of 14", 36, anchor="ls")
+        .write(300, 70, "inches wide", 36, anchor="ls")
+    )
+    sheet.write(275, 53, "5", 22, anchor="ms").write(275, 79, "8", 22, anchor="ms")
+    sheet.draw.line((265, 57, 285, 57), 0, 2)
+    assert read(sheet.page()).text == "Boards of 14⅝ inches wide"
+
+
 def test_letter_spaced_words_are_words_and_column_heads_are_not(read):
     sheet = Sheet(900, 260).write(30, 140, "A   B   C   D   E", 28).write(30, 200, "il y a de la place", 28)
     for y, text in ((20, "PUBLIC NOTICE"), (80, "Meyer of Lisbon")):
@@ -46,7 +57,7 @@ def test_letter_spaced_words_are_words_and_column_heads_are_not(read):
 def test_dot_leaders_harm_no_title(read):
     entries = [
         ("The Flood of 1911", "12", "."),
-        ("Trade in Salt", "140", ". "),
+        ("Trade in Salt, etc.", "140", ". "),
         ("Wait... and See", "207", "."),
     ]
     sheet = Sheet(1100, 200)
@@ -78,7 +89,12 @@ def test_a_short_inverted_label_is_read_like_the_line_beside_it(read):
 
 
 @pytest.mark.parametrize(
-    "line", ["The clerk was Trần Thị Lộc of the port.", "It was sent by Жуков Дмитрий to the board."]
+    "line",
+    [
+        "The clerk was Trần Thị Lộc of the port.",
+        "Seen by Văn Lộc",
+        "It was sent by Жуков Дмитрий to the board.",
+    ],
 )
 def test_letters_outside_the_alphabet_are_flagged(read, line):
     assert "unsupported_characters" in read(Sheet(900, 200).write(30, 20, [*BODY, line], 36).page()).flags

@@ -61,7 +61,7 @@ def test_what_stands_below_a_rule_across_the_columns_follows_them_all(read, rule
 def test_columns_of_short_sentences_are_not_rows(read, turn):
     columns = [
         ["The ferry left.", "Rain fell all day.", "Nobody came."],
-        ["Prices rose again.", "Coal is scarce.", "Bread is dear."],
+        ["Prices are up.", "Coal is scarce.", "Bread is dear."],
         ["The choir sang.", "A bell was cast.", "The hall is open."],
     ]
     sheet = Sheet(900, 260).write(450, 20, "News from the whole county", 44, anchor="ma")

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.engine.inference import Inference, Pixels
-from pagemill.ocr.recognition.crops import Crop, crop_of
+from pagemill.ocr.geometry import LineBox
+from pagemill.ocr.recognition.crops import Crop, crop_of, ink_mask, natural, runs_of
 from pagemill.ocr.recognition.decoding import Reading, read_crops
 from pagemill.ocr.recognition.marks import LineMarks
 from pagemill.ocr.scripts import mostly_cjk
@@ -41,7 +42,7 @@ def with_figures(pixels: Pixels, readings: Sequence[Reading], inference: Inferen
         figure
         for index, reading in enumerate(readings)
         if _FIGURE.search(reading.text) and not reading.line_box.is_steep and not mostly_cjk(reading.text)
-        for figure in _find(index, reading, LineMarks(pixels, reading))
+        for figure in _find(index, reading, pixels)
     ]
     crops = [[part] for figure in figures for part in figure.parts]
     boxes = [readings[figure.line].line_box for figure in figures for _ in figure.parts]
@@ -52,7 +53,8 @@ def with_figures(pixels: Pixels, readings: Sequence[Reading], inference: Inferen
     return result
 
 
-def _find(line: int, reading: Reading, marks: LineMarks) -> Iterator[_Figure]:
+def _find(line: int, reading: Reading, pixels: Pixels) -> Iterator[_Figure]:
+    marks = LineMarks(pixels, reading)
     size = marks.size
     free = np.ones(len(marks.x), np.bool_)
 
@@ -79,6 +81,11 @@ def _find(line: int, reading: Reading, marks: LineMarks) -> Iterator[_Figure]:
         if is_near and (halves := _halves(marks.mask_of(group))):
             free[group] = False
             yield figure(group, *halves)
+    bars = (marks.height < 0.2 * size) & (marks.width > 0.4 * size) & (marks.width < 1.6 * size)
+    for bar in np.flatnonzero(bars & free).tolist():
+        if halves := _around_bar(pixels, reading.line_box, marks, bar):
+            free[(marks.x > marks.left[bar]) & (marks.x < marks.right[bar])] = False
+            yield figure(np.array([bar]), *halves)
     small = (marks.height > 0.42 * size) & (marks.height < 0.8 * size) & (marks.width < 3 * marks.height)
     high = np.flatnonzero(free & small & (marks.bottom < np.median(marks.bottom) - 0.15 * size))
     high = np.array([i for i in high if marks.bottom[i] < marks.baseline(marks.x[i]) - 0.26 * size], np.intp)
@@ -119,6 +126,24 @@ def _halves(mask: Pixels) -> tuple[Pixels, Pixels] | None:
         min(upper, lower) > 0.4 * height and max(upper, lower) < 0.75 * height and top > 0.25 * height
     )
     return halves if is_fraction else None
+
+
+def _around_bar(pixels: Pixels, box: LineBox, marks: LineMarks, bar: int) -> tuple[Pixels, Pixels] | None:
+    """What stands close above and below a short level bar. It may reach out of the line's box."""
+    columns, top, bottom = slice(marks.left[bar], marks.right[bar]), marks.top[bar], marks.bottom[bar]
+    rows = marks.mask[:, columns].max(axis=1)
+    if box.spine or min(rows[:top].sum(), rows[bottom:].sum()) < 0.3 * marks.size:
+        return None
+    around = box.part(columns.start * marks.scale, columns.stop * marks.scale)
+    middle, reach = (top + bottom) / 2 * marks.scale, 1.1 * marks.size * marks.scale
+    mask = ink_mask(natural(pixels, around.rows(middle - reach, middle + reach)))
+    runs = runs_of(mask.max(axis=1))
+    index = int(np.abs(runs.mean(axis=1) - len(mask) / 2).argmin())
+    if not 0 < index < len(runs) - 1 or np.diff(runs.ravel())[
+        [2 * index - 1, 2 * index + 1]
+    ].max() > 0.15 * len(mask):
+        return None
+    return mask[slice(*runs[index - 1])], mask[slice(*runs[index + 1])]
 
 
 def _enlarged(mask: Pixels) -> Crop:

@@ -54,6 +54,10 @@ def _ends(pixels: Pixels, reading: Reading) -> list[LineBox] | None:
     leaders = leaders[leaders[:, 1] - leaders[:, 0] >= _FEWEST_DOTS]
     if not len(leaders):
         return None
+    # The stop of an abbreviation is closer to its word than to the first dot.
+    first = leaders[:, 0]
+    before, after = (marks[first + step, 0] - marks[first + step - 1, 1] for step in (0, 1))
+    leaders[:, 0] += (first > 0) & (before < 0.6 * after)
     edges = (
         np.concatenate(([0], (marks + np.array((-1, 1))).ravel(), [len(weights)])) * box.length / len(weights)
     )

@@ -19,7 +19,7 @@ class LineMarks:
         _, self._labels, stats, _ = cv2.connectedComponentsWithStatsWithAlgorithm(
             mask, 8, cv2.CV_16U, cv2.CCL_BBDT
         )
-        self._mask = mask
+        self.mask = mask
         top, bottom = stats[:, 1], stats[:, 1] + stats[:, 3]
         # What reaches in from the lines above and below is not this line's.
         own = (stats[:, 4] >= 4) & ((top > 0) | (bottom > 0.45 * LINE_HEIGHT))
@@ -48,7 +48,7 @@ class LineMarks:
     def drawn(self, chosen: NDArray[np.intp], left: int, right: int) -> Pixels:
         """Some columns of the image, with only the chosen marks."""
         columns = slice(max(left, 0), right)
-        image, mask = self.image[:, columns], self._mask[:, columns]
+        image, mask = self.image[:, columns], self.mask[:, columns]
         kept = np.isin(self._labels[:, columns], self._numbers[chosen]).view(np.uint8)
         others = cv2.dilate(mask - kept, np.ones((3, 3), np.uint8)) > kept
-        return np.asarray(np.where(others, paper_of(self.image, self._mask), image), np.uint8)
+        return np.asarray(np.where(others, paper_of(self.image, self.mask), image), np.uint8)

@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cache
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
-from pagemill.ocr.recognition.crops import Crop, crop_of, ink_mask
+from pagemill.ocr.recognition.crops import Crop, crop_of, ink_mask, runs_of
 from pagemill.ocr.recognition.decoding import Reading, read_crops
 from pagemill.ocr.recognition.marks import LineMarks
 from pagemill.ocr.scripts import count_cjk, mixes_greek_and_latin
@@ -20,16 +22,17 @@ from pagemill.ocr.scripts import count_cjk, mixes_greek_and_latin
 # In average letters: ink to spare between two characters that is worth a look, and that settles it.
 _SUSPECT, _CERTAIN = 0.5, 2.2
 _PROBES_AT_ONCE = 8
+_ACCENTED = re.compile("[À-ɏ]")
 _SURE, _GUESS = 0.8, 0.5
 
 
 @dataclass(frozen=True)
 class _Probe:
-    """The gap before character `index` of a line, drawn as it is and without its accents."""
+    """The word from `start` to `end` in a line's text, drawn as it is and without its accents."""
 
     line: int
-    index: int
-    position: float
+    start: int
+    end: int
     intact: Crop
     plain: Crop
 
@@ -39,19 +42,23 @@ def with_omissions(pixels: Pixels, readings: Sequence[Reading], inference: Infer
     result = list(readings)
     probes: list[_Probe] = []
     for line, reading in enumerate(readings):
-        if mixes_greek_and_latin(reading.text):
-            result[line] = replace(reading, omissions=reading.omissions + 1)
-        gaps = list(_suspect_gaps(reading))
-        if not gaps:
+        if (
+            reading.line_box.is_steep
+            or reading.has_all_spaces
+            or reading.confidence < 0.8
+            or count_cjk(reading.text)
+        ):
             continue
-        marks = LineMarks(pixels, reading)
-        for index, start, end, spare in gaps:
-            between = (marks.x > start / marks.scale) & (marks.x < end / marks.scale)
-            letters = between & (marks.height > 0.55 * marks.size) & (marks.width < 3 * marks.size)
-            if spare > _CERTAIN and letters.sum() >= 3:
-                result[line] = replace(result[line], omissions=result[line].omissions + 1)
-            elif crops := _with_and_without_accents(marks, letters, start, end):
-                probes.append(_Probe(line, index, (start + end) / 2, *crops))
+        gaps, omissions = list(_suspect_gaps(reading)), int(mixes_greek_and_latin(reading.text))
+        if gaps or _ACCENTED.search(reading.text):
+            marks = LineMarks(pixels, reading)
+            places = marks.x[_letters(marks)] * marks.scale
+            omissions += sum(
+                spare > _CERTAIN and ((places > a) & (places < b)).sum() >= 3 for a, b, spare in gaps
+            )
+            probes += _suspect_words(line, reading, marks, [(a + b) / 2 for a, b, _ in gaps])
+        if omissions:
+            result[line] = replace(reading, omissions=reading.omissions + omissions)
     # From the end, so that a letter put in moves no place that is still to come.
     probes.reverse()
     for first in range(0, len(probes), _PROBES_AT_ONCE):
@@ -64,22 +71,33 @@ def with_omissions(pixels: Pixels, readings: Sequence[Reading], inference: Infer
         batch = [probe for probe, _ in found]
         controls = _gains(batch, [probe.intact for probe in batch], readings, inference)
         for (probe, gain), control in zip(found, controls, strict=True):
-            index, gained = control or gain
-            reading = result[probe.line].spliced(
-                index, index, gained, _SURE if control else _GUESS, probe.position
-            )
-            positions, omissions = np.maximum.accumulate(reading.positions), reading.omissions + (not control)
-            result[probe.line] = replace(reading, positions=positions, omissions=omissions)
+            reading = replace(result[probe.line], omissions=result[probe.line].omissions + (not control))
+            for index, letters in reversed(control or gain):
+                position = float(reading.positions[min(index, probe.end - 1)])
+                reading = reading.spliced(index, index, letters, _SURE if control else _GUESS, position)
+            result[probe.line] = reading
     return result
 
 
 def _gains(
     probes: Sequence[_Probe], crops: Sequence[Crop], readings: Sequence[Reading], inference: Inference
-) -> list[tuple[int, str] | None]:
+) -> list[list[tuple[int, str]]]:
+    """For each probe, the letters that its crop gives beyond the word as it was read, and their places."""
     again = read_crops([readings[p.line].line_box for p in probes], [[crop] for crop in crops], inference)
-    return [
-        _gained(readings[p.line].text, p.index, reading) for p, reading in zip(probes, again, strict=True)
-    ]
+    gains = []
+    for probe, reading in zip(probes, again, strict=True):
+        word, text = (
+            _bare(readings[probe.line].text[probe.start : probe.end]),
+            _bare(reading.text).replace(" ", ""),
+        )
+        changes = [
+            change for change in SequenceMatcher(None, word, text).get_opcodes() if change[0] != "equal"
+        ]
+        is_sure = reading.confidence > _SURE and all(
+            kind == "insert" and text[a:b].isalpha() for kind, _, _, a, b in changes
+        )
+        gains.append([(probe.start + index, text[a:b]) for _, index, _, a, b in changes if is_sure])
+    return gains
 
 
 @cache
@@ -93,17 +111,11 @@ def _width(character: str) -> float:
     return 0.75 if plain in "frt1-" else 1.3 if plain.isupper() else 1.0
 
 
-def _suspect_gaps(reading: Reading) -> Iterator[tuple[int, float, float, float]]:
-    """For each gap with ink to spare: the next character, its two ends, and the letters that would fit."""
+def _suspect_gaps(reading: Reading) -> Iterator[tuple[float, float, float]]:
+    """For each gap between characters that has ink to spare: its two ends, and the letters that would fit."""
     box, crops = reading.line_box, reading.crops
     printed = np.flatnonzero(reading.printed)
-    if (
-        len(printed) < 8
-        or box.is_steep
-        or reading.has_all_spaces
-        or reading.confidence < 0.8
-        or count_cjk(reading.text)
-    ):
+    if len(printed) < 8:
         return
     mask = ink_mask(np.hstack([crop.image for crop in crops]))
     inked = np.cumsum(mask[LINE_HEIGHT // 3 : LINE_HEIGHT * 2 // 3].any(axis=0))
@@ -116,14 +128,8 @@ def _suspect_gaps(reading: Reading) -> Iterator[tuple[int, float, float, float]]
     expected = (widths[:-1] + widths[1:]) / 2
     spare = found / max(float(np.sort(found / expected)[len(found) // 2]), 1) - expected
     for gap in np.flatnonzero(spare > _SUSPECT).tolist():
-        if spare[gap] <= _CERTAIN and not _has_small_mark(mask[:, columns[gap] : columns[gap + 1]]):
-            continue
-        yield (
-            int(printed[gap]) if gap < len(printed) else len(reading.text),
-            places[gap],
-            places[gap + 1],
-            spare[gap],
-        )
+        if spare[gap] > _CERTAIN or _has_small_mark(mask[:, columns[gap] : columns[gap + 1]]):
+            yield places[gap], places[gap + 1], spare[gap]
 
 
 def _has_small_mark(mask: Pixels) -> bool:
@@ -133,36 +139,36 @@ def _has_small_mark(mask: Pixels) -> bool:
     )
 
 
-def _with_and_without_accents(
-    marks: LineMarks, letters: NDArray[np.bool_], start: float, end: float
-) -> tuple[Crop, Crop] | None:
+def _letters(marks: LineMarks) -> NDArray[np.bool_]:
+    return np.asarray((marks.height > 0.55 * marks.size) & (marks.width < 3 * marks.size))
+
+
+def _suspect_words(line: int, reading: Reading, marks: LineMarks, gaps: Sequence[float]) -> Iterator[_Probe]:
+    """The words with accents that have more letters in ink than in text, or a gap with ink to spare."""
+    letters = _letters(marks)
     small = (marks.height < 0.5 * marks.size) & (marks.area > 0.012 * marks.size**2)
-    over = (marks.x[:, None] > marks.left[letters]) & (marks.x[:, None] < marks.right[letters])
+    over = (marks.x[:, None] > marks.left[letters] - 1) & (marks.x[:, None] < marks.right[letters] + 1)
     clear = (marks.bottom[:, None] <= marks.top[letters]) | (marks.top[:, None] >= marks.bottom[letters])
     accents = small & (over & clear).any(axis=1)
-    # The dot of an i that was read is no sign of anything.
-    middle, slack = (start + end) / 2 / marks.scale, (end - start) / 2 / marks.scale - 0.3 * marks.size
-    if not (accents & (np.abs(marks.x - middle) < slack)).any():
-        return None
-    left, right = max(0, int(start / marks.scale) - 2 * LINE_HEIGHT), int(end / marks.scale) + 2 * LINE_HEIGHT
-    return crop_of(marks.image[:, left:right], 1), crop_of(
-        marks.drawn(np.flatnonzero(~accents), left, right), 1
-    )
-
-
-def _gained(text: str, index: int, plain: Reading) -> tuple[int, str] | None:
-    """Where the plain reading has letters more than `text` has before `index`, and which."""
-    start = len(text[:index].rstrip())
-    before, gap, after = (
-        _bare(part) for part in (text[max(0, start - 2) : start], text[start:index], text[index : index + 2])
-    )
-    pattern = f"{re.escape(before)}({gap and ' ?'})([A-Za-z]{{1,2}}){gap and ' ?'}{re.escape(after)}"
-    read = _bare(plain.text)
-    match = re.search(pattern, read)
-    if not match or before + gap + after in read or plain.confidences[slice(*match.span(2))].min() < _SURE:
-        return None
-    return index if match[1] else start, plain.text[slice(*match.span(2))]
+    words = [match.span() for match in re.finditer(r"\S+", reading.text)]
+    blanks = runs_of(marks.mask[LINE_HEIGHT // 3 : LINE_HEIGHT * 2 // 3].max(axis=0) == 0)
+    middles, borders = blanks.mean(axis=1), [0.0]
+    for (_, end), (start, _) in pairwise(words):
+        widths = np.diff(blanks)[:, 0] * (
+            (middles > marks.columns[end - 1]) & (middles < marks.columns[start])
+        )
+        borders.append(float(middles[widths.argmax()] if widths.any() else marks.columns[end]))
+    for (start, end), (left, right) in zip(words, pairwise([*borders, marks.image.shape[1]]), strict=True):
+        own, word = (marks.x > left) & (marks.x < right), reading.text[start:end]
+        has_surplus = (own & letters).sum() > len(word) or any(
+            left < gap / marks.scale < right for gap in gaps
+        )
+        # The dot of an i that was read is no sign of anything.
+        if has_surplus and word[0].isalpha() and (own & accents).sum() > word.count("i") + word.count("j"):
+            intact = marks.image[:, int(left) : int(right)]
+            plain = marks.drawn(np.flatnonzero(~accents), int(left), int(right))
+            yield _Probe(line, start, end, crop_of(intact, 1), crop_of(plain, 1))
 
 
 def _bare(text: str) -> str:
-    return "".join(unicodedata.normalize("NFD", character)[0] for character in text)
+    return "".join(unicodedata.normalize("NFD", character)[0] for character in text).replace("ı", "i")

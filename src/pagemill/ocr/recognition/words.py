@@ -191,9 +191,11 @@ def _parted(
     space = max(1.1 * known[len(known) // 2], _LEAST_SPACE) if known else 1.4 * _LEAST_SPACE
     if len(others) > 2:
         space = max(space, 2.5 * others[len(others) // 2])
+    # A narrow letter may be placed on the wrong side of the blank that a space beside it stands for.
+    unmet = np.pad(spaced & (blanks < space / 2), 1)
     cuts = [
         index
-        for index in letters[1:][~spaced & (blanks >= space)].tolist()
+        for index in letters[1:][~spaced & (blanks >= space) & ~unmet[:-2] & ~unmet[2:]].tolist()
         if text[index].isalnum()
         and text[index - 1] not in _CLINGING
         and not count_cjk(text[index - 1 : index + 1])

@@ -15,8 +15,8 @@ Mask = NDArray[np.bool_]
 _PROSE_LENGTH = 16
 # How an index entry begins, however many page numbers follow.
 _ENTRY = re.compile(r"[^\W\d_]{4}")
-# Two words or more, of which the last is too long for an abbreviation.
-_SENTENCE = re.compile(r"\W?[^\W\d_].* [^\W\d_]{3,}[.!?]\W?")
+# Two words or more, of which the last is unlike an abbreviation.
+_SENTENCE = re.compile(r"\W?[^\W\d_].* (?:[^\W\d_]{3,}|[a-z]{2})[.!?]\W?")
 
 
 class Rules:
