@@ -57,10 +57,10 @@ def test_results_from_before_provenance_was_stored_get_that_of_their_time(settin
 @pytest.mark.parametrize(
     ("profile", "key"),
     [
-        ("fast", "29985db621b353dcdb423f25fa331072073af3b948a28927af97f24355c7d530"),
-        ("standard", "94d2e996c86be8ab8411c66b6dd7d397f82049469dfb94321efe715c89915190"),
-        ("accurate", "c0bfa1b498825abca4886561875624243d0cf18fa2e8cd4f19cd8edc4a937e18"),
-        ("medium", "0c92af8b1f6ae54df8d368aa0c381f6bd7ad11cb098a48a1ef1b0e07da273e20"),
+        ("fast", "d20a99c268fc9cfcecc8e91e9863dd0389d686a8c420047c05370f3f3fbd8eb0"),
+        ("standard", "6045588562adfdb82f4991b0ff9d76c9c35b463fcd1befc1df72315b0f385908"),
+        ("accurate", "fd6d4ba57a8999a0be097f6bf81c72aa5f533a8526b0ba150f3cfca45bac6805"),
+        ("medium", "fcbad0a416fd4d1c6b9ef7cec523cecb2cad9de16d2ba3b16cb2991f1ba5ac1f"),
     ],
 )
 def test_the_bytes_of_the_result_key(profile, key):

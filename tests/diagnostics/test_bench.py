@@ -12,6 +12,7 @@ from pagemill.settings import Settings
 from tests.support.system import write_scan
 
 
+@pytest.mark.slow
 def test_bench_reads_a_sample_forecasts_the_rest_and_leaves_the_home_alone(make_system):
     system = make_system()
     write_scan(system.inbox / "book.tif", *["Quiet harbour"] * 9)
@@ -34,6 +35,7 @@ def test_bench_reads_a_sample_forecasts_the_rest_and_leaves_the_home_alone(make_
     assert not (system.folder / "home").exists()
 
 
+@pytest.mark.slow
 def test_the_scoreboard_counts_twins_and_owns_up_to_a_bad_file(make_system):
     system = make_system(lanes=1)
     for twin in ("a", "b"):

@@ -15,6 +15,7 @@ LINE = Line("The survey party", 1, ((130, 160), (400, 160), (400, 200), (130, 20
 PAGES = ("letter", "columns", "ledger")
 
 
+@pytest.mark.slow
 def test_the_real_models_on_the_processor_pass_all_but_a_strict_placement(make_system):
     system = make_system(provider="faulty")
     system.cli("qualify", "--strict", "--starts", 1, "--runs", 1, "--cycles", 2, code=1)

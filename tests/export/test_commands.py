@@ -82,6 +82,7 @@ def test_an_attachment_that_is_not_read_is_named_wherever_results_go(system, tmp
         assert "warnings" not in json.loads((folder / "locked.json").read_bytes())
 
 
+@pytest.mark.slow
 def test_a_format_that_cannot_be_made_leaves_the_others(system, tmp_path):
     done = export(system, tmp_path, "-f", "txt,pdfa", code=1)
     assert "locked.pdf: no pdfa output: password_required" in done.stderr

@@ -197,6 +197,7 @@ def test_pdfa_says_why_not(tmp_path):
         made.export("pdfa", source, [Page(1, "native")])
 
 
+@pytest.mark.slow
 def test_pdfa_asks_verapdf_about_what_it_cannot_check_itself(tmp_path, monkeypatch):
     image, page = drawn()
     pdf = pikepdf.new()

@@ -149,6 +149,7 @@ def test_failed_and_unread_pages_stay_in_place(tmp_path):
     assert warnings == ["An empty page stands for each picture that could not be read: 2."]
 
 
+@pytest.mark.slow
 def test_verapdf_accepts_every_kind_as_pdfa(tmp_path):
     warnings = []
     paths = [to_pdf(saved(tmp_path, name), read(), "pdfa", warnings=warnings) for name in KEPT | LOSSLESS]

@@ -45,11 +45,12 @@ def two_articles(rule):
 RULES = {
     "double": lambda draw: [draw.line((20, y, 680, y), 0, w) for y, w in ((188, 4), (196, 1))],
     "broken": lambda draw: [draw.line((x, 192, x + 118, 192), 0, 2) for x in range(20, 660, 132)],
+    "by column": lambda draw: [draw.line((x, 192, x + 300, 192), 0, 3) for x in (20, 384)],
     "wavy": lambda draw: draw.line([(x, 192 + 3 * np.sin(x / 4)) for x in range(20, 680)], 0, 2),
 }
 
 
-@pytest.mark.parametrize(("rule", "turn"), [("double", 0), ("broken", 2), ("wavy", 180)])
+@pytest.mark.parametrize(("rule", "turn"), [("double", 0), ("broken", 2), ("by column", 0), ("wavy", 180)])
 def test_what_stands_below_a_rule_across_the_columns_follows_them_all(read, rule, turn):
     sheet, text = two_articles(RULES[rule])
     page = read(sheet.page(turn), "fast")

@@ -127,6 +127,7 @@ def stack(tmp_path_factory, postgres_server, model_dir):
         yield stack
 
 
+@pytest.mark.slow
 def test_a_job_is_read(stack):
     assert "Letters from the harbour" in (stack.folder / "out" / "a.txt").read_text()
 

@@ -193,6 +193,7 @@ def test_a_client_is_told_of_a_wrong_key_or_file_and_outlasts_a_restart(system, 
     ("needs", "command"),
     [("curl jq", "sh curl.sh"), ("node", "node submit.mjs"), ("dotnet", "dotnet run Submit.cs --")],
 )
+@pytest.mark.slow
 def test_the_http_examples(system, client, tmp_path, needs, command):
     for program in needs.split():
         require(shutil.which(program), program)
@@ -217,6 +218,7 @@ def test_the_redis_cli_example(system):
     assert (system.out / "cli" / "a.txt").exists()
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(system, tmp_path):
     """A short run. benchmarks/api_fuzz.py makes a long one."""
     from benchmarks.api_fuzz import fuzz

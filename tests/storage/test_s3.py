@@ -61,6 +61,7 @@ def line(name):
     return {"schema": 1, "location": f"/in/{name}", "path": name, "name": name, "outputs": []}
 
 
+@pytest.mark.slow
 def test_a_listing_of_over_1000_keys_is_whole(server, top, remote):
     names = [f"{number:04} é+%[*].pdf" for number in range(1010)]
     with ThreadPoolExecutor(8) as pool:
@@ -205,6 +206,7 @@ def test_two_exporters_lose_no_line_and_share_no_name(server, top, remote, local
     assert len(texts) == len(mill.lines(top, remote)) == 16
 
 
+@pytest.mark.slow
 def test_an_ingest_entry_needs_no_shared_disk(server, top, remote, make_system, tmp_path):
     system = make_system(lanes=1, **server.values)
     entry = f'source = "{top}/in"\noutput = "{top}/out"\nmove_to = "{top}/done"\npoll_seconds = 0.3\n'

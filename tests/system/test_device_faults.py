@@ -40,6 +40,7 @@ def test_each_kind_is_recorded_and_costs_the_pages_nothing(fleet, new_events):
     wait_for(lambda: new_events() == [*kinds[:3], "quarantined", "recovered", *kinds[3:]], "the events")
 
 
+@pytest.mark.slow
 def test_a_dead_device_is_quarantined_and_probed_until_it_works(fleet, new_events):
     fleet.write_scans(files=2)
     fleet.steer("fault", "wrong_output")
@@ -56,6 +57,7 @@ def test_a_dead_device_is_quarantined_and_probed_until_it_works(fleet, new_event
     assert providers_used(fleet) == {"standin"}
 
 
+@pytest.mark.slow
 def test_a_poison_page_takes_the_blame_and_its_batch_mates_finish(fleet, new_events):
     fleet.write_scans(files=3)
     write_poison(fleet, "1-poison")
@@ -68,6 +70,7 @@ def test_a_poison_page_takes_the_blame_and_its_batch_mates_finish(fleet, new_eve
     assert new_events().count("cleared") == 3 and "quarantined" not in new_events()
 
 
+@pytest.mark.slow
 def test_a_device_that_passes_its_check_but_fails_every_page_is_to_blame(fleet, new_events):
     fleet.write_scans()
     fleet.steer("page_fault", "lost")

@@ -19,6 +19,7 @@ def finished_whole(fleet, job):
 
 
 @pytest.mark.parametrize("role", ["worker", "coordinator"])
+@pytest.mark.slow
 def test_a_killed_role_leaves_no_child_and_its_successor_ends_the_job(fleet, role):
     job = fleet.begin_slowly()
     victim = getattr(fleet, role)
@@ -55,6 +56,7 @@ def test_a_frozen_worker_wakes_to_find_its_pages_taken(fleet):
     assert charged_attempts(fleet, job) == []
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_the_pages_in_flight(fleet):
     job = fleet.begin_slowly()
     fleet.worker.terminate()
@@ -67,6 +69,7 @@ def test_sigterm_finishes_the_pages_in_flight(fleet):
     finished_whole(fleet, job)
 
 
+@pytest.mark.slow
 def test_two_coordinators_whose_clocks_differ_do_each_thing_once(fleet, monkeypatch):
     monkeypatch.setitem(fleet.extra_env, "CLOCK_SKEW", "86400")
     second = fleet.start("coordinator")
@@ -78,6 +81,7 @@ def test_two_coordinators_whose_clocks_differ_do_each_thing_once(fleet, monkeypa
     assert second.wait() == 0
 
 
+@pytest.mark.slow
 def test_a_page_that_breaks_its_decoder_is_set_aside_alone(fleet):
     kinds = ("crash", "hang", "out_of_memory")
     for kind in kinds:

@@ -57,6 +57,7 @@ def test_the_samples_are_read_once_on_a_private_redis(make_system):
     audit(system, job_ids(system)[1])
 
 
+@pytest.mark.slow
 def test_the_summary_counts_flags_and_retry_reads_just_those_pages_again(make_system):
     system = make_system(provider="cpu")
     write_scan(system.inbox / "plain.png", "Harbour Office")
@@ -92,6 +93,7 @@ def test_without_redis_a_password_is_checked_before_any_reuse(make_system):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_nothing_behind_and_resumes(make_system, ending):
     system = make_system()
     write_scan(system.inbox / "book.tif", *(f"Page {n}" for n in range(20)))
@@ -128,6 +130,7 @@ def test_two_runs_share_a_home_and_the_later_takes_over(make_system, database_ur
     assert system.processes() == []
 
 
+@pytest.mark.slow
 def test_what_cannot_start_exits_3_and_reads_nothing(make_system, model_dir):
     system = make_system(provider="cpu")
     write_scan(system.inbox / "scan.png", "Never read")

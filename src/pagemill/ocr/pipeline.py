@@ -8,7 +8,7 @@ import numpy as np
 
 from pagemill.documents.page import LoadedPage
 from pagemill.engine.inference import Inference, Pixels
-from pagemill.ocr.detection.detector import Detection, detect_lines
+from pagemill.ocr.detection.detector import DetectedLines, detect_lines
 from pagemill.ocr.detection.ink import Ink, measure_ink
 from pagemill.ocr.flags import page_flags
 from pagemill.ocr.geometry import LineBox, mirror_back, turn_back
@@ -42,7 +42,7 @@ class _View:
     rotation: int
     pixels: Pixels
     ink: Ink
-    detection: Detection
+    detection: DetectedLines
 
     @property
     def line_boxes(self) -> Sequence[LineBox]:

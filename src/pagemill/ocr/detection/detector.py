@@ -29,7 +29,7 @@ _MOST_ENLARGEMENT = 1.5
 
 
 @dataclass(frozen=True)
-class Detection:
+class DetectedLines:
     """A box for each line, level ones read rightwards and steep ones downwards, and what parts the lines.
 
     `candidates` may be lines too, or may be better boxes for what lies within them. `forks` are
@@ -43,7 +43,7 @@ class Detection:
     forks: Sequence[LineBox]
 
 
-def detect_lines(pixels: Pixels, ink: Ink, inference: Inference) -> Detection:
+def detect_lines(pixels: Pixels, ink: Ink, inference: Inference) -> DetectedLines:
     shape, scale = _plan(pixels, ink.print_size)
     found = _detect(pixels, ink, shape, scale, inference)
     # A little small print among much large print does not show in the page's print size.
@@ -62,7 +62,7 @@ def detect_lines(pixels: Pixels, ink: Ink, inference: Inference) -> Detection:
 
 def _detect(
     pixels: Pixels, ink: Ink, shape: tuple[int, int], scale: float, inference: Inference
-) -> Detection:
+) -> DetectedLines:
     height, width = pixels.shape
     image = _scaled(pixels, ink, scale)
     stretch = np.array([width / image.shape[1], height / image.shape[0]])
@@ -126,7 +126,7 @@ def _spans(extent: int, tile: int) -> list[tuple[int, int, int]]:
     return list(zip(starts, seams, seams[1:], strict=False))
 
 
-def _trace(text_map: Pixels, stretch: Floats, ink: Ink, config: ModelConfig) -> Detection:
+def _trace(text_map: Pixels, stretch: Floats, ink: Ink, config: ModelConfig) -> DetectedLines:
     """Trace the lines, and again if any has to be cut at a rule or a gutter."""
     blobs = trace_blobs(text_map, stretch, config)
     forks = list(dict.fromkeys(blob.fork for blob in blobs if blob.fork))
@@ -149,4 +149,4 @@ def _trace(text_map: Pixels, stretch: Floats, ink: Ink, config: ModelConfig) -> 
         candidates = missed_lines(level, line_boxes)
     else:
         line_boxes = with_line_ends(line_boxes, ink, lambda _: False)
-    return Detection(sorted(line_boxes, key=lambda box: (box.y, box.x)), rules, warp, candidates, forks)
+    return DetectedLines(sorted(line_boxes, key=lambda box: (box.y, box.x)), rules, warp, candidates, forks)

@@ -52,15 +52,20 @@ def _rows(pixels: Pixels, reading: Reading, letter: float) -> list[LineBox]:
     if len(runs) < 2:
         return []
     size, gaps = float(np.median(runs[:, 1] - runs[:, 0])), runs[1:, 0] - runs[:-1, 1]
-    # The letters of a side label lie close together, each less high than the label is wide.
-    is_label = size < 0.95 * np.count_nonzero(mask.any(axis=0)) and np.median(gaps) < 0.3 * size
     if (
         box.is_steep
-        and is_label
-        and reading.confidence > 0.9
-        and len(runs) > 2
-        and len(reading.text) >= len(runs)
+        and np.median(gaps) < 0.3 * size
+        and _is_side_label(reading, len(runs), size / mask.any(axis=0).sum())
     ):
         return []
     margin = min(0.25 * size, float(gaps.min()))
     return [upright.rows((top - margin) * scale, (bottom + margin) * scale) for top, bottom in runs.tolist()]
+
+
+def _is_side_label(reading: Reading, marks: int, slenderness: float) -> bool:
+    """Whether close marks make a word, or are figures that lie on their sides, one to a mark."""
+    text = reading.text.replace(" ", "")
+    is_word = len(set(filter(str.isalpha, text))) >= 4 or sum(map(str.islower, text)) >= 2
+    return reading.confidence > 0.9 and (
+        is_word or (2 < marks <= len(text) <= 1.3 * marks and slenderness < 0.8)
+    )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pagemill.engine.inference import Inference, Pixels
-from pagemill.ocr.detection.detector import Detection
+from pagemill.ocr.detection.detector import DetectedLines
 from pagemill.ocr.detection.ink import Ink
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.candidates import with_candidates
@@ -28,7 +28,7 @@ _LEAST_PITCH = 10.5
 def read_lines(
     pixels: Pixels,
     ink: Ink,
-    detection: Detection,
+    detection: DetectedLines,
     known: Sequence[Reading],
     squeeze: float,
     inference: Inference,

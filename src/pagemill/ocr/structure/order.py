@@ -142,7 +142,8 @@ def _blocks(lines: Sequence[Line], angle: float, sheet: Sheet) -> list[list[_Row
     capitals = np.array([len(line.text) == 1 and line.text.isupper() for line in lines])
     dropped = capitals & (boxes[:, 3] - boxes[:, 1] > 1.5 * unit)
     boxes[dropped, 3] = boxes[dropped, 1] + unit
-    rules = Rules([rotate(sheet.warp.flatten(points), -angle) for points in sheet.rules])
+    level_rules = [rotate(sheet.warp.flatten(points), -angle) for points in sheet.rules]
+    rules = Rules(level_rules, float(unit), float(np.ptp(x)))
     pieces = Pieces([line.text for line in lines], boxes, rules)
     blocks: list[list[_Row]] = []
     found = regions(pieces)

@@ -1,7 +1,8 @@
 """A page's pieces of text and its rules, in a frame where the text runs level from left to right."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +23,32 @@ _SENTENCE = re.compile(r"\W?[^\W\d_].* (?:[^\W\d_]{3,}|[a-z]{2})[.!?]\W?")
 class Rules:
     """Printed rules, each given by its points. Level ones have a `y`, upright ones an `x`."""
 
-    def __init__(self, rules: Sequence[Floats]) -> None:
-        ends = np.array([(*points.min(axis=0), *points.max(axis=0)) for points in rules]).reshape(-1, 4)
-        is_level = ends[:, 2] - ends[:, 0] > ends[:, 3] - ends[:, 1]
-        level, upright = ends[is_level], ends[~is_level]
-        self.left, self.right, self.y = level[:, 0], level[:, 2], level[:, 1::2].mean(axis=1)
-        self.top, self.bottom, self.x = upright[:, 1], upright[:, 3], upright[:, ::2].mean(axis=1)
+    def __init__(self, rules: Sequence[Floats], unit: float, width: float) -> None:
+        """Take the height of a line, and the width of all the text."""
+        is_level = [np.ptp(points[:, 0]) > np.ptp(points[:, 1]) for points in rules]
+        level = [points[np.argsort(points[:, 0])] for points in compress(rules, is_level)]
+        level += [chain for chain in _chains(level, unit) if np.ptp(chain[:, 0]) > 0.75 * width]
+        spans = [(points[0, 0], points[-1, 0], np.median(points[:, 1])) for points in level]
+        self.left, self.right, self.y = np.array(spans).reshape(-1, 3).T
+        upright = (points for points, flat in zip(rules, is_level, strict=True) if not flat)
+        spans = [(points[:, 1].min(), points[:, 1].max(), np.median(points[:, 0])) for points in upright]
+        self.top, self.bottom, self.x = np.array(spans).reshape(-1, 3).T
+
+
+def _chains(level: Sequence[Floats], unit: float) -> Iterator[Floats]:
+    """Rules that go on from one another. One across a page is often set in a piece for each column."""
+    starts = np.array([points[0] for points in level]).reshape(-1, 2)
+    for first in level:
+        chain = first
+        while True:
+            across, down = (starts - chain[-1]).T
+            following = np.flatnonzero((across > -unit) & (across < 3 * unit) & (np.abs(down) < 0.7 * unit))
+            longer = [level[index] for index in following.tolist() if level[index][-1, 0] > chain[-1, 0]]
+            if not longer:
+                break
+            chain = np.concatenate((chain, max(longer, key=lambda points: points[-1, 0])))
+        if chain is not first:
+            yield chain
 
 
 class Pieces:
