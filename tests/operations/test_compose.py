@@ -132,6 +132,7 @@ def test_a_job_is_read(stack):
     assert "Letters from the harbour" in (stack.folder / "out" / "a.txt").read_text()
 
 
+@pytest.mark.slow
 def test_redis_keeps_a_log_evicts_nothing_and_wants_its_password(stack):
     with redis.Redis("127.0.0.1", stack.ports[6379], password=SECRETS["REDIS_PASSWORD"]) as client:
         expected = {"appendonly": "yes", "maxmemory-policy": "noeviction"}
@@ -140,6 +141,7 @@ def test_redis_keeps_a_log_evicts_nothing_and_wants_its_password(stack):
         redis.Redis("127.0.0.1", stack.ports[6379], retry=None).ping()
 
 
+@pytest.mark.slow
 def test_metrics_need_the_login_and_keep_to_the_conventions(stack):
     assert Dashboard(stack.ports[5555]).request("/metrics").status == 401
     text = Dashboard(stack.ports[5555], f"pagemill:{SECRETS['DASHBOARD_PASSWORD']}").request("/metrics").text
@@ -147,6 +149,7 @@ def test_metrics_need_the_login_and_keep_to_the_conventions(stack):
     assert lint.returncode == 0, lint.stdout + lint.stderr
 
 
+@pytest.mark.slow
 def test_grafanas_queries_and_the_alerts_find_scraped_data(stack):
     wait_for(lambda: stack.query("sum(pagemill_pages_total) == 2"), "a scrape from after the job")
     for panel in json.loads((ROOT / "infra/grafana/dashboards/pagemill.json").read_text())["panels"]:
@@ -162,6 +165,7 @@ def test_grafanas_queries_and_the_alerts_find_scraped_data(stack):
             assert stack.query(selector), selector
 
 
+@pytest.mark.slow
 def test_a_worker_stops_cleanly_and_then_fails_its_check(stack):
     stack.roles["worker-cpu"].terminate()
     assert stack.roles["worker-cpu"].wait() == 0

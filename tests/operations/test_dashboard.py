@@ -43,7 +43,6 @@ def job(system):
     return job
 
 
-@pytest.mark.slow
 def test_the_page_follows_the_store(system, job):
     with browser_page() as page:
         expect.set_options(timeout=60_000)

@@ -42,7 +42,7 @@ def _chains(level: Sequence[Floats], unit: float) -> Iterator[Floats]:
         chain = first
         while True:
             across, down = (starts - chain[-1]).T
-            following = np.flatnonzero((across > -unit) & (across < 3 * unit) & (np.abs(down) < 0.7 * unit))
+            following = np.flatnonzero((across > -unit) & (across < 4 * unit) & (np.abs(down) < 0.7 * unit))
             longer = [level[index] for index in following.tolist() if level[index][-1, 0] > chain[-1, 0]]
             if not longer:
                 break
