@@ -38,6 +38,7 @@ _LENGTHS = {
 
 Priority = Literal["high", "normal", "low"]
 ExistingText = Literal["keep", "redo"]
+Structure = Literal["geometry", "tables", "layout"]
 
 
 def path_problem(path: str) -> str | None:
@@ -91,10 +92,11 @@ class ReadOptions:
     """The fields of a request, besides its profile, on which a page's result depends."""
 
     existing_text: ExistingText = "keep"
+    structure: Structure = "geometry"
 
     def key_parts(self) -> list[str]:
         """For the result's key. An option added here must add no part by default, or no result is reused."""
-        return [self.existing_text]
+        return [self.existing_text, *([] if self.structure == "geometry" else [self.structure])]
 
 
 class JobRequest(BaseModel):

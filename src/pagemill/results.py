@@ -34,7 +34,10 @@ Flag = Literal[
     "uncertain_order",
     "unsupported_characters",
     "mirrored",
+    "uncertain_table",
 ]
+# A line's id, and the start and end of a slice of its words.
+WordSpan = tuple[str, int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,19 +70,75 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
+class Cell:
+    """A cell of a table, counted from 0. `words` says which words of the page's lines make its text."""
+
+    row: int
+    column: int
+    row_span: int
+    column_span: int
+    header: bool
+    text: str
+    box: Box
+    words: tuple[WordSpan, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "row": self.row,
+            "column": self.column,
+            "row_span": self.row_span,
+            "column_span": self.column_span,
+            "header": self.header,
+            "text": self.text,
+            "box": list(self.box),
+            "words": [list(span) for span in self.words],
+        }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        row, column, row_span, column_span = (fields[n] for n in ("row", "column", "row_span", "column_span"))
+        words = tuple((line, start, end) for line, start, end in fields.get("words", ()))
+        return cls(
+            row, column, row_span, column_span, fields["header"], fields["text"], tuple(fields["box"]), words
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class Region:
-    """A part of a page, with the ids of its lines in reading order."""
+    """A part of a page, with the ids of its lines in reading order. Each line is in one region.
+
+    A heading has a `level`, from 1. A table's `cells` come row by row and fill its grid, empty ones too.
+    A figure's lines are the words within the picture, if there are any.
+    """
 
     kind: RegionKind
     box: Box
     lines: tuple[str, ...] = ()
+    level: int | None = None
+    cells: tuple[Cell, ...] = ()
+
+    @property
+    def rows(self) -> list[list[str]]:
+        """A table's texts. A cell that spans gives its text once, at its top left."""
+        height = max((cell.row + cell.row_span for cell in self.cells), default=0)
+        width = max((cell.column + cell.column_span for cell in self.cells), default=0)
+        rows = [[""] * width for _ in range(height)]
+        for cell in self.cells:
+            rows[cell.row][cell.column] = cell.text
+        return rows
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, "box": list(self.box), "lines": list(self.lines)}
+        fields: dict[str, Any] = {"kind": self.kind, "box": list(self.box), "lines": list(self.lines)}
+        if self.level is not None:
+            fields["level"] = self.level
+        if self.cells:
+            fields["cells"] = [cell.to_json() for cell in self.cells]
+        return fields
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(fields["kind"], tuple(fields["box"]), tuple(fields["lines"]))
+        cells = tuple(map(Cell.from_json, fields.get("cells", ())))
+        return cls(fields["kind"], tuple(fields["box"]), tuple(fields["lines"]), fields.get("level"), cells)
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,12 +19,15 @@ from pagemill.ocr.recognition.squeeze import SQUEEZES, Squeeze
 from pagemill.ocr.structure.order import Sheet, arrange, rotation_of
 from pagemill.page_structure import with_structure
 from pagemill.profiles import Profile
+from pagemill.request import ReadOptions
 from pagemill.results import Page
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
-def read_page(page: LoadedPage, inference: Inference, profile: Profile) -> Page:
+def read_page(
+    page: LoadedPage, inference: Inference, profile: Profile, options: ReadOptions | None = None
+) -> Page:
     """Read a page. Coordinates in the result are those of the page as given, however it had to be turned."""
     blank = Page(page.number, "blank", page.width, page.height, page.dpi)
     if page.pixels is not None:

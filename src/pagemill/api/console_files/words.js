@@ -11,6 +11,7 @@ export const FLAGS = {
   uncertain_rotation: "The page may be turned",
   unsupported_script: "The script may be one that the models cannot read",
   uncertain_order: "The reading order is unsure",
+  uncertain_table: "A table's rows or columns are unsure",
   unsupported_characters: "Some letters gave no character",
   mirrored: "The scan is mirrored, and was read flipped",
 };

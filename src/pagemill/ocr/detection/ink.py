@@ -1,4 +1,4 @@
-"""A measure_ink of a page's ink that needs no model: where the marks are, and how small the print is."""
+"""A survey of a page's ink that needs no model: where the marks are, and how small the print is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
