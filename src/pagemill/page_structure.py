@@ -18,11 +18,16 @@ _script_of_letter = lru_cache(maxsize=None)(unicodedata.script)
 
 
 def with_structure(page: Page) -> Page:
-    """The page with its lines labelled, and a region for each paragraph."""
-    lines = tuple(_labelled(line, number, page.rotation) for number, line in enumerate(page.lines, 1))
+    """The page with its lines labelled; and if it has no regions yet, with one for each paragraph."""
+    lines = tuple(_labelled(line, index, page.rotation) for index, line in enumerate(page.lines))
     paragraphs = (list(group) for _, group in groupby(lines, lambda line: (line.block, line.paragraph)))
     regions = (Region("paragraph", bounds(group), tuple(line.id for line in group)) for group in paragraphs)
-    return replace(page, lines=lines, regions=tuple(regions))
+    return replace(page, lines=lines, regions=page.regions or tuple(regions))
+
+
+def line_id(index: int) -> str:
+    """The id that a page's line gets when it is read."""
+    return f"l{index + 1}"
 
 
 def script_of(text: str) -> str:
@@ -36,7 +41,7 @@ def script_of(text: str) -> str:
     return str(counts.most_common(1)[0][0])
 
 
-def _labelled(line: Line, number: int, rotation: int) -> Line:
+def _labelled(line: Line, index: int, rotation: int) -> Line:
     script = script_of(line.text)
     direction: Direction = "ltr"
     if script in ("Hani", "Jpan", "Kore"):
@@ -45,7 +50,7 @@ def _labelled(line: Line, number: int, rotation: int) -> Line:
         direction = "ttb" if runs_down else "ltr"
     elif unicodedata.script_horizontal_direction(script, "LTR") == "RTL":
         direction = "rtl"
-    return replace(line, id=f"l{number}", script=script, direction=direction)
+    return replace(line, id=line_id(index), script=script, direction=direction)
 
 
 def bounds(lines: Iterable[Line]) -> Box:

@@ -13,7 +13,8 @@ class LoadedPage:
     """A page as a viewer shows it, with square pixels.
 
     `pixels` is grey, `height` by `width`, with transparency laid on white. It is None when the
-    page's own text is to be trusted: `native_lines` then holds that text, in no particular order.
+    page's own text is to be trusted: `native_lines` then holds that text, in no particular order,
+    and `preview` is the page in grey at a smaller scale, unless that is too costly to draw.
     """
 
     number: int
@@ -22,3 +23,4 @@ class LoadedPage:
     dpi: float | None
     pixels: NDArray[np.uint8] | None
     native_lines: tuple[Line, ...] = ()
+    preview: NDArray[np.uint8] | None = None

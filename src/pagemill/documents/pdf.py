@@ -16,6 +16,7 @@ from pagemill.documents.pdf_content import Content, address, has_written_annotat
 from pagemill.documents.pdf_glyphs import Glyph, read_glyphs
 from pagemill.documents.pdf_keys import KeyReader
 from pagemill.documents.pdf_pixels import Frame, choose_frame, page_image
+from pagemill.documents.pdf_preview import preview
 from pagemill.documents.pdf_text import to_lines
 from pagemill.documents.pdf_trust import hidden_objects, trusted_glyphs
 from pagemill.documents.source import Source, damaged
@@ -58,7 +59,15 @@ class PdfDocument:
                     notes = annotation_glyphs(scratch, number, frame.matrix, glyphs)
             if trusted := trusted_glyphs(page, content, frame, glyphs, notes, existing_text):
                 lines = to_lines(trusted, frame.width, frame.height)
-                return LoadedPage(number, frame.width, frame.height, frame.dpi, None, lines)
+                return LoadedPage(
+                    number,
+                    frame.width,
+                    frame.height,
+                    frame.dpi,
+                    None,
+                    lines,
+                    preview(page, content, frame, lines),
+                )
             pixels = to_array(page_image(page, content, frame, colour=False))
             return LoadedPage(number, frame.width, frame.height, frame.dpi, pixels)
 

@@ -7,6 +7,7 @@ import numpy as np
 from pagemill.ocr.detection.ink import Ink
 from pagemill.ocr.recognition.words import LineWords
 from pagemill.ocr.scripts import is_jumbled
+from pagemill.ocr.structure.order import Arrangement
 from pagemill.results import Flag
 
 # In line heights. Shorter boxes say too little about themselves.
@@ -16,7 +17,7 @@ _USUAL_CONFIDENCE = 0.975
 
 
 def page_flags(
-    lines: Sequence[LineWords], missed_glyphs: int, ink: Ink, upright: bool, ordered: bool
+    lines: Sequence[LineWords], missed_glyphs: int, ink: Ink, upright: bool, order: Arrangement
 ) -> tuple[Flag, ...]:
     """Flag a page. `missed_glyphs` counts the letter-like marks on which no line was found."""
     legible = [line for line in lines if line.words]
@@ -31,7 +32,8 @@ def page_flags(
         ("ink_without_text", unread or missed or (not legible and ink.has_picture)),
         ("uncertain_rotation", bool(lines) and (not upright or _is_partly_inverted(legible))),
         ("unsupported_script", _is_foreign(lines)),
-        ("uncertain_order", not ordered),
+        ("uncertain_order", not order.is_certain),
+        ("uncertain_table", not order.are_tables_certain),
         ("unsupported_characters", any(line.omissions for line in legible)),
     )
     return tuple(flag for flag, applies in raised if applies)

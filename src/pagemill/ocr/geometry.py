@@ -1,14 +1,14 @@
 """Slanted and curved line boxes, and quarter turns of a page. Coordinates name pixel edges; y points down."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pagemill.results import Line, Point, Word
+from pagemill.results import Box, Line, Page, Point, Region, Word
 
 Floats = NDArray[np.float64]
 
@@ -140,26 +140,33 @@ def slant(angle: float) -> float:
     return (angle + math.pi / 4) % (math.pi / 2) - math.pi / 4
 
 
-def turn_back(line: Line, rotation: int, width: int, height: int) -> Line:
-    """Move a line from a page that was turned clockwise by `rotation` to the `width` by `height` original."""
-    if rotation == 0:
-        return line
+def turn_back(page: Page, rotation: int) -> Page:
+    """Move what was found on the page when it was turned clockwise by `rotation` to the page as given."""
 
     def point(x: int, y: int) -> Point:
         if rotation == 90:
-            return y, height - x
-        return (width - x, height - y) if rotation == 180 else (width - y, x)
+            return y, page.height - x
+        return (page.width - x, page.height - y) if rotation == 180 else (page.width - y, x)
 
-    def word(old: Word) -> Word:
-        (x0, y0), (x1, y1) = point(*old.box[:2]), point(*old.box[2:])
-        return Word(old.text, old.confidence, (min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)))
-
-    a, b, c, d = (point(*corner) for corner in line.quad)
-    return replace(line, quad=(a, b, c, d), words=tuple(word(old) for old in line.words))
+    return _moved(page, point, (0, 1, 2, 3)) if rotation else page
 
 
-def mirror_back(line: Line, width: int) -> Line:
-    """Move a line from a page that was flipped left to right to the original. Its quad stays clockwise."""
-    b, a, d, c = ((width - x, y) for x, y in line.quad)
-    words = (replace(w, box=(width - w.box[2], w.box[1], width - w.box[0], w.box[3])) for w in line.words)
-    return replace(line, quad=(a, b, c, d), words=tuple(words))
+def mirror_back(page: Page) -> Page:
+    """The same for a page that was flipped left to right. Quads stay clockwise."""
+    return _moved(page, lambda x, y: (page.width - x, y), (1, 0, 3, 2))
+
+
+def _moved(page: Page, point: Callable[[int, int], Point], corners: Sequence[int]) -> Page:
+    def box(old: Box) -> Box:
+        (x0, y0), (x1, y1) = point(*old[:2]), point(*old[2:])
+        return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
+
+    def line(old: Line) -> Line:
+        a, b, c, d = (point(*old.quad[corner]) for corner in corners)
+        words = tuple(Word(word.text, word.confidence, box(word.box)) for word in old.words)
+        return replace(old, quad=(a, b, c, d), words=words)
+
+    def region(old: Region) -> Region:
+        return replace(old, box=box(old.box), cells=tuple(replace(c, box=box(c.box)) for c in old.cells))
+
+    return replace(page, lines=tuple(map(line, page.lines)), regions=tuple(map(region, page.regions)))

@@ -16,11 +16,12 @@ from pagemill.ocr.recognition.lines import read_lines
 from pagemill.ocr.recognition.noise import clean_lines
 from pagemill.ocr.recognition.orientation import Orientation, is_mirrored, orient, read_sample
 from pagemill.ocr.recognition.squeeze import SQUEEZES, Squeeze
-from pagemill.ocr.structure.order import Sheet, arrange, rotation_of
+from pagemill.ocr.structure.order import arrange, rotation_of
+from pagemill.ocr.structure.sheet import Sheet
 from pagemill.page_structure import with_structure
 from pagemill.profiles import Profile
 from pagemill.request import ReadOptions
-from pagemill.results import Page
+from pagemill.results import Flag, Page
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
@@ -32,10 +33,12 @@ def read_page(
     blank = Page(page.number, "blank", page.width, page.height, page.dpi)
     if page.pixels is not None:
         return with_structure(_read_pixels(blank, page.pixels, inference, SQUEEZES[profile.name]))
-    lines = arrange(page.native_lines, Sheet(page.width, page.height)).lines
-    if not lines:
+    order = arrange(page.native_lines, Sheet(page.width, page.height, image=page.preview, is_native=True))
+    if not order.lines:
         return blank
-    return with_structure(replace(blank, status="native", rotation=rotation_of(lines), lines=lines))
+    flags: tuple[Flag, ...] = () if order.are_tables_certain else ("uncertain_table",)
+    native = replace(blank, status="native", rotation=rotation_of(order.lines), flags=flags)
+    return with_structure(replace(native, lines=order.lines, regions=order.regions))
 
 
 @dataclass(frozen=True)
@@ -87,10 +90,8 @@ def _read_pixels(blank: Page, given: Pixels, inference: Inference, squeeze: Sque
         np.asarray(cv2.flip(given, 1), np.uint8), blank.dpi, squeeze.usual, inference
     )
     page = _read_upright(blank, view, orientation, inference, squeeze)
-    lines = tuple(mirror_back(line, blank.width) for line in page.lines)
-    return replace(
-        page, status="read", rotation=-page.rotation % 360, flags=(*page.flags, "mirrored"), lines=lines
-    )
+    flags: tuple[Flag, ...] = (*page.flags, "mirrored")
+    return replace(mirror_back(page), status="read", rotation=-page.rotation % 360, flags=flags)
 
 
 def _read_upright(
@@ -101,11 +102,11 @@ def _read_upright(
     found = clean_lines(pixels, readings, inference)
     height, width = pixels.shape
     is_written = any(map(str.isalnum, "".join(line.text for line in found)))
-    sheet = Sheet(width, height, [rule.points for rule in detection.rules], detection.warp)
+    sheet = Sheet(width, height, [rule.points for rule in detection.rules], detection.warp, ink.reduced)
     order = arrange([line.to_line(width, height) for line in found if line.words and is_written], sheet)
     missed = ink.missed_by([*detection.line_boxes, *(reading.line_box for reading in readings)])
-    flags = page_flags(found, len(missed), ink, orientation.certain, order.is_certain)
+    flags = page_flags(found, len(missed), ink, orientation.certain, order)
     if not is_written:
         return replace(blank, status="read", flags=flags) if "ink_without_text" in flags else blank
-    lines = tuple(turn_back(line, view.rotation, blank.width, blank.height) for line in order.lines)
-    return replace(blank, status="read", rotation=view.rotation, flags=flags, lines=lines)
+    page = replace(blank, status="read", rotation=view.rotation, flags=flags)
+    return turn_back(replace(page, lines=order.lines, regions=order.regions), view.rotation)

@@ -37,7 +37,7 @@ def split_at_gutters(lines: Sequence[Line], angle: float) -> list[Line]:
     parted = []
     for index, line in enumerate(lines):
         bounds = pairwise([0, *cuts.get(index, ()), len(words[index])])
-        parted += [_part(quads[index], words[index][a:b]) for a, b in bounds] if index in cuts else [line]
+        parted += [line_part(quads[index], words[index][a:b]) for a, b in bounds] if index in cuts else [line]
     return parted
 
 
@@ -78,7 +78,8 @@ def _count_near(x: Floats, y: Floats, chosen: NDArray[np.bool_], width: float) -
     return counts
 
 
-def _part(quad: Floats, words: Sequence[Word]) -> Line:
+def line_part(quad: Floats, words: Sequence[Word]) -> Line:
+    """The stretch of a line that holds some of its words."""
     along = quad[1] - quad[0]
     corners = np.array([word.box for word in words], np.float64).reshape(-1, 2)
     shares = ((corners - quad[0]) @ along / max(along @ along, 1)).clip(0, 1)

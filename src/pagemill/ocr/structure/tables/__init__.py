@@ -1,0 +1,1 @@
+"""Finding tables among a page's words, and their rows, columns and cells."""

@@ -1,0 +1,149 @@
+"""Where a table's columns part: at upright rules, and at white channels that its lines agree on."""
+
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from pagemill.ocr.geometry import Floats
+from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines
+
+# Headings may cross a channel, but fewer than this share of the lines beside it.
+_CROSSING = 0.34
+_CURRENCIES = frozenset("$£€¥")
+
+
+@dataclass(frozen=True, order=True)
+class Separator:
+    x: float
+    is_ruled: bool = False
+
+
+def find_separators(printed: PrintedLines, header_end: float) -> list[Separator]:
+    """Also sets each phrase's columns, and parts the phrases that run two cells together."""
+    ruled = _ruled(printed)
+    separators = sorted([*ruled, *(Separator(x) for x in _channels(printed, ruled))])
+    while True:
+        _assign(printed.phrases, separators, printed.unit)
+        needless = (s for n, s in enumerate(separators) if not _is_needed(printed, separators, n, header_end))
+        if (separator := next(needless, None)) is None:
+            break
+        separators.remove(separator)
+    printed.lines = [
+        [part for phrase in line for part in _parted(printed, phrase, separators, header_end)]
+        for line in printed.lines
+    ]
+    _assign(printed.phrases, separators, printed.unit)
+    return separators
+
+
+def _ruled(printed: PrintedLines) -> list[Separator]:
+    left, top, right, bottom = printed.area
+    unit, segments = printed.unit, printed.ruling.upright
+    inner = segments[(segments[:, 0] > left + unit / 4) & (segments[:, 0] < right - unit / 4)]
+    inner = inner[np.argsort(inner[:, 0])]
+    separators = []
+    for group in np.split(inner, np.flatnonzero(np.diff(inner[:, 0]) > 0.6 * unit) + 1):
+        lengths = np.diff(group[:, 1:].clip(top, bottom)).ravel()
+        if lengths.sum() > min(0.3 * (bottom - top), 2.5 * unit):
+            separators.append(Separator(float(np.average(group[:, 0], weights=lengths)), True))
+    return separators
+
+
+def _channels(printed: PrintedLines, ruled: Sequence[Separator]) -> Iterator[float]:
+    left, _, right, _ = printed.area
+    step = printed.character / 3
+    cover = np.zeros(int((right - left) / step) + 2)
+    for line in printed.lines:
+        for phrase in line:
+            # A phrase alone on its line is often a heading, which says little of the columns.
+            weight = 1 if len(line) > 1 else 0.3
+            cover[int((phrase.left - left) / step) : int((phrase.right - left) / step) + 1] += weight
+    pending = list(pairwise([0, *(int((rule.x - left) / step) for rule in ruled), len(cover)]))
+    while pending:
+        start, end = pending.pop()
+        if valley := _valley(cover[start:end]):
+            yield left + (start + sum(valley) / 2) * step
+            pending += [(start, start + valley[0]), (start + valley[1], end)]
+
+
+def _valley(cover: Floats) -> tuple[int, int] | None:
+    """The lowest stretch with far more text on both sides."""
+    sides = np.minimum(np.maximum.accumulate(cover), np.maximum.accumulate(cover[::-1])[::-1])
+    low = (sides > 0) & (cover <= _CROSSING * sides)
+    if not low.any():
+        return None
+    lowest = np.pad(low & (cover < cover[low].min() + 0.01), 1)
+    runs = np.flatnonzero(np.diff(lowest)).reshape(-1, 2)
+    start, end = runs[np.diff(runs).argmax()].tolist()
+    return start, end
+
+
+def _assign(phrases: Sequence[Phrase], separators: Sequence[Separator], unit: float) -> None:
+    xs = [separator.x for separator in separators]
+    for phrase in phrases:
+        slack = min(unit / 2, (phrase.right - phrase.left) / 2)
+        phrase.first, phrase.last = bisect(xs, phrase.left + slack), bisect(xs, phrase.right - slack)
+    # To reach into a channel is not yet to reach the next column.
+    extents = column_extents(phrases, len(xs) + 1)
+    for phrase in phrases:
+        if phrase.first < phrase.last and not separators[phrase.last - 1].is_ruled:
+            phrase.last -= phrase.right < extents[phrase.last][0] and phrase.x < xs[phrase.last - 1]
+        if phrase.first < phrase.last and not separators[phrase.first].is_ruled:
+            phrase.first += phrase.left > extents[phrase.first][1] and phrase.x > xs[phrase.first]
+
+
+def column_extents(phrases: Sequence[Phrase], count: int) -> list[tuple[float, float]]:
+    """How far the text of each column reaches. For one without any, the start is beyond the end."""
+    extents = [(np.inf, -np.inf)] * count
+    for phrase in phrases:
+        if phrase.first == phrase.last:
+            start, end = extents[phrase.first]
+            extents[phrase.first] = min(start, phrase.left), max(end, phrase.right)
+    return extents
+
+
+def _is_needed(printed: PrintedLines, separators: Sequence[Separator], index: int, header_end: float) -> bool:
+    if separators[index].is_ruled:
+        return True
+    sides = [[p for p in printed.phrases if p.first == p.last == column] for column in (index, index + 1)]
+    headed = [any(phrase.y < header_end for phrase in side) for side in sides]
+    bodies = [[phrase for phrase in side if phrase.y > header_end] for side in sides]
+    if bodies[0] and all(phrase.text in _CURRENCIES for phrase in bodies[0]):
+        return False
+    own = [{p.first for p in line if p.first == p.last and p.y > header_end} for line in printed.lines]
+    shared = sum({index, index + 1} <= columns for columns in own)
+    if any(separator.is_ruled for separator in separators):
+        # Within a ruled column, gaps line up in dates and in justified text too.
+        is_values = all(2 * sum(p.is_number for p in body) > len(body) for body in bodies)
+        return all(headed) and (shared >= 3 or (shared >= 1 and is_values))
+    if all(headed):
+        return (
+            all(bodies) or _is_apart(*sides, 4 * printed.character) or (not bodies[1] and len(bodies[0]) > 2)
+        )
+    return shared >= 2 or (shared == 1 and len(printed.lines) <= 3)
+
+
+def _is_apart(before: Sequence[Phrase], after: Sequence[Phrase], gap: float) -> bool:
+    return min(phrase.left for phrase in after) - max(phrase.right for phrase in before) > gap
+
+
+def _parted(
+    printed: PrintedLines, phrase: Phrase, separators: Sequence[Separator], header_end: float
+) -> Iterator[Phrase]:
+    words, start = printed.words, 0
+    for separator in separators[phrase.first : phrase.last]:
+        cut = int(np.searchsorted(words.x[phrase.words], separator.x))
+        if not start < cut < len(phrase.words):
+            continue
+        before, after = phrase.words[cut - 1], phrase.words[cut]
+        gap = words.left[after] - words.right[before]
+        reaches = words.right[before] - gap < separator.x < words.left[after] + gap
+        is_value = phrase.y > header_end and printed.phrase(phrase.words[cut:]).is_number
+        is_wide = gap > 1.15 * printed.character or words.owners[before] != words.owners[after]
+        if (reaches and is_wide) or (is_value and (reaches or is_wide)):
+            yield printed.phrase(phrase.words[start:cut])
+            start = cut
+    yield printed.phrase(phrase.words[start:]) if start else phrase
