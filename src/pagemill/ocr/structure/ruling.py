@@ -28,6 +28,10 @@ class Ruling:
             _clipped(self.level, top, bottom, left, right), _clipped(self.upright, left, right, top, bottom)
         )
 
+    def mended(self, unit: float) -> Self:
+        """With the gaps closed that wear leaves, and also those that part the rules of neighbouring headings."""
+        return type(self)(_chained(self.level, unit, 1.5), _chained(self.upright, unit, 1.5))
+
 
 def _clipped(segments: Floats, low: float, high: float, start: float, end: float) -> Floats:
     place, first, last = segments.T
@@ -73,26 +77,29 @@ def _segments(grey: Pixels, on_words: Pixels, least: float, size: float) -> Floa
     clear = cv2.morphologyEx(
         cv2.subtract(runs, on_words), cv2.MORPH_OPEN, kernel[:, : kernel.size * 2 // 3 | 1]
     )
+    crossing = np.ones((1, round(size / 2) | 1), np.uint8)
     found = []
     for contour in cv2.findContours(clear, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(contour)
         if height > 0.7 * size + 0.02 * width or width < 2 * height:
             continue
         # It goes on where words' boxes hide it.
-        along = runs[top : top + height].any(axis=0).tobytes()
+        along = cv2.morphologyEx(
+            runs[top : top + height].max(axis=0)[None], cv2.MORPH_CLOSE, crossing
+        ).tobytes()
         start, end = along.rfind(0, 0, left) + 1, along.find(0, left + width - 1)
         found.append((top + height / 2, start, end if end >= 0 else len(along)))
     return np.array(found, np.float64).reshape(-1, 3)
 
 
-def _chained(segments: Floats, unit: float) -> Floats:
+def _chained(segments: Floats, unit: float, widest_gap: float = 0.4) -> Floats:
     """Join the pieces of a broken rule, and the two sides of a thick or double one."""
     chains: list[list[float]] = []
     for place, start, end in segments[np.argsort(segments[:, 1], kind="stable")].tolist():
         for chain in reversed(chains[-200:]):
             apart, gap = abs(chain[3] - place), start - chain[2]
             alike = gap < 0 and abs(start - chain[1]) < unit and abs(end - chain[2]) < unit
-            if apart < (0.55 if alike else 0.3) * unit and gap < 0.6 * unit:
+            if apart < (0.55 if alike else 0.3) * unit and gap < widest_gap * unit:
                 length = chain[2] - chain[1]
                 chain[0] = (chain[0] * length + place * (end - start)) / (length + end - start)
                 chain[2:] = max(chain[2], end), place if end > chain[2] else chain[3]

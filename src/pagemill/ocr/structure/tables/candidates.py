@@ -1,7 +1,7 @@
 """The areas of a page that may be tables: within crossing rules, between like rules, or along white channels."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from pagemill.ocr.geometry import Floats
 from pagemill.ocr.structure.pieces import Indices
 from pagemill.ocr.structure.ruling import Ruling, covered
 from pagemill.ocr.structure.sheet import Area, contains
-from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, level_of
+from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, is_number, level_of
 from pagemill.ocr.structure.wording import is_caption, is_note
 from pagemill.ocr.structure.words import LevelWords
 
@@ -38,7 +38,8 @@ def lattices(ruling: Ruling, words: LevelWords, unit: float) -> Iterator[Area]:
         if not inner.any():
             continue
         first, last = float(top[inner].min()), float(bottom[inner].max())
-        wide = np.sort(y[levels & (right - left > 0.8 * (end - start))])
+        shares = [covered(ruling.level[levels], n - unit / 2, n + unit / 2, start, end) for n in y[levels]]
+        wide = np.sort(y[levels][np.array(shares) > 0.7])
         # A band without inner rules is still the table's, if it is one short line.
         for border in wide[wide < first - unit][::-1][:1].tolist():
             first = border if _is_label(words, (start, border, end, first)) else first
@@ -68,11 +69,28 @@ def rule_stacks(ruling: Ruling, words: LevelWords, unit: float) -> Iterator[Area
         bands = [(left, top, right, bottom) for top, bottom in pairwise(np.sort(rules[alike, 0]).tolist())]
         kinds = [_kind_of_band(band, ruling, words, unit) for band in bands]
         for fits, group in groupby(zip(bands, kinds, strict=True), lambda pair: pair[1] is not None):
-            run = list(group)
-            while run and run[-1][1] is False:
-                run.pop()
-            if fits and run:
-                yield left, run[0][0][1], right, run[-1][0][3]
+            run = list(group) if fits else []
+            if columnar := [band for band, kind in run if kind]:
+                area = left, columnar[0][1], right, columnar[-1][3]
+                yield _with_open_body(area, ruling, words, unit) if len(columnar) == 1 else area
+
+
+def _with_open_body(area: Area, ruling: Ruling, words: LevelWords, unit: float) -> Area:
+    """Rules may enclose only the header. The body then ends where its columns do."""
+    left, top, right, bottom = area
+    if (
+        sum(map(is_number, compress(words.texts, contains(area, words.x, words.y)))) * 3
+        > contains(area, words.x, words.y).sum()
+    ):
+        return area
+    below = PrintedLines(
+        words, np.flatnonzero(contains((left, bottom, right, np.inf), words.x, words.y)), ruling
+    )
+    start = next((n for n, line in enumerate(below.lines[:2]) if len(line) > 1), None)
+    if start is None or level_of(below.lines[0]) - bottom > 3 * unit or _is_foreign(below.lines[0], area):
+        return area
+    end, _ = _run_from(below, start)
+    return (left, top, right, level_of(below.lines[end - 1]) + below.unit / 2) if end - start >= 3 else area
 
 
 def _long_rules(level: Floats, unit: float) -> Floats:
@@ -110,7 +128,7 @@ def _is_foreign(line: Sequence[Phrase], band: Area) -> bool:
 
 
 def _is_tabular(printed: PrintedLines, band: Area) -> bool:
-    several = sum(len(line) > 1 for line in printed.lines)
+    several = sum(len(line) > 1 or line[0].left > (band[0] + band[2]) / 2 for line in printed.lines)
     return several >= max(1, 0.25 * len(printed.lines))
 
 
@@ -143,7 +161,12 @@ def _run_from(printed: PrintedLines, start: int) -> tuple[int, Gaps]:
         kept = _narrowed(gaps, line, printed.character)
         is_single = len(line) == 1
         lost = len(gaps) - len(kept)
-        if step > 4.5 * printed.unit or not kept or index - end > 2 or lost > len(gaps) / 2:
+        if (
+            step > (7 if len(gaps) > 2 and not lost else 4) * printed.unit
+            or not kept
+            or index - end > 2
+            or lost > len(gaps) / 2
+        ):
             break
         if is_single and (is_caption(line[0].text) or is_note(line[0].text) or (lost and line[0].is_prose)):
             break

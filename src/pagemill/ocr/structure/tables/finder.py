@@ -16,17 +16,21 @@ from pagemill.ocr.structure.tables.plausibility import is_table
 
 
 def ruled_tables(page: LevelPage) -> list[Grid]:
-    areas = chain(
-        lattices(page.ruling, page.words, page.unit), rule_stacks(page.ruling, page.words, page.unit)
-    )
     found: list[Grid] = []
-    # The larger first, as upright rules may stand in only a part of a table.
-    for area in sorted(areas, key=lambda area: (area[0] - area[2]) * (area[3] - area[1])):
-        if any(overlap(area, grid.area) > 0.05 for grid in found):
+    stacks = rule_stacks(page.ruling, page.words, page.unit)
+    for area in chain(lattices(page.ruling.mended(page.unit), page.words, page.unit), stacks):
+        # Upright rules may stand in only a part of a table, whose level ones then show the whole.
+        met = [grid for grid in found if overlap(area, grid.area) > 0.05]
+        pieces = page.pieces_in(area)
+        if len(met) > 1 or any(not _is_within(grid, page.words_of(pieces)) for grid in met):
             continue
-        if (grid := grid_in(page, area, page.pieces_in(area))) and is_table(grid, is_framed=True):
-            found.append(grid)
+        if (grid := grid_in(page, area, pieces)) and is_table(grid, is_framed=True):
+            found = [*(other for other in found if other not in met), grid]
     return found
+
+
+def _is_within(grid: Grid, members: Indices) -> bool:
+    return len(members) > len(grid.printed.members) and bool(np.isin(grid.printed.members, members).all())
 
 
 def unruled_tables(page: LevelPage, pieces: Indices) -> Iterator[Grid]:

@@ -24,7 +24,7 @@ class GridCell:
         return " ".join(phrase.text for phrase in self.phrases)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grid:
     """`xs` and `ys` are the borders of the columns and rows, with the outer ones. Cells come row by row."""
 

@@ -10,7 +10,7 @@ from pagemill.ocr.structure.ruling import covered
 from pagemill.ocr.structure.sheet import Area, enclosing
 from pagemill.ocr.structure.tables.grid import Grid, Slot, make_grid
 from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, level_of
-from pagemill.ocr.structure.tables.records import PrintedLine, Records
+from pagemill.ocr.structure.tables.records import PrintedLine, Records, goes_on
 from pagemill.ocr.structure.tables.separators import column_extents, find_separators
 
 _MOST_HEADER_LINES = 9
@@ -32,11 +32,12 @@ class _Builder:
         self.separators = find_separators(printed, self.header_end)
         self.xs = [area[0], *(separator.x for separator in self.separators), area[2]]
         self.columns = range(len(self.xs) - 1)
-        found = column_extents(printed.phrases, len(self.columns))
+        self._phrases = printed.phrases
+        found = column_extents(self._phrases, len(self.columns))
         self.extents = [
             own if own[0] < own[1] else (self.xs[n], self.xs[n + 1]) for n, own in enumerate(found)
         ]
-        self.rule_ys = [y for y in self.rule_ys if any(self._is_ruled(y, column) for column in self.columns)]
+        self.rule_ys = [y for y in self.rule_ys if self._parts_rows(y)]
 
     def grid(self) -> Grid:
         ys, rows = [self.area[1]], []
@@ -70,10 +71,26 @@ class _Builder:
                 or sum(valued[:above]) > sum(valued[above:]) > 0
             ):
                 break
-            is_title = all(len(line) == 1 for line in lines[:above]) and y != self.rule_ys[-1]
-            if covered(self.printed.ruling.level, y - self.unit / 2, y + self.unit / 2, left, right) > 0.92:
-                if not is_title or valued[above : above + 1] == [True]:
-                    return y
+            is_title = all(len(line) == 1 and line[0].left < (left + right) / 2 for line in lines[:above])
+            is_across = (
+                covered(self.printed.ruling.level, y - self.unit / 2, y + self.unit / 2, left, right) > 0.85
+            )
+            starts = (
+                covered(
+                    self.printed.ruling.level,
+                    y - self.unit / 2,
+                    y + self.unit / 2,
+                    left,
+                    left + 3 * self.unit,
+                )
+                > 0.3
+            )
+            if (
+                is_across
+                and starts
+                and (not is_title or y == self.rule_ys[-1] or valued[above : above + 1] == [True])
+            ):
+                return y
         count = valued.index(True) if 2 * sum(valued) >= len(lines) else 0
         while count and len(lines[count - 1]) == 1 and lines[count - 1][0].left < left + self.unit:
             count -= 1
@@ -84,6 +101,11 @@ class _Builder:
     def _is_ruled(self, y: float, column: int) -> bool:
         reach = self.unit / 2
         return covered(self.printed.ruling.level, y - reach, y + reach, *self.extents[column]) > 0.55
+
+    def _parts_rows(self, y: float) -> bool:
+        """Whether there is a rule, and not a long dash that stands for a value in the middle of a row."""
+        beside = sum(abs(phrase.y - y) < self.unit / 3 for phrase in self._phrases)
+        return sum(self._is_ruled(y, column) for column in self.columns) > max(beside - 1, 0)
 
     def _rows(self) -> Iterator[tuple[float, list[PrintedLine]]]:
         """The top of each row, and its lines."""
@@ -196,13 +218,16 @@ class _Builder:
                     {(number + 1, column), (number + 1, column - 1)} & joins_right
                 )
                 are_two = (
-                    upper
-                    and lower
-                    and not is_header
-                    and (not self._is_lattice or (upper[-1].is_number and lower[0].is_number))
+                    upper and lower and not is_header and self._are_two(upper[-1], lower[0], rows[number + 1])
                 )
                 if not (self._is_ruled(y, column) or is_group or are_two):
                     yield number, column
+
+    def _are_two(self, upper: Phrase, lower: Phrase, row: Sequence[Phrase]) -> bool:
+        """Labels may have no rules between them where their values do. Each is then level with its row."""
+        is_level = any(abs(other.y - lower.y) < self.unit / 4 for other in row if other.first != lower.first)
+        is_value = upper.is_number and lower.is_number
+        return not self._is_lattice or is_value or (is_level and not goes_on(upper, lower))
 
     @staticmethod
     def _is_grouping(rows: Sequence[Sequence[Phrase]], number: int, joins_right: set[Slot]) -> bool:

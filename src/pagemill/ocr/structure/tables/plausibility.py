@@ -1,13 +1,14 @@
 """Whether a grid is a table, and not columns of prose, a list, a formula, a chart or a page of notices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from pagemill.ocr.structure.ruling import covered
 from pagemill.ocr.structure.tables.grid import Grid, GridCell
-from pagemill.ocr.structure.tables.phrases import Phrase, is_number
+from pagemill.ocr.structure.tables.phrases import is_number
+from pagemill.ocr.structure.tables.records import goes_on
 from pagemill.ocr.structure.wording import is_formula, is_marker
 
 
@@ -15,26 +16,35 @@ def is_table(grid: Grid, is_framed: bool) -> bool:
     """`is_framed` says that rules or a model mark the area out, so that its words need prove less."""
     height, width = grid.shape
     filled = [cell for cell in grid.cells if cell.phrases]
-    full_rows = int((np.bincount([cell.rows.start for cell in filled], minlength=1) > 1).sum())
-    if min(height, width) < 2 or full_rows < (2 if is_framed else 3) or len(filled) < 0.3 * len(grid.cells):
+    counts = np.bincount([cell.rows.start for cell in filled], minlength=1)
+    full_rows = int((counts > 1).sum())
+    if min(height, width) < 2 or not full_rows:
         return False
-    columns = [[cell for cell in filled if cell.columns == range(n, n + 1)] for n in range(width)]
-    unit = grid.printed.unit
+    columns = [[cell for cell in filled if cell.columns.start == n] for n in range(width)]
+    running = [column for column in columns if _is_running_text(column)]
     if is_framed and _is_fully_ruled(grid):
-        return sum(_is_running_text(column) and len(column) < 3 for column in columns) < 2
-    heights = grid.printed.words.height[grid.printed.members]
-    if np.mean(heights > 1.6 * unit) > 0.1 or full_rows < 0.4 * height:
+        # A form that is blank still names its columns, and a chart's grid does not.
+        is_filled = full_rows > 1 and len(filled) >= 0.3 * len(grid.cells)
+        return (is_filled or counts[0] >= max(2, 0.7 * width)) and sum(map(_is_article, running)) < 2
+    if full_rows < max(2 if is_framed else 3, 0.4 * height) or len(filled) < 0.3 * len(grid.cells):
         return False
-    if sum(_is_running_text(column) for column in columns) >= 2:
-        return False
+    unit, heights = grid.printed.unit, grid.printed.words.height[grid.printed.members]
+    body = [cell for cell in filled if cell.rows.start >= grid.header_rows]
     aligned = [_is_aligned(column[1:], unit) for column in columns if len(column) > 2]
-    if sum(aligned) < 0.6 * len(aligned) or np.mean([len(c.columns) > 1 for c in filled]) > 0.3:
+    if (
+        np.mean(heights > 1.7 * unit) > 0.1
+        or sum(aligned) < 0.6 * len(aligned)
+        or sum(len(cell.columns) > 1 for cell in body) > 0.15 * len(body)
+    ):
+        return False
+    values = [column for column in columns if _holds(column, is_number, full_rows)]
+    keys = [column for column in columns if _holds(column, lambda text: len(text.split()) <= 3, full_rows)]
+    if not (values or keys):
+        return is_framed and not running and grid.header_rows > 0 and counts[grid.header_rows - 1] > 1
+    if len(running) > 1 and not (is_framed and grid.header_rows and columns[0] in keys):
         return False
     if is_framed:
         return True
-    values = [
-        column for column in columns if 2 * sum(is_number(cell.text) for cell in column) > len(column) > 2
-    ]
     is_list = all(is_marker(cell.text) for cell in columns[0]) and len(values) <= 1 and width == 2
     if is_list or 3 * sum(is_formula(cell.text) for cell in filled) > len(filled):
         return False
@@ -42,6 +52,15 @@ def is_table(grid: Grid, is_framed: bool) -> bool:
         # Numbered verses and paragraphs have figures beside them too, but on few of their lines.
         return bool(values) and full_rows >= max(4, 0.6 * len(grid.printed.lines))
     return bool(values) or (full_rows >= 4 and len(filled) > 0.7 * len(grid.cells))
+
+
+def _holds(column: Sequence[GridCell], is_such: Callable[[str], bool], full_rows: int) -> bool:
+    """Whether most of a column's cells are of a kind, and most rows have one."""
+    return sum(is_such(cell.text) for cell in column) >= max(0.6 * len(column), 0.5 * full_rows)
+
+
+def _is_article(column: Sequence[GridCell]) -> bool:
+    return sum(len(cell.phrases) for cell in column) > 12 * len(column)
 
 
 def _is_fully_ruled(grid: Grid) -> bool:
@@ -56,17 +75,9 @@ def _is_fully_ruled(grid: Grid) -> bool:
 def _is_running_text(column: Sequence[GridCell]) -> bool:
     """Whether a column's lines are long, and go on from one to the next."""
     phrases = [phrase for cell in column for phrase in cell.phrases]
-    long = [phrase for phrase in phrases if len(phrase.text) >= 16 and not phrase.is_number]
-    if len(long) < max(3, len(phrases) / 2):
-        return False
-    widest = np.quantile([phrase.right - phrase.left for phrase in long], 0.9)
-    flows = sum(_flows(above, phrase, float(widest)) for above, phrase in pairwise(phrases))
-    return flows >= 0.35 * (len(phrases) - 1)
-
-
-def _flows(above: Phrase, phrase: Phrase, width: float) -> bool:
-    is_full = above.right - above.left > 0.75 * width
-    return is_full and (phrase.text[:1].islower() or above.text.endswith(("-", ",")))
+    long = {phrase for phrase in phrases if len(phrase.text) >= 16 and not phrase.is_number}
+    flows = sum(goes_on(above, phrase) for above, phrase in pairwise(phrases) if above in long)
+    return len(long) >= max(3, 0.4 * len(phrases)) and flows >= 0.3 * len(long)
 
 
 def _is_aligned(column: Sequence[GridCell], unit: float) -> bool:

@@ -39,20 +39,20 @@ class Records:
     def _is_sure_start(self, above: PrintedLine, line: PrintedLine) -> bool:
         upper = {phrase.first: phrase for phrase in above}
         pairs = [(upper[phrase.first], phrase) for phrase in line if phrase.first in upper]
-        values = sum(a.is_number and b.is_number and not _goes_on(a, b) for a, b in pairs)
+        values = sum(a.is_number and b.is_number and not goes_on(a, b) for a, b in pairs)
         if line[0].first:
             return values >= 2 and values == len(line)
-        if _goes_on(above[0], line[0]) and not values:
+        if goes_on(above[0], line[0]) and not values:
             return False
-        fresh = sum(not _goes_on(a, b) and self._has_room(a, b) for a, b in pairs)
-        return len(pairs) > 1 and (2 * values >= len(pairs) or fresh == len(pairs))
+        fresh = sum(not goes_on(a, b) and self._has_room(a, b) for a, b in pairs)
+        return len(pairs) > 1 and (3 * values >= len(pairs) or fresh == len(pairs))
 
     def _continues(self, row: Sequence[PrintedLine], line: PrintedLine) -> bool:
         unit = self._printed.unit
         step = level_of(line) - level_of(row[-1])
         upper = {phrase.first: phrase for above in row for phrase in above}
         pairs = [(upper[phrase.first], phrase) for phrase in line if phrase.first in upper]
-        if any(a.is_number and b.is_number and not _goes_on(a, b) for a, b in pairs) and step > 0.7 * unit:
+        if any(a.is_number and b.is_number and not goes_on(a, b) for a, b in pairs) and step > 0.7 * unit:
             return False
         # A cell that is centred beside one of two lines stands between them.
         if step < 0.85 * unit and not any(p.first == q.first for p in line for q in row[-1]):
@@ -62,7 +62,7 @@ class Records:
         is_close = step < 0.85 * self._pitch
         if not pairs:
             return is_close
-        runs_on = [_goes_on(a, b) for a, b in pairs]
+        runs_on = [goes_on(a, b) for a, b in pairs]
         wraps = [not self._has_room(a, b) for a, b in pairs]
         if line[0].first:
             return len(pairs) == len(line) and (is_close or all(map(max, runs_on, wraps)))
@@ -90,8 +90,8 @@ class Records:
         return bool(above.right - above.left + needed < 0.9 * (end - start))
 
 
-def _goes_on(above: Phrase, phrase: Phrase) -> bool:
+def goes_on(above: Phrase, phrase: Phrase) -> bool:
     """Whether the wording of a phrase takes up that of the one above."""
     is_broken = len(above.text) > 2 and above.text.endswith(("-", ",", "/", "&", ";", "–"))
     is_aside = phrase.text.startswith(("(", "[")) and not above.text.startswith(("(", "["))
-    return is_broken or is_aside or (phrase.text[:1].islower() and phrase.text != above.text)
+    return is_broken or is_aside or (phrase.text[:1].islower() and phrase.text[:2] != above.text[:2])

@@ -141,7 +141,8 @@ def _parted(
         before, after = phrase.words[cut - 1], phrase.words[cut]
         gap = words.left[after] - words.right[before]
         reaches = words.right[before] - gap < separator.x < words.left[after] + gap
-        is_value = phrase.y > header_end and printed.phrase(phrase.words[cut:]).is_number
+        sides = [phrase.words[cut:], *([phrase.words[start:cut]] if separator.is_ruled else [])]
+        is_value = phrase.y > header_end and any(printed.phrase(side).is_number for side in sides)
         is_wide = gap > 1.15 * printed.character or words.owners[before] != words.owners[after]
         if (reaches and is_wide) or (is_value and (reaches or is_wide)):
             yield printed.phrase(phrase.words[start:cut])
