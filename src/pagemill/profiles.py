@@ -1,16 +1,24 @@
-"""The pinned models and the profiles that pair them."""
+"""The pinned models, the profiles that pair them, and the models that each tier of structure adds."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_SHAPES, Shape
+from pagemill.engine.shapes import DETECTOR_SHAPES, LAYOUT_SHAPE, LINE_SHAPES, TABLE_SHAPES, Shape
 from pagemill.results import Provenance
 
 ProfileName = Literal["fast", "standard", "accurate", "medium"]
 
-ModelTask = Literal["detection", "recognition"]
+Structure = Literal["geometry", "tables", "layout"]
 
-_SHAPES: dict[ModelTask, tuple[Shape, ...]] = {"detection": DETECTOR_SHAPES, "recognition": LINE_SHAPES}
+ModelTask = Literal["detection", "recognition", "table_detection", "table_structure", "layout"]
+
+_SHAPES: dict[ModelTask, tuple[Shape, ...]] = {
+    "detection": DETECTOR_SHAPES,
+    "recognition": LINE_SHAPES,
+    "table_detection": TABLE_SHAPES,
+    "table_structure": TABLE_SHAPES,
+    "layout": (LAYOUT_SHAPE,),
+}
 
 # Part of every result's key. Raise it with any change that alters the text or boxes of a page.
 PIPELINE_VERSION = 2
@@ -25,14 +33,19 @@ class PinnedFile:
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A model on the Hugging Face hub, pinned by revision and hashes, and what it is for."""
+    """A model on the Hugging Face hub, pinned by revision and hashes, and what it is for.
+
+    `graph` is the file with the weights. `labels` names the classes of a model that finds objects.
+    """
 
     name: str
     revision: str
     graph: PinnedFile
-    config: PinnedFile
+    config: PinnedFile | None
     task: ModelTask = "recognition"
     publisher: str = "PaddlePaddle"
+    licence: str = "Apache-2.0"
+    labels: tuple[str, ...] = ()
 
     @property
     def repository(self) -> str:
@@ -44,8 +57,8 @@ class ModelSpec:
         return _SHAPES[self.task]
 
     @property
-    def files(self) -> tuple[PinnedFile, PinnedFile]:
-        return self.graph, self.config
+    def files(self) -> tuple[PinnedFile, ...]:
+        return (self.graph, self.config) if self.config else (self.graph,)
 
 
 # Its name in the first release.
@@ -68,7 +81,14 @@ class Profile:
     @property
     def provenance(self) -> Provenance:
         """Of a page that is read now. A stored result has its own, which may be older."""
-        return Provenance(PIPELINE_VERSION, tuple((model.name, model.graph.sha256) for model in self.models))
+        return self.provenance_with("geometry")
+
+    def models_with(self, structure: Structure) -> tuple[ModelSpec, ...]:
+        return *self.models, *STRUCTURE_MODELS[structure]
+
+    def provenance_with(self, structure: Structure) -> Provenance:
+        models = self.models_with(structure)
+        return Provenance(PIPELINE_VERSION, tuple((model.name, model.graph.sha256) for model in models))
 
 
 _TINY_DET = ModelSpec(
@@ -124,3 +144,79 @@ PROFILES: dict[str, Profile] = {
     "medium": Profile("medium", _MEDIUM_DET, _MEDIUM_REC, tested=False),
 }
 DEFAULT_PROFILE: ProfileName = "standard"
+
+TABLE_DETECTOR = ModelSpec(
+    "table-transformer-detection",
+    "2357cbe2b5a5d1c03e54f32764f06058933b65ab",
+    PinnedFile(
+        "model.safetensors", 115317516, "8f1aa73170102c038d40155e2734b343bf07e0fe12594228a8590943b01dccf7"
+    ),
+    None,
+    "table_detection",
+    "microsoft",
+    "MIT",
+    ("table", "table rotated"),
+)
+TABLE_RECOGNISER = ModelSpec(
+    "table-transformer-structure-recognition-v1.1-all",
+    "7587a7ef111d9dcbf8ac695f1376ab7014340a0c",
+    PinnedFile(
+        "model.safetensors", 115437156, "9df416575a3a36ebd0129342d4f597f14d6e5170268f3d52d28584ab4466a501"
+    ),
+    None,
+    "table_structure",
+    "microsoft",
+    "MIT",
+    (
+        "table",
+        "table column",
+        "table row",
+        "table column header",
+        "table projected row header",
+        "table spanning cell",
+    ),
+)
+LAYOUT_MODEL = ModelSpec(
+    "PP-DocLayoutV3_onnx",
+    "46bbdf188bb0a772c08aed74882ce7e51a8f1ea6",
+    PinnedFile(
+        "inference.onnx", 130502049, "45bf71750b00739a41fc209f132eb104a4d6b5bb29483c9078164d8b87cf28ba"
+    ),
+    None,
+    "layout",
+    labels=(
+        "abstract",
+        "algorithm",
+        "aside_text",
+        "chart",
+        "content",
+        "display_formula",
+        "doc_title",
+        "figure_title",
+        "footer",
+        "footer_image",
+        "footnote",
+        "formula_number",
+        "header",
+        "header_image",
+        "image",
+        "inline_formula",
+        "number",
+        "paragraph_title",
+        "reference",
+        "reference_content",
+        "seal",
+        "table",
+        "text",
+        "vertical_text",
+        "vision_footnote",
+    ),
+)
+
+STRUCTURE_MODELS: dict[Structure, tuple[ModelSpec, ...]] = {
+    "geometry": (),
+    "tables": (TABLE_DETECTOR, TABLE_RECOGNISER),
+    "layout": (TABLE_DETECTOR, TABLE_RECOGNISER, LAYOUT_MODEL),
+}
+# Tiers with a model that the project has never run.
+UNTESTED_STRUCTURES: tuple[Structure, ...] = ("layout",)

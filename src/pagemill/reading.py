@@ -16,7 +16,7 @@ from pagemill.engine.selection import open_engine
 from pagemill.engine.types import DeviceFault
 from pagemill.errors import DocumentError, UsageError
 from pagemill.ocr.pipeline import read_page
-from pagemill.profiles import PROFILES, ProfileName
+from pagemill.profiles import PROFILES, STRUCTURE_MODELS, ProfileName, Structure
 from pagemill.request import ExistingText, JobRequest, ReadOptions
 from pagemill.results import EngineInfo, Page
 from pagemill.settings import load_settings
@@ -34,6 +34,7 @@ def read(
     provider: str | None = None,
     password: str | None = None,
     existing_text: ExistingText = "keep",
+    structure: Structure = "geometry",
 ) -> list[Page]:
     """The pages of a PDF or image, or those that `pages` selects, such as "1-3,7".
 
@@ -42,7 +43,9 @@ def read(
     A UserWarning names content that is in none of the pages, such as the files of a portfolio.
     """
     file = Path(path)
-    request = JobRequest.parse({"sources": [str(file)], "pages": pages, "existing_text": existing_text})
+    request = JobRequest.parse(
+        {"sources": [str(file)], "pages": pages, "existing_text": existing_text, "structure": structure}
+    )
     if file.is_dir():
         raise UsageError(f"{file} is a folder. Read its files one by one, or use `pagemill run`.")
     settings = load_settings(profile=profile, provider=provider)
@@ -56,6 +59,8 @@ def read(
         if not (numbers := page_ranges.select(pages, count)):
             raise UsageError(f"{file} has none of the pages {pages}: its last is {count}.")
         engine = _engine(PROFILES[settings.profile], EngineOptions.of(settings))
+        for model in STRUCTURE_MODELS[request.structure]:
+            engine.prepare(model)
         try:
             return [
                 _read_one(loader, engine, file, number, password, request.read_options) for number in numbers
@@ -74,5 +79,7 @@ def _read_one(
         return Page(number, "failed", error=f"{error.code}: {error.message}", error_code=error.code)
     used = EngineInfo(engine.device.provider, engine.device.name, engine.profile.name)
     return replace(
-        read_page(loaded, engine, engine.profile), engine=used, provenance=engine.profile.provenance
+        read_page(loaded, engine, engine.profile, options),
+        engine=used,
+        provenance=engine.profile.provenance_with(options.structure),
     )

@@ -21,6 +21,7 @@ from pagemill.errors import UsageError, describe_invalid
 from pagemill.export.formats import Format as Format
 from pagemill.folder_identity import FolderIdentity
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
+from pagemill.profiles import Structure as Structure
 
 MANIFEST_NAME = "manifest.jsonl"
 MAX_REQUEST_BYTES = 4 << 20
@@ -38,7 +39,6 @@ _LENGTHS = {
 
 Priority = Literal["high", "normal", "low"]
 ExistingText = Literal["keep", "redo"]
-Structure = Literal["geometry", "tables", "layout"]
 
 
 def path_problem(path: str) -> str | None:
@@ -112,6 +112,7 @@ class JobRequest(BaseModel):
     priority: Priority = "normal"
     password: Password | None = Field(default=None, exclude=True)
     existing_text: ExistingText = "keep"
+    structure: Structure = "geometry"
     force: bool = False
     rotate_pages: bool = False
     idempotency_key: IdempotencyKey | None = None
@@ -120,7 +121,7 @@ class JobRequest(BaseModel):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.existing_text)
+        return ReadOptions(self.existing_text, self.structure)
 
     def __hash__(self) -> int:
         """Leases hold a request and serve as keys, and `labels` cannot be hashed."""

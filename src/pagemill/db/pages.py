@@ -94,6 +94,7 @@ def renew(store: Store, leases: Collection[PageLease], seconds: float) -> None:
 
 def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, metrics: PageMetrics) -> bool:
     """Store the result and end the page in one transaction. False when the lease was lost."""
+    provenance = PROFILES[engine.profile].provenance_with(held.options.structure)
     result = {
         "key": result_key(held.fingerprint.sha256, held.number, held.profile, held.options),
         "status": page.status,
@@ -101,7 +102,7 @@ def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, 
         "provider": engine.provider,
         "device": engine.device,
         "profile": engine.profile,
-        "provenance_id": register_provenance(store, engine.profile, PROFILES[engine.profile].provenance),
+        "provenance_id": register_provenance(store, engine.profile, provenance),
         "cpu_seconds": metrics.cpu_seconds,
         "body": page.body,
     }

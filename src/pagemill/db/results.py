@@ -22,7 +22,9 @@ _PAGES_PER_QUERY = 64
 
 def result_key(sha256: str, number: int, profile: str, options: ReadOptions) -> bytes:
     """Equal keys mean equal text. The provider is left out: every one must read alike."""
-    models = [file.sha256 for model in PROFILES[profile].models for file in model.files]
+    models = [
+        file.sha256 for model in PROFILES[profile].models_with(options.structure) for file in model.files
+    ]
     parts = [sha256, str(number), profile, *models, str(PIPELINE_VERSION), *options.key_parts()]
     return hashlib.sha256(" ".join(parts).encode()).digest()
 

@@ -3,18 +3,19 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from pagemill.engine import self_test
+from pagemill.engine import self_test, structure_check
 from pagemill.engine.adapter import as_model_session
 from pagemill.engine.inference import ModelRunner, Pixels
 from pagemill.engine.models import Models
 from pagemill.engine.outputs import SPLITTERS
 from pagemill.engine.provider import ModelSession, Session
 from pagemill.engine.shapes import Shape
-from pagemill.engine.types import Device, DeviceFault, TraceEntry, UnsupportedModelError
+from pagemill.engine.types import Device, DeviceFault, EngineError, TraceEntry, UnsupportedModelError
 from pagemill.profiles import ModelSpec
 
 # Runtimes have no exception class for a full device. These words only choose a fault's label.
@@ -28,16 +29,30 @@ _OUT_OF_MEMORY = (
 )
 
 
-class Engine(ModelRunner):
-    """A failure of the device is a `DeviceFault`; a wrong shape is a ValueError."""
+@dataclass(frozen=True)
+class _Checks:
+    """The structure models that an engine or its siblings have tried, each with its refusal or None."""
 
-    def __init__(self, session: Session, device: Device, models: Models) -> None:
+    refusals: dict[ModelSpec, str | None] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Engine(ModelRunner):
+    """A failure of the device is a `DeviceFault`; a wrong shape is a ValueError.
+
+    A structure model is loaded and checked at its first use. One that fails is an `UnsupportedModelError`.
+    """
+
+    def __init__(
+        self, session: Session, device: Device, models: Models, checks: _Checks | None = None
+    ) -> None:
         self.device = device
         self.profile = models.profile
         self.config = models.config
         self.trace: tuple[TraceEntry, ...] = ()
         self.graph_ids = tuple(dict.fromkeys(models.graph_ids))
         self._models = models
+        self._checks = checks or _Checks()
         self._session: ModelSession | None = as_model_session(session, models, device)
         self._one_call = threading.Lock()
         self._batch_sizes: dict[tuple[ModelSpec, Shape], int] = {}
@@ -50,7 +65,7 @@ class Engine(ModelRunner):
         """An engine for another of the processor's cores, if the provider has one to give."""
         with self._calling() as session:
             other = session.sibling()
-        return None if other is None else Engine(other, self.device, self._models)
+        return None if other is None else Engine(other, self.device, self._models, self._checks)
 
     def batch_size(self, model: ModelSpec, shape: Shape) -> int:
         """The rows of every call for this model and shape. Fewer inputs cost the same."""
@@ -60,6 +75,24 @@ class Engine(ModelRunner):
             with self._calling() as session:
                 self._batch_sizes[model, shape] = session.rows(model, shape)
         return self._batch_sizes[model, shape]
+
+    def prepare(self, model: ModelSpec) -> None:
+        """The slow part of a structure model's first use, during which other calls go on.
+
+        Raises `UnsupportedModelError`, or `EngineError` if the model cannot be had.
+        """
+        self.batch_size(model, model.shapes[0])
+        if refusal := self._checks.refusals.get(model):
+            raise UnsupportedModelError(refusal)
+        try:
+            self._models.prepare(model)
+        except EngineError:
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise UnsupportedModelError(
+                self._refusal(model, f"its graph cannot be derived ({cause})")
+            ) from error
 
     def run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> list[Any]:
         """In as few calls of the provider as the inputs' shapes allow."""
@@ -75,7 +108,39 @@ class Engine(ModelRunner):
         return [outputs[position] for position in range(len(inputs))]
 
     def run_batch(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Sequence[Any]:
-        """Up to `batch_size` inputs of one shape, in exactly one call of the provider."""
+        """Up to `batch_size` inputs of one shape, in one call of the provider."""
+        if model not in self.profile.models:
+            self._require_checked(model)
+        return self._call(model, inputs)
+
+    def _require_checked(self, model: ModelSpec) -> None:
+        refusals = self._checks.refusals
+        if model not in refusals:
+            self.prepare(model)
+            with self._checks.lock:
+                if model not in refusals:
+                    refusals[model] = self._try(model)
+        if refusal := refusals[model]:
+            raise UnsupportedModelError(refusal)
+
+    def _try(self, model: ModelSpec) -> str | None:
+        try:
+            problem = structure_check.problem(model, lambda pixels: self._call(model, [pixels])[0])
+        except DeviceFault as fault:
+            problem = fault.message
+        if problem is None:
+            return None
+        # The model is to blame only if the device still works.
+        self.check()
+        return self._refusal(model, problem)
+
+    def _refusal(self, model: ModelSpec, problem: str) -> str:
+        return (
+            f"{model.name} cannot be used on {self.device.name} ({self.device.provider}): {problem}. "
+            "Choose another structure or another provider."
+        )
+
+    def _call(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Sequence[Any]:
         shapes = {pixels.shape for pixels in inputs}
         rows = self.batch_size(model, inputs[0].shape) if len(shapes) == 1 else -1
         if len(inputs) > rows or any(pixels.dtype != np.uint8 for pixels in inputs):

@@ -22,6 +22,25 @@ class Steps:
 
 
 @dataclass(frozen=True)
+class Objects:
+    """What a structure model finds in one image, however unlikely. `labels` index its `ModelSpec.labels`.
+
+    Boxes are left, top, right and bottom as fractions of the image. `ranks` ascend in reading order,
+    and are all zero from a model that gives no order.
+    """
+
+    labels: NDArray[np.intp]
+    scores: NDArray[np.float32]
+    boxes: NDArray[np.float32]
+    ranks: NDArray[np.float32]
+
+    def boxes_in(self, image: Pixels) -> NDArray[np.float64]:
+        """In the pixels of the image, at whatever size."""
+        height, width = image.shape
+        return self.boxes * np.array([width, height, width, height], np.float64)
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     """What the models' own configuration files say. `alphabet[0]` is the blank, `alphabet[-1]` the space."""
 

@@ -1,6 +1,7 @@
-"""A profile's models, ready for a provider to load."""
+"""A profile's models and the structure models, ready for a provider to load."""
 
 import json
+import threading
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Literal
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.inference import ModelConfig
 from pagemill.engine.providers.runtime import onnxruntime
-from pagemill.engine.registry import read_verified
+from pagemill.engine.registry import ensure_structure_models, read_verified
 from pagemill.profiles import ModelSpec, Profile
 
 # Raise it with any change under graphs/ that alters a derived graph.
@@ -24,20 +25,42 @@ class Models:
     Every graph has one input, `pixels`, with the free dimensions `rows`, `height` and `width`.
     """
 
-    def __init__(self, profile: Profile, folder: Path, cache: DerivedCache) -> None:
+    def __init__(self, profile: Profile, folder: Path, cache: DerivedCache, *, offline: bool = False) -> None:
         self.profile = profile
         self._folder = folder
         self._cache = cache
+        self._offline = offline
+        self._preparing = threading.Lock()
+        self._prepared = set(profile.models)
         # The cache entries of the graphs that a provider has asked for.
         self.graph_ids: list[str] = []
 
+    def prepare(self, model: ModelSpec) -> None:
+        """Download a structure model and derive its graph, if need be, or raise `EngineError`."""
+        if model in self._prepared:
+            return
+        with self._preparing:
+            if model not in self._prepared:
+                ensure_structure_models([model], self._folder, offline=self._offline)
+                self.graph(model)
+                self._prepared.add(model)
+
     def graph(self, model: ModelSpec, variant: Variant = "fp32") -> bytes:
-        """The model as an ONNX graph, with the outputs of `Detection` or of `Recognition`."""
+        """The model as an ONNX graph, with the outputs of `Detection` or of `Recognition`.
+
+        A structure model has one graph for every variant, with the outputs that `engine.outputs` checks.
+        """
+        if model.task not in ("detection", "recognition"):
+            variant = "fp32"
 
         def build() -> bytes:
-            from pagemill.engine.graphs import derive
+            from pagemill.engine.graphs import derive, doc_layout, table_transformer
 
             source, for_directml = read_verified(self._folder, model, model.graph), variant == "directml"
+            if model.task in ("table_detection", "table_structure"):
+                return table_transformer.build(source)
+            if model.task == "layout":
+                return doc_layout.derive(source)
             if model.task == "detection":
                 return derive.detector(source, for_directml=for_directml)
             return derive.recogniser(
@@ -59,7 +82,7 @@ class Models:
 
     @cached_property
     def config(self) -> ModelConfig:
-        hashes = "-".join(model.config.sha256[:16] for model in self.profile.models)
+        hashes = "-".join(model.config.sha256[:16] for model in self.profile.models if model.config)
         fields = json.loads(self._cache.get(f"config-{hashes}-t{TRANSFORM_VERSION}", self._parse_config))
         return ModelConfig(**fields | {"alphabet": tuple(fields["alphabet"])})
 
@@ -70,6 +93,7 @@ class Models:
         boxes, text = (
             yaml.load(read_verified(self._folder, model, model.config), loader)["PostProcess"]
             for model in self.profile.models
+            if model.config
         )
         alphabet = ("", *map(str, text["character_dict"]), " ")
         config = ModelConfig(alphabet, boxes["thresh"], boxes["box_thresh"], boxes["unclip_ratio"])

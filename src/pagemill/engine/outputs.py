@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from pagemill.engine.inference import ModelConfig, Pixels, Steps
+from pagemill.engine.inference import ModelConfig, Objects, Pixels, Steps
 from pagemill.engine.provider import Outputs
-from pagemill.engine.shapes import PIXELS_PER_STEP
+from pagemill.engine.shapes import LAYOUT_SHAPE, PIXELS_PER_STEP
 from pagemill.engine.types import DeviceFault
-from pagemill.profiles import ModelTask
+from pagemill.profiles import LAYOUT_MODEL, ModelTask
 
 # A softmax in half precision can round to just over one.
 _MAX_PROBABILITY = 1.01
+# Class, score, left, top, right, bottom and rank.
+_REGION_COLUMNS = 7
 
 
 def _maps(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Pixels]:
@@ -42,8 +44,42 @@ def _steps(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, de
     return list(map(Steps, classes, np.minimum(probabilities, 1)))
 
 
+def _queries(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Objects]:
+    """Table Transformer's. Its last class means that a query found nothing."""
+    (probabilities, boxes), source = outputs, f"Table Transformer on {device}"
+    if probabilities.ndim != 3 or boxes.shape != (len(tensor), probabilities.shape[1], 4):
+        raise DeviceFault("wrong_output", f"{source} gave boxes of the shape {boxes.shape}")
+    probabilities, boxes = probabilities[:count], boxes[:count]
+    if not (np.isfinite(probabilities).all() and np.isfinite(boxes).all()):
+        raise DeviceFault("non_finite", f"{source} gave NaN or infinity")
+    if not np.allclose(probabilities.sum(axis=2), 1, atol=_MAX_PROBABILITY - 1):
+        raise DeviceFault("wrong_output", f"{source} gave impossible probabilities")
+    centres, halves = boxes[..., :2], boxes[..., 2:] / 2
+    corners = np.concatenate([centres - halves, centres + halves], axis=2).clip(0, 1)
+    scores = probabilities[..., :-1].max(axis=2)
+    return list(map(Objects, probabilities[..., :-1].argmax(axis=2), scores, corners, np.zeros_like(scores)))
+
+
+def _regions(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Objects]:
+    """PP-DocLayoutV3's, for a batch of one page."""
+    (rows,), source = outputs, f"the layout model on {device}"
+    if rows.ndim != 2 or rows.shape[1] != _REGION_COLUMNS:
+        raise DeviceFault("wrong_output", f"{source} gave regions of the shape {rows.shape}")
+    if not np.isfinite(rows).all():
+        raise DeviceFault("non_finite", f"{source} gave NaN or infinity")
+    # Paddle's detectors fill unused rows with the class -1.
+    rows = rows[rows[:, 0] >= 0]
+    if (rows[:, 0] >= len(LAYOUT_MODEL.labels)).any() or (rows[:, 1] > _MAX_PROBABILITY).any():
+        raise DeviceFault("wrong_output", f"{source} gave an impossible class or score")
+    boxes = (rows[:, 2:6] / np.tile(LAYOUT_SHAPE[::-1], 2)).clip(0, 1).astype(np.float32)
+    return [Objects(rows[:, 0].astype(np.intp), rows[:, 1], boxes, rows[:, 6])]
+
+
 # Each takes the outputs, the batch, how many of its rows are not padding, and the device's name.
 SPLITTERS: dict[ModelTask, Callable[[Outputs, Pixels, int, ModelConfig, str], Sequence[Any]]] = {
     "detection": _maps,
     "recognition": _steps,
+    "table_detection": _queries,
+    "table_structure": _queries,
+    "layout": _regions,
 }

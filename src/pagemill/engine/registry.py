@@ -1,6 +1,7 @@
 """Where the pinned models are, and whether they are the right bytes."""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +9,7 @@ from platformdirs import user_cache_path
 
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.types import EngineError, TraceEntry
-from pagemill.profiles import ModelSpec, PinnedFile, Profile
+from pagemill.profiles import STRUCTURE_MODELS, ModelSpec, PinnedFile, Profile, Structure
 
 FileState = Literal["ok", "missing", "damaged"]
 
@@ -45,37 +46,55 @@ def read_verified(folder: Path, model: ModelSpec, file: PinnedFile) -> bytes:
     except OSError as error:
         raise _unreadable(path, error) from error
     if hashlib.sha256(content).hexdigest() != file.sha256:
-        raise _damaged([path], folder)
+        raise _damaged([path], folder, _flag_for(model))
     return content
 
 
 def ensure_models(profile: Profile, folder: Path, *, offline: bool) -> None:
     """Verify the profile's files and download those that are missing. A damaged one is an error."""
-    states = _states(profile, folder)
+    _ensure(profile.models, folder, offline, f" --profile {profile.name}")
+
+
+def ensure_structure_models(models: Sequence[ModelSpec], folder: Path, *, offline: bool) -> None:
+    """The same for models of `STRUCTURE_MODELS`."""
+    if models:
+        _ensure(models, folder, offline, _flag_for(models[-1]))
+
+
+def _ensure(models: Iterable[ModelSpec], folder: Path, offline: bool, flag: str) -> None:
+    states = _states(models, folder)
     if damaged := [folder / m.name / f.name for (m, f), state in states.items() if state == "damaged"]:
-        raise _damaged(damaged, folder, profile)
-    _fetch([pin for pin, state in states.items() if state == "missing"], folder, offline)
+        raise _damaged(damaged, folder, flag)
+    _fetch([pin for pin, state in states.items() if state == "missing"], folder, offline, flag)
 
 
-def require_models(profile: Profile, options: EngineOptions) -> None:
+def require_models(profile: Profile, options: EngineOptions, structure: Structure = "geometry") -> None:
     """`ensure_models` ahead of a selection, with the trace that its errors are to have."""
+    folder = model_folder(options.model_dir)
     try:
-        ensure_models(profile, model_folder(options.model_dir), offline=options.offline)
+        ensure_models(profile, folder, offline=options.offline)
+        ensure_structure_models(STRUCTURE_MODELS[structure], folder, offline=options.offline)
     except EngineError as error:
         entry = TraceEntry(options.provider, None, "fatal", error.reason, "no device was tried")
         raise EngineError(error.reason, error.detail, [entry]) from None
 
 
-def pull_models(profile: Profile, folder: Path, *, offline: bool) -> None:
-    """Download the profile's missing files and replace its damaged ones."""
-    _fetch([pin for pin, state in _states(profile, folder).items() if state != "ok"], folder, offline)
+def pull_models(profile: Profile, folder: Path, *, offline: bool, structure: Structure = "geometry") -> None:
+    """Download the missing files of a profile and a tier, and replace their damaged ones."""
+    states = _states(profile.models_with(structure), folder)
+    _fetch([pin for pin, state in states.items() if state != "ok"], folder, offline)
 
 
-def _states(profile: Profile, folder: Path) -> dict[tuple[ModelSpec, PinnedFile], FileState]:
-    return {(m, f): file_state(folder, m, f) for m in profile.models for f in m.files}
+def _flag_for(model: ModelSpec) -> str:
+    """What `models pull` needs to be told to fetch a structure model."""
+    return next((f" --structure {name}" for name, models in STRUCTURE_MODELS.items() if model in models), "")
 
 
-def _fetch(wanted: list[tuple[ModelSpec, PinnedFile]], folder: Path, offline: bool) -> None:
+def _states(models: Iterable[ModelSpec], folder: Path) -> dict[tuple[ModelSpec, PinnedFile], FileState]:
+    return {(m, f): file_state(folder, m, f) for m in models for f in m.files}
+
+
+def _fetch(wanted: list[tuple[ModelSpec, PinnedFile]], folder: Path, offline: bool, flag: str = "") -> None:
     if not wanted:
         return
     # Its libraries are slow to import, and most starts have nothing to fetch.
@@ -86,7 +105,7 @@ def _fetch(wanted: list[tuple[ModelSpec, PinnedFile]], folder: Path, offline: bo
 
     try:
         if offline:
-            raise DownloadError("downloads are off here; `pagemill models pull` fetches models")
+            raise DownloadError(f"downloads are off here; `pagemill models pull{flag}` fetches models")
         download(wanted, folder, needed)
     except (DownloadError, OSError) as error:
         files = "".join(
@@ -101,12 +120,11 @@ def _fetch(wanted: list[tuple[ModelSpec, PinnedFile]], folder: Path, offline: bo
         ) from error
 
 
-def _damaged(paths: list[Path], folder: Path, profile: Profile | None = None) -> EngineError:
-    command = "pagemill models pull" + (f" --profile {profile.name}" if profile else "")
+def _damaged(paths: list[Path], folder: Path, flag: str) -> EngineError:
     return EngineError(
         "artifact_hash_mismatch",
         f"the SHA-256 of {' and '.join(map(str, paths))} is not the pinned one. "
-        f'Run `{command} --models "{folder}"` to download it again.',
+        f'Run `pagemill models pull{flag} --models "{folder}"` to download it again.',
     )
 
 

@@ -41,7 +41,7 @@ def open_engine(
     require_models(profile, options)
     cache = DerivedCache(cache_folder(options.cache_dir))
     models, limits = (
-        Models(profile, model_folder(options.model_dir), cache),
+        Models(profile, model_folder(options.model_dir), cache, offline=options.offline),
         Limits(options.threads, options.vram_mb),
     )
     trace: list[TraceEntry] = []

@@ -13,3 +13,17 @@ LINE_HEIGHT = 48
 LINE_WIDTHS = (96, 192, 320, 448, 576, 736, 928, 1216)
 LINE_SHAPES = tuple((LINE_HEIGHT, width) for width in LINE_WIDTHS)
 PIXELS_PER_STEP = 8
+
+# Table Transformer sees an image whose long side is `TABLE_SIDE`, padded to the smallest of these.
+TABLE_SIDE = 800
+TABLE_SHAPES = (
+    (160, 800),
+    (288, 800),
+    (448, 800),
+    (640, 800),
+    (800, 384),
+    (800, 576),
+    (800, 640),
+    (800, 800),
+)
+LAYOUT_SHAPE = (800, 800)

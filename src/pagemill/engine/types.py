@@ -97,5 +97,7 @@ class DeviceFault(Exception):
         return f"{self.kind}: {self.message}"
 
 
-class UnsupportedModelError(Exception):
+class UnsupportedModelError(StartError):
     """The provider cannot run this model. The device is sound, and the engine goes on."""
+
+    code = "model_unsupported"

@@ -34,7 +34,13 @@ from pagemill.worker.protocol import (
 
 # The device has a deadline for each call. A lane may wait through this many of them.
 _DEVICE_DEADLINES = 10
-_STAGES = {"detection": "detect", "recognition": "recognise"}
+_STAGES = {
+    "detection": "detect",
+    "recognition": "recognise",
+    "table_detection": "detect_tables",
+    "table_structure": "recognise_tables",
+    "layout": "layout",
+}
 
 
 def serve(parent: Parent, settings: Settings) -> NoReturn:
@@ -68,7 +74,7 @@ class _Lane(ModelRunner):
                 path, request.number, password=request.password, existing_text=request.options.existing_text
             )
         self._connect(call.device)
-        page = read_page(loaded, self, self.profile)
+        page = read_page(loaded, self, self.profile, request.options)
         self._stages["process"] = time.perf_counter() - began - sum(self._stages.values())
 
         stages = {name: round(seconds, 4) for name, seconds in self._stages.items()}

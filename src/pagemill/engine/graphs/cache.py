@@ -10,7 +10,7 @@ from pathlib import Path
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES = 512 * 2**20
+MAX_BYTES = 2**30
 
 
 class DerivedCache:

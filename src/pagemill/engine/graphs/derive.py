@@ -5,13 +5,12 @@ from onnx import TensorProto
 from onnx.helper import make_tensor_value_info as declare
 
 from pagemill.engine.graphs import tensor_cores
-from pagemill.engine.graphs.editor import Graph
+from pagemill.engine.graphs.editor import PIXELS, Graph
 from pagemill.engine.graphs.fusions import fuse
 
 _DETECTOR_MEAN = np.array([0.485, 0.456, 0.406])
 _DETECTOR_STD = np.array([0.229, 0.224, 0.225])
 _GROUP = 128
-_PIXELS = declare("pixels", TensorProto.UINT8, ["rows", 1, "height", "width"])
 
 
 def detector(source: bytes, *, for_directml: bool = False) -> bytes:
@@ -30,7 +29,7 @@ def detector(source: bytes, *, for_directml: bool = False) -> bytes:
     graph.add("Cast", rounded, to=TensorProto.UINT8, to_tensor="map")
     graph.add("ReduceMean", logits, np.array([1]), keepdims=0, to_tensor="witness")
     return graph.serialise(
-        _PIXELS,
+        PIXELS,
         [declare("map", TensorProto.UINT8, [None, None]), declare("witness", TensorProto.FLOAT, [None])],
     )
 
@@ -59,7 +58,7 @@ def recogniser(
         tensor_cores.halve(graph)
     _take_best(graph, softmax, by_pooling=for_cuda)
     return graph.serialise(
-        _PIXELS,
+        PIXELS,
         [
             declare("classes", TensorProto.INT32, ["rows", None]),
             declare("probabilities", TensorProto.FLOAT, ["rows", None]),
@@ -80,7 +79,7 @@ def _take_grey(graph: Graph, mean: np.ndarray, std: np.ndarray) -> None:
     the bias, because the convolution pads with zeros: where it is not zero it enters as a channel of ones.
     """
     (conv,) = (node for node in graph.nodes("Conv") if node.input[0] == graph.input and len(node.input) > 2)
-    grey = graph.add("Cast", _PIXELS.name, to=TensorProto.FLOAT)
+    grey = graph.add("Cast", PIXELS.name, to=TensorProto.FLOAT)
     tensor = graph.add("Sub", graph.add("Div", grey, np.array(127.5, np.float32)), np.array(1, np.float32))
     mix = [0.5 / std]
     if (mean != 0.5).any():

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import NodeProto, ValueInfoProto, helper, numpy_helper, version_converter
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper, version_converter
 
 # The first opset with Gelu, and the last that DirectML implements.
 OPSET = 20
 _IR_VERSION = 9
+# The one input of every derived graph.
+PIXELS = helper.make_tensor_value_info("pixels", TensorProto.UINT8, ["rows", 1, "height", "width"])
 
 
 def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
@@ -23,14 +25,18 @@ class Graph:
     A rewrite adds nodes whose last one takes over the name of the tensor that it replaces.
     """
 
-    def __init__(self, source: bytes) -> None:
-        graph = version_converter.convert_version(onnx.load_from_string(source), OPSET).graph
-        self.input: str = graph.input[0].name
-        self.constants: dict[str, NDArray[Any]] = {
-            tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer
-        }
+    def __init__(self, source: bytes | None = None) -> None:
+        """Without a source, the graph is empty."""
+        self.constants: dict[str, NDArray[Any]] = {}
         self.makers: dict[str, NodeProto] = {}
         self._names = 0
+        if source is not None:
+            self._load(source)
+
+    def _load(self, source: bytes) -> None:
+        graph = version_converter.convert_version(onnx.load_from_string(source), OPSET).graph
+        self.input: str = graph.input[0].name
+        self.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
         aliases: dict[str, str] = {}
         for node in graph.node:
             node.input[:] = [aliases.get(name, name) for name in node.input]

@@ -21,6 +21,8 @@ from pagemill.profiles import ModelSpec
 
 # The runtime keeps the memory of as many detections as have ever run at once, about 150 MB each.
 _DETECTIONS_AT_ONCE = 4
+# The same holds for each structure model, which takes a larger share of a page's time.
+_STRUCTURE_CALLS_AT_ONCE = 8
 # GELU by its tanh formula saves 3.5 % of the time. These recognisers' text with it is 0.007 % off, and the
 # limit for a derived model is 0.1 %. Dynamic INT8 saves more, but is 0.15 to 0.37 % off.
 _GOOD_WITH_TANH = ("PP-OCRv6_small_rec_onnx", "PP-OCRv6_tiny_rec_onnx")
@@ -51,9 +53,10 @@ class _CpuSession(ModelSession):
 
     def load(self, model: ModelSpec) -> LoadedModel:
         graph = self.models.graph(model, "fp32-tanh" if model.name in _GOOD_WITH_TANH else "fp32")
-        is_large = model.task == "detection"
-        limit = threading.Semaphore(_DETECTIONS_AT_ONCE) if is_large else contextlib.nullcontext()
-        return _CpuModel(graph, self._threads, limit)
+        if model.task == "recognition":
+            return _CpuModel(graph, self._threads, contextlib.nullcontext())
+        at_once = _DETECTIONS_AT_ONCE if model.task == "detection" else _STRUCTURE_CALLS_AT_ONCE
+        return _CpuModel(graph, self._threads, threading.Semaphore(at_once))
 
     def sibling(self) -> Session:
         return self
