@@ -57,6 +57,11 @@ class ModelSpec:
         return _SHAPES[self.task]
 
     @property
+    def finds_structure(self) -> bool:
+        """Whether it finds tables or regions, and not lines or their text."""
+        return self.task not in ("detection", "recognition")
+
+    @property
     def files(self) -> tuple[PinnedFile, ...]:
         return (self.graph, self.config) if self.config else (self.graph,)
 

@@ -17,7 +17,7 @@ from pagemill.db import control, jobs
 from pagemill.errors import NotFoundError, StoreUnavailableError, UsageError, describe_invalid
 from pagemill.jobs.control import delete
 from pagemill.jobs.status import job_status
-from pagemill.profiles import ProfileName
+from pagemill.profiles import ProfileName, Structure
 from pagemill.reports import JobList, JobStatus
 from pagemill.request import Password, check_sizes
 
@@ -38,6 +38,7 @@ class Retry(BaseModel):
 
     flagged: bool = False
     profile: ProfileName | None = None
+    structure: Structure | None = None
     password: Password | None = None
 
     _check_sizes = model_validator(mode="before")(check_sizes)
@@ -154,6 +155,7 @@ async def retry_job(request: Request, deps: Deps, job_id: str) -> Response:
         job_id,
         flagged=asked.flagged,
         profile=asked.profile or ("accurate" if asked.flagged else None),
+        structure=asked.structure,
         password=asked.password.get_secret_value() if asked.password else None,
     )
     return reply(await run_in_threadpool(_status, deps, job_id))

@@ -9,7 +9,7 @@ import typer
 from pagemill.cli import options as opt
 from pagemill.cli.printing import say
 from pagemill.nouns import plural
-from pagemill.profiles import ProfileName
+from pagemill.profiles import ProfileName, Structure
 from pagemill.settings import load_settings
 
 if TYPE_CHECKING:
@@ -72,6 +72,10 @@ def retry(
         ProfileName | None,
         typer.Option(help="Read with these models.", show_default="accurate with --flagged"),
     ] = None,
+    structure: Annotated[
+        Structure | None,
+        typer.Option(help="Find tables and regions this way from now on.", show_default="the job's"),
+    ] = None,
     password: opt.Password = None,
     wait: Annotated[
         bool | None,
@@ -97,12 +101,14 @@ def retry(
         from pagemill.cli import remote
 
         with remote.connect(url, load_settings(home=home)) as client:
-            client.retry(job, flagged=flagged, profile=profile, password=password)
+            client.retry(job, flagged=flagged, profile=profile, structure=structure, password=password)
             say(f"Job {job} is queued again.")
             raise typer.Exit(int(bool(wait) and remote.follow(client, job).state != "done"))
 
     def requeue(store: "Store") -> str:
-        count = control.retry(store, job, flagged=flagged, profile=profile, password=password)
+        count = control.retry(
+            store, job, flagged=flagged, profile=profile, structure=structure, password=password
+        )
         what = plural(count, "flagged page") if flagged else f"{count:,} of its pages and files"
         say(f"Job {job}: {what} queued again.")
         return job
@@ -120,4 +126,4 @@ def retry(
                     summarise(store, follow(store, settings, job, threading.Event()), timed=False)
                 )
             return
-    raise typer.Exit(run_job(settings, requeue, timed=False))
+    raise typer.Exit(run_job(settings, requeue, structure or found.request.structure, timed=False))

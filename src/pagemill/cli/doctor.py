@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pagemill.cli import options as opt
-from pagemill.cli.models import model_state
+from pagemill.cli.models import model_state, structure_users
 from pagemill.cli.printing import show
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.options import EngineOptions
@@ -89,6 +89,8 @@ def _models(settings: Settings) -> Iterator[str]:
     yield str(folder)
     for model in PROFILES[settings.profile].models:
         yield f"{model.name}: {model_state(folder, model)}"
+    for model, tiers in structure_users().items():
+        yield f"{model.name}: {model_state(folder, model)}; only for --structure {tiers}"
 
 
 def _cache(settings: Settings) -> Iterator[str]:

@@ -31,6 +31,7 @@ def submit(
     priority: opt.PriorityFlag = "normal",
     password: opt.Password = None,
     existing_text: opt.Existing = "keep",
+    structure: opt.StructureFlag = None,
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
     idempotency_key: Annotated[
@@ -64,6 +65,7 @@ def submit(
         "priority": priority,
         "password": password,
         "existing_text": existing_text,
+        "structure": structure,
         "force": force,
         "rotate_pages": rotate_pages,
         "idempotency_key": idempotency_key,

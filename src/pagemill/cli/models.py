@@ -7,9 +7,15 @@ import typer
 
 from pagemill.cli.help import Command, Group
 from pagemill.cli.printing import show
-from pagemill.engine.registry import ensure_models, file_state, model_folder, pull_models
+from pagemill.engine.registry import (
+    ensure_models,
+    ensure_structure_models,
+    file_state,
+    model_folder,
+    pull_models,
+)
 from pagemill.errors import UsageError
-from pagemill.profiles import PROFILES, ModelSpec, Profile
+from pagemill.profiles import PROFILES, STRUCTURE_MODELS, UNTESTED_STRUCTURES, ModelSpec, Profile, Structure
 from pagemill.settings import Settings, load_settings
 
 app = typer.Typer(cls=Group, help="Fetch, verify and list the models.", no_args_is_help=True)
@@ -21,11 +27,13 @@ Profiles = Annotated[
         "--profile", metavar="NAME", help="A profile, or 'all'; may be repeated. Default: the configured one."
     ),
 ]
+Tier = Annotated[Structure, typer.Option("--structure", help="Also the models that this structure needs.")]
 
 
 @app.command(cls=Command)
 def pull(
     profile: Profiles = None,
+    structure: Tier = "geometry",
     models: ModelFolder = None,
     offline: Annotated[bool, typer.Option("--offline", help="Fail instead of downloading.")] = False,
 ) -> None:
@@ -33,12 +41,12 @@ def pull(
     settings = load_settings(model_dir=models, offline=offline or None)
     folder = model_folder(settings.model_dir)
     for chosen in _profiles(profile, settings):
-        pull_models(chosen, folder, offline=settings.offline)
+        pull_models(chosen, folder, offline=settings.offline, structure=structure)
         show(f"{chosen.name}: ready in {folder}")
 
 
 @app.command(cls=Command)
-def verify(profile: Profiles = None, models: ModelFolder = None) -> None:
+def verify(profile: Profiles = None, structure: Tier = "geometry", models: ModelFolder = None) -> None:
     """Check a profile's files, and any others that are present, against their hashes. Downloads nothing."""
     settings = load_settings(model_dir=models)
     folder = model_folder(settings.model_dir)
@@ -50,24 +58,44 @@ def verify(profile: Profiles = None, models: ModelFolder = None) -> None:
             show(f"{model.name}: {state}")
         if state == "damaged":
             damaged.append(users[0])
+    others = []
+    for model in structure_users():
+        if (state := model_state(folder, model)) != "missing" or model in STRUCTURE_MODELS[structure]:
+            show(f"{model.name}: {state}")
+            if state != "ok":
+                others.append(model)
     for chosen in damaged + required:
         ensure_models(chosen, folder, offline=True)
+    ensure_structure_models(others, folder, offline=True)
 
 
 @app.command("list", cls=Command)
 def list_models(models: ModelFolder = None) -> None:
-    """Show every model, its size, its state and the profiles that use it."""
+    """Show every model, its size, its state and the profiles or structures that use it."""
     folder = model_folder(load_settings(model_dir=models).model_dir)
-    show(f"ModelFolder: {folder}")
-    for model, users in _users().items():
+    show(f"Folder: {folder}")
+    uses = {
+        model: ", ".join(user.name if user.tested else f"{user.name} (not run)" for user in users)
+        for model, users in _users().items()
+    } | {model: f"--structure {tiers}" for model, tiers in structure_users().items()}
+    width = max(len(model.name) for model in uses) + 2
+    for model, names in uses.items():
         megabytes = sum(file.size for file in model.files) / 1e6
-        names = ", ".join(user.name if user.tested else f"{user.name} (not run)" for user in users)
-        show(f"{model.name:<26}{megabytes:5.1f} MB  {model_state(folder, model):<9}{names}")
+        show(f"{model.name:<{width}}{megabytes:5.1f} MB  {model_state(folder, model):<9}{names}")
 
 
 def model_state(folder: Path, model: ModelSpec) -> str:
     states = {file_state(folder, model, file) for file in model.files}
     return next(state for state in ("damaged", "missing", "ok") if state in states)
+
+
+def structure_users() -> dict[ModelSpec, str]:
+    """Each structure model, and the tiers that need it."""
+    users: dict[ModelSpec, list[str]] = {}
+    for name, models in STRUCTURE_MODELS.items():
+        for model in models:
+            users.setdefault(model, []).append(f"{name} (not run)" if name in UNTESTED_STRUCTURES else name)
+    return {model: ", ".join(names) for model, names in users.items()}
 
 
 def _users() -> dict[ModelSpec, list[Profile]]:

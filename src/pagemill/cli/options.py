@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 
 from typer import Argument, Option
 
-from pagemill.profiles import ProfileName
+from pagemill.profiles import ProfileName, Structure
 from pagemill.request import ExistingText, Format, Priority
 
 Sources = Annotated[list[str], Argument(metavar="PATH", help="Files and folders to read.")]
@@ -28,6 +28,13 @@ Password = Annotated[
     str | None, Option(metavar="TEXT", envvar="PAGEMILL_PASSWORD", help="Opens encrypted PDFs.")
 ]
 Existing = Annotated[ExistingText, Option(help="Keep a PDF's older OCR layer, or read its pages again.")]
+StructureFlag = Annotated[
+    Structure | None,
+    Option(
+        help="What finds tables and regions. All but geometry download further models.",
+        show_default="geometry",
+    ),
+]
 Force = Annotated[bool, Option("--force", help="Read pages again even if their results are stored.")]
 RotatePages = Annotated[bool, Option("--rotate-pages", help="Set sideways pages upright in PDF outputs.")]
 LowImpact = Annotated[bool | None, Option("--low-impact", help="Use about one core, at low priority.")]

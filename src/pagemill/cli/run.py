@@ -9,7 +9,7 @@ import typer
 from pagemill.cli import options as opt
 from pagemill.cli.printing import say
 from pagemill.errors import ConflictError
-from pagemill.request import JobRequest
+from pagemill.request import JobRequest, Structure
 from pagemill.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def run(
     priority: opt.PriorityFlag = "normal",
     password: opt.Password = None,
     existing_text: opt.Existing = "keep",
+    structure: opt.StructureFlag = None,
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
     provider: opt.Provider = None,
@@ -63,12 +64,20 @@ def run(
         "password": password,
         "rotate_pages": rotate_pages,
     }
-    asked = JobRequest.parse(fields | {"existing_text": existing_text, "force": force})
+    asked = JobRequest.parse(
+        fields | {"existing_text": existing_text, "structure": structure, "force": force}
+    )
     request = checked(asked, settings)
-    raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request)))
+    raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request), request.structure))
 
 
-def run_job(settings: Settings, start: Callable[["Store"], str], *, timed: bool = True) -> int:
+def run_job(
+    settings: Settings,
+    start: Callable[["Store"], str],
+    structure: Structure = "geometry",
+    *,
+    timed: bool = True,
+) -> int:
     """Bring the system up, and only then call `start` for the job's id. Returns the exit code."""
     from pagemill.cli.progress import follow, summarise
     from pagemill.db import control, jobs
@@ -76,7 +85,7 @@ def run_job(settings: Settings, start: Callable[["Store"], str], *, timed: bool 
     from pagemill.processes.role_context import RoleContext
 
     context = RoleContext()
-    with local_system(settings, context.stop) as system:
+    with local_system(settings, context.stop, structure) as system:
         context.stop_on_signals()
         store = system.store
         job_id = start(store)

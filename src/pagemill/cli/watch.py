@@ -47,6 +47,7 @@ def watch(
     priority: opt.PriorityFlag = "normal",
     password: opt.Password = None,
     existing_text: opt.Existing = "keep",
+    structure: opt.StructureFlag = None,
     rotate_pages: opt.RotatePages = False,
     provider: opt.Provider = None,
     device: opt.Device = None,
@@ -75,6 +76,7 @@ def watch(
         "priority": priority,
         "password": password,
         "existing_text": existing_text,
+        "structure": structure,
         "rotate_pages": rotate_pages,
     }
     try:
@@ -104,7 +106,7 @@ def _serve(entry: IngestEntry, settings: Settings) -> None:
     from pagemill.processes.role_context import RoleContext
 
     context = RoleContext()
-    with local_system(settings, context.stop) as system:
+    with local_system(settings, context.stop, entry.request().structure) as system:
         context.stop_on_signals()
         tasks = Watcher(settings, system.store, entry, context.stop).tasks()
         for task in tasks:

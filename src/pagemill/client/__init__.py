@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self, TypedDict, Unpack
 from pagemill.client.errors import RefusedError, UnavailableError
 from pagemill.client.over_http import HttpRoute, job_path
 from pagemill.errors import UsageError
-from pagemill.profiles import ProfileName
+from pagemill.profiles import ProfileName, Structure
 from pagemill.reports import (
     MISSING_PAGES_HEADER,
     WARNING_HEADER,
@@ -44,6 +44,7 @@ class JobOptions(TypedDict, total=False):
     priority: Priority | None
     password: str | None
     existing_text: ExistingText | None
+    structure: Structure | None
     force: bool | None
     rotate_pages: bool | None
     idempotency_key: str | None
@@ -198,9 +199,12 @@ class Client:
         *,
         flagged: bool = False,
         profile: ProfileName | None = None,
+        structure: Structure | None = None,
         password: str | None = None,
     ) -> JobStatus:
-        return self._control(job, "retry", {"flagged": flagged, "profile": profile, "password": password})
+        body = {"flagged": flagged, "profile": profile, "password": password}
+        # An older server refuses a field that it does not know, even an empty one.
+        return self._control(job, "retry", body | ({"structure": structure} if structure else {}))
 
     def delete(self, job: JobStatus | str) -> None:
         self._http.send("DELETE", job_path(_id(job)))

@@ -7,10 +7,11 @@ import sqlalchemy as sa
 
 from pagemill.db.columns import NOW, among
 from pagemill.db.database import Store
-from pagemill.db.jobs import ACTIVE, FINAL_STATES, LEASES, JobLease, announce_end, find
+from pagemill.db.jobs import ACTIVE, FINAL_STATES, LEASES, JobLease, announce_end, change_request, find
 from pagemill.db.results import drop_unused
 from pagemill.db.schema import documents, jobs, pages
 from pagemill.errors import ConflictError
+from pagemill.profiles import Structure
 
 _DELETE_BATCH = 500
 
@@ -66,12 +67,14 @@ def retry(
     *,
     flagged: bool = False,
     profile: str | None = None,
+    structure: Structure | None = None,
     password: str | None = None,
 ) -> int:
     """Queue a job's failed pages and files again, or else its flagged pages. Returns how many.
 
     A cancelled job also goes on where it stopped. `profile` then holds for its unread pages too or, with
-    `flagged`, for those that still await their second reading.
+    `flagged`, for those that still await their second reading. `structure` holds for every page that
+    the job reads from now on.
     """
     of_job = documents.c.job_id == job_id
     wanted = sa.and_(pages.c.state == "done", pages.c.flagged) if flagged else pages.c.state == "failed"
@@ -117,6 +120,8 @@ def retry(
             values = _recount(connection, job_id) | {"attempt": job.attempt + job.walked, "due": 0}
             if job.state in FINAL_STATES:
                 values |= {"state": "active", "finished_at": None, "error": None}
+            if structure is not None:
+                change_request(connection, job_id, {"structure": structure})
             if password is not None:
                 values["password"] = password
             connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))

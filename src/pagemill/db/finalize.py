@@ -145,5 +145,5 @@ def _counts(
         "more_busy_seconds": metrics.busy_seconds,
         "more_lines": metrics.lines,
         "more_batch_rows": metrics.batch_rows,
-        **{f"more_{stage}_seconds": metrics.stage_seconds.get(stage, 0) for stage in STAGES},
+        **{f"more_{stage}_seconds": metrics.seconds_in(stage) for stage in STAGES},
     }

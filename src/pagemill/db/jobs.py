@@ -112,6 +112,14 @@ def insert(connection: sa.Connection, request: AcceptedRequest) -> str:
     return job_id
 
 
+def change_request(connection: sa.Connection, job_id: str, fields: dict[str, Any]) -> None:
+    """Of a locked job, in the short form and the whole one."""
+    for table, key in ((jobs, jobs.c.id), (long_requests, long_requests.c.job_id)):
+        if stored := connection.scalar(sa.select(table.c.request).where(key == job_id)):
+            changed = json.dumps(json.loads(stored) | fields)
+            connection.execute(sa.update(table).where(key == job_id).values(request=changed))
+
+
 def get(store: Store, job_id: str) -> Job:
     with store.read() as connection:
         return snapshot(connection, job_id)

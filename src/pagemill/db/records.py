@@ -33,6 +33,10 @@ class PageMetrics:
     batch_rows: float = 0
     stage_seconds: Mapping[str, float] = field(default_factory=dict)
 
+    def seconds_in(self, stage: str) -> float:
+        """With its parts: `detect` includes `detect_tables`."""
+        return sum(seconds for name, seconds in self.stage_seconds.items() if name.partition("_")[0] == stage)
+
 
 @dataclass(frozen=True)
 class PackedPage:

@@ -12,14 +12,13 @@ from typing import Any
 from pagemill.errors import PagemillError
 from pagemill.profiles import PROFILES, ModelSpec
 
-_MODEL_LICENCE = "Apache-2.0"
 _NOTICE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
 _NOT_TEXT = (".py", ".pyc", ".pyi", ".json", ".so", ".pyd")
 
 
 def write(folder: Path) -> list[Path]:
     bom = _environment()
-    models = dict.fromkeys(model for profile in PROFILES.values() for model in profile.models)
+    models = dict.fromkeys(model for profile in PROFILES.values() for model in profile.models_with("layout"))
     bom["components"] += map(_model, models)
     try:
         texts = {"licences.txt": "\n".join(_licences(bom)), "sbom.cdx.json": json.dumps(bom, indent=1)}
@@ -62,7 +61,7 @@ def _model(model: ModelSpec) -> dict[str, Any]:
         "name": model.repository,
         "version": model.revision,
         "scope": "optional",
-        "licenses": [{"expression": _MODEL_LICENCE}],
+        "licenses": [{"expression": model.licence}],
         "hashes": [{"alg": "SHA-256", "content": model.graph.sha256}],
     }
 

@@ -109,7 +109,7 @@ class Engine(ModelRunner):
 
     def run_batch(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Sequence[Any]:
         """Up to `batch_size` inputs of one shape, in one call of the provider."""
-        if model not in self.profile.models:
+        if model.finds_structure:
             self._require_checked(model)
         return self._call(model, inputs)
 
@@ -128,6 +128,8 @@ class Engine(ModelRunner):
             problem = structure_check.problem(model, lambda pixels: self._call(model, [pixels])[0])
         except DeviceFault as fault:
             problem = fault.message
+        except UnsupportedModelError as error:
+            return str(error)
         if problem is None:
             return None
         # The model is to blame only if the device still works.

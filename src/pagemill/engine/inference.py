@@ -37,7 +37,7 @@ class Objects:
     def boxes_in(self, image: Pixels) -> NDArray[np.float64]:
         """In the pixels of the image, at whatever size."""
         height, width = image.shape
-        return self.boxes * np.array([width, height, width, height], np.float64)
+        return self.boxes.astype(np.float64) * (width, height, width, height)
 
 
 @dataclass(frozen=True)

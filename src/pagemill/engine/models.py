@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +12,14 @@ from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.inference import ModelConfig
 from pagemill.engine.providers.runtime import onnxruntime
 from pagemill.engine.registry import ensure_structure_models, read_verified
+from pagemill.engine.types import EngineError
 from pagemill.profiles import ModelSpec, Profile
 
 # Raise it with any change under graphs/ that alters a derived graph.
 TRANSFORM_VERSION = 6
+
+# A hub that cannot be reached takes minutes to fail, which not every page is to wait for.
+_DOWNLOAD_PAUSE_SECONDS = 300
 
 Variant = Literal["fp32", "fp32-tanh", "cuda-fp32", "cuda-fp16", "directml"]
 
@@ -32,6 +37,7 @@ class Models:
         self._offline = offline
         self._preparing = threading.Lock()
         self._prepared = set(profile.models)
+        self._failures: dict[ModelSpec, tuple[float, EngineError]] = {}
         # The cache entries of the graphs that a provider has asked for.
         self.graph_ids: list[str] = []
 
@@ -41,16 +47,28 @@ class Models:
             return
         with self._preparing:
             if model not in self._prepared:
-                ensure_structure_models([model], self._folder, offline=self._offline)
+                self._fetch(model)
                 self.graph(model)
                 self._prepared.add(model)
+
+    def _fetch(self, model: ModelSpec) -> None:
+        """For a while after a failure the hub is not asked, but files that were put in place are used."""
+        until, failure = self._failures.get(model, (0, None))
+        is_paused = time.monotonic() < until
+        try:
+            ensure_structure_models([model], self._folder, offline=self._offline or is_paused)
+        except EngineError as error:
+            if failure and is_paused:
+                raise EngineError(failure.reason, failure.detail) from None
+            self._failures[model] = time.monotonic() + _DOWNLOAD_PAUSE_SECONDS, error
+            raise
 
     def graph(self, model: ModelSpec, variant: Variant = "fp32") -> bytes:
         """The model as an ONNX graph, with the outputs of `Detection` or of `Recognition`.
 
         A structure model has one graph for every variant, with the outputs that `engine.outputs` checks.
         """
-        if model.task not in ("detection", "recognition"):
+        if model.finds_structure:
             variant = "fp32"
 
         def build() -> bytes:

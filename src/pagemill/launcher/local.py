@@ -21,7 +21,7 @@ from pagemill.launcher.supervisor import RoleSpec, Supervisor
 from pagemill.processes import targets
 from pagemill.processes.collector import collect_in_own_thread
 from pagemill.processes.priority import yield_to_others
-from pagemill.profiles import PROFILES
+from pagemill.profiles import PROFILES, Structure
 from pagemill.settings import Settings
 from pagemill.worker.resources import WorkerPlan
 
@@ -37,11 +37,11 @@ def worker_specs(settings: Settings, broker: Broker, *, stand_by: bool = False) 
     return [RoleSpec(targets.WORKER, (one, broker, plan)) for one in each]
 
 
-def prepare(settings: Settings) -> None:
+def prepare(settings: Settings, structure: Structure = "geometry") -> None:
     """What comes before any role starts. A download's progress bar has the terminal to itself here."""
     if settings.low_impact:
         yield_to_others()
-    require_models(PROFILES[settings.profile], EngineOptions.of(settings))
+    require_models(PROFILES[settings.profile], EngineOptions.of(settings), structure)
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,11 @@ class LocalSystem:
 
 
 @contextmanager
-def local_system(settings: Settings, stop: threading.Event) -> Iterator[LocalSystem]:
+def local_system(
+    settings: Settings, stop: threading.Event, structure: Structure = "geometry"
+) -> Iterator[LocalSystem]:
     """Store, broker, coordinator and ready workers. A worker that already serves this home is used."""
-    prepare(settings)
+    prepare(settings, structure)
     collect_in_own_thread()
     with ExitStack() as stack:
         store = stack.enter_context(Store.open(settings))

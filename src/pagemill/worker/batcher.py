@@ -1,4 +1,4 @@
-"""EngineUse the requests of many lanes into calls of an engine, one at a time, with full batches."""
+"""Turn the requests of many lanes into calls of an engine, one at a time, with full batches."""
 
 import itertools
 import threading
@@ -11,6 +11,7 @@ from typing import NoReturn
 from pagemill.engine.core import Engine
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import Shape
+from pagemill.engine.types import UnsupportedModelError
 from pagemill.profiles import ModelSpec
 from pagemill.worker.protocol import ModelOutputs, RunModel
 
@@ -24,6 +25,7 @@ class _Request:
     missing: int
     since: float = field(default_factory=time.monotonic)
     done: threading.Event = field(default_factory=threading.Event)
+    refusal: UnsupportedModelError | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,7 @@ class Batcher:
         self._in_flight: set[int] = set()
 
     def run(self, call: RunModel) -> ModelOutputs:
-        """Wait for the outputs. Raises what `batch_size` raises, with nothing queued."""
+        """Wait for the outputs. Raises what `batch_size` raises, with nothing queued, or a refusal."""
         request = _Request(ModelOutputs([None] * len(call.inputs)), len(call.inputs))
         queues = {shape: self._queue(call.model, shape) for shape in {pixels.shape for pixels in call.inputs}}
         if queues:
@@ -63,6 +65,8 @@ class Batcher:
                     queues[pixels.shape].items.append(_Item(request, position, pixels))
                 self._changed.notify_all()
             request.done.wait()
+        if request.refusal:
+            raise request.refusal
         return request.answer
 
     def waiting(self) -> int:
@@ -79,7 +83,10 @@ class Batcher:
         while True:
             call, queue, items = self._take()
             began = time.perf_counter()
-            outputs = engine.run_batch(queue.model, [item.pixels for item in items])
+            try:
+                outputs, refusal = engine.run_batch(queue.model, [item.pixels for item in items]), None
+            except UnsupportedModelError as error:
+                outputs, refusal = [None] * len(items), error
             busy, cpu = (time.perf_counter() - began) / self._engines, take_cpu_seconds()
             with self._changed:
                 self._in_flight.remove(call)
@@ -89,6 +96,7 @@ class Batcher:
                     answer.busy_seconds += busy / len(items)
                     answer.cpu_seconds += cpu / len(items)
                     answer.batch_rows += queue.rows / len(items)
+                    item.request.refusal = item.request.refusal or refusal
                     item.request.missing -= 1
                     if not item.request.missing:
                         item.request.done.set()

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Listener
@@ -13,17 +14,23 @@ from typing import Any, NoReturn
 
 from pagemill.cores import usable_cores
 from pagemill.engine.core import Engine
-from pagemill.engine.inference import ModelConfig
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
 from pagemill.engine.types import Device, DeviceFault, EngineError, Reason, UnsupportedModelError
 from pagemill.processes.child import Parent
 from pagemill.processes.priority import yield_session
-from pagemill.profiles import PROFILES
+from pagemill.profiles import PROFILES, ModelSpec
 from pagemill.settings import Settings
 from pagemill.worker.batcher import Batcher
 from pagemill.worker.cpu_meter import CpuMeter
-from pagemill.worker.protocol import ClaimDevice, DeviceAddress, EngineReady, Heartbeat
+from pagemill.worker.protocol import (
+    ClaimDevice,
+    DeviceAddress,
+    EngineReady,
+    Heartbeat,
+    PrepareModel,
+    Preparing,
+)
 
 HEARTBEAT_SECONDS = 0.5
 # Engines of one thread each waste the least CPU time, but each needs a lane and working memory.
@@ -46,7 +53,7 @@ def serve(parent: Parent, settings: Settings, profile: str) -> NoReturn:
     # On Linux a socket without a file, which a killed process cannot leave behind.
     name = f"\0pagemill-{secrets.token_hex(8)}" if sys.platform == "linux" else None
     listener = Listener(name, authkey=key, backlog=256)
-    _in_thread(_accept, listener, batcher, first.config)
+    _in_thread(_accept, listener, batcher, first)
     parent.send(EngineReady(first.device, first.trace, DeviceAddress(os.fsdecode(listener.address), key)))
     while True:
         time.sleep(HEARTBEAT_SECONDS)
@@ -89,17 +96,30 @@ def _drive(parent: Parent, batcher: Batcher, engine: Engine, meter: CpuMeter | N
         os._exit(1)
 
 
-def _accept(listener: Listener, batcher: Batcher, config: ModelConfig) -> None:
+def _accept(listener: Listener, batcher: Batcher, engine: Engine) -> None:
     while True:
         with suppress(OSError, EOFError, AuthenticationError):
-            _in_thread(_serve_lane, listener.accept(), batcher, config)
+            _in_thread(_serve_lane, listener.accept(), batcher, engine)
 
 
-def _serve_lane(lane: Any, batcher: Batcher, config: ModelConfig) -> None:
+def _serve_lane(lane: Any, batcher: Batcher, engine: Engine) -> None:
     with lane, suppress(OSError, EOFError):
-        lane.send(config)
+        lane.send(engine.config)
         while True:
+            call = lane.recv()
             try:
-                lane.send(batcher.run(lane.recv()))
-            except UnsupportedModelError as error:
+                if isinstance(call, PrepareModel):
+                    _prepare(lane, engine, call.model)
+                else:
+                    lane.send(batcher.run(call))
+            except (EngineError, UnsupportedModelError) as error:
                 lane.send(error)
+
+
+def _prepare(lane: Any, engine: Engine, model: ModelSpec) -> None:
+    """Outside the batcher, so that the device's deadline does not apply, and renewing the page's."""
+    with ThreadPoolExecutor(1, "prepare") as thread:
+        attempt = thread.submit(engine.prepare, model)
+        while wait([attempt], HEARTBEAT_SECONDS).not_done:
+            lane.send(Preparing())
+    lane.send(attempt.result())

@@ -13,13 +13,13 @@ from typing import Any, NoReturn
 from pagemill.db.records import PackedPage, PageMetrics
 from pagemill.documents.reader import PageLoader
 from pagemill.engine.inference import ModelRunner, Pixels
-from pagemill.engine.types import UnsupportedModelError
+from pagemill.engine.types import EngineError, UnsupportedModelError
 from pagemill.errors import DocumentError
 from pagemill.ocr.pipeline import read_page
 from pagemill.processes.child import Parent
 from pagemill.processes.priority import yield_session
 from pagemill.processes.sandbox import Progress, answer_calls
-from pagemill.profiles import PROFILES, ModelSpec
+from pagemill.profiles import PROFILES, STRUCTURE_MODELS, ModelSpec
 from pagemill.settings import Settings
 from pagemill.storage.sources import reading_source
 from pagemill.worker.protocol import (
@@ -28,6 +28,8 @@ from pagemill.worker.protocol import (
     LaneCall,
     ModelOutputs,
     PageRead,
+    PrepareModel,
+    Preparing,
     ReadPage,
     RunModel,
 )
@@ -39,7 +41,7 @@ _STAGES = {
     "recognition": "recognise",
     "table_detection": "detect_tables",
     "table_structure": "recognise_tables",
-    "layout": "layout",
+    "layout": "detect_layout",
 }
 
 
@@ -61,6 +63,7 @@ class _Lane(ModelRunner):
         self._loaded_sha256: str | None = None
         self._address: DeviceAddress | None = None
         self._device: Any = None
+        self._prepared: set[ModelSpec] = set()
         self._stages: dict[str, float] = defaultdict(float)
         self._answers: list[tuple[ModelSpec, ModelOutputs]] = []
 
@@ -74,6 +77,8 @@ class _Lane(ModelRunner):
                 path, request.number, password=request.password, existing_text=request.options.existing_text
             )
         self._connect(call.device)
+        for model in STRUCTURE_MODELS[request.options.structure]:
+            self._prepare(model)
         page = read_page(loaded, self, self.profile, request.options)
         self._stages["process"] = time.perf_counter() - began - sum(self._stages.values())
 
@@ -100,9 +105,23 @@ class _Lane(ModelRunner):
             self._device.send(RunModel(model, list(inputs)))
             answer: ModelOutputs | UnsupportedModelError = self._device.recv()
         if isinstance(answer, UnsupportedModelError):
-            raise DocumentError("model_unsupported", str(answer))
+            raise DocumentError(answer.code, str(answer))
         self._answers.append((model, answer))
         return answer.outputs
+
+    def _prepare(self, model: ModelSpec) -> None:
+        """A model that cannot be had fails the page for good: another attempt would only repeat that."""
+        if model in self._prepared:
+            return
+        with self._stage("prepare_models"), self._waiting_for_device():
+            self._device.send(PrepareModel(model))
+            while isinstance(answer := self._device.recv(), Preparing):
+                self._parent.send(Progress(self._device_seconds))
+        if isinstance(answer, EngineError):
+            raise DocumentError(answer.reason, answer.detail)
+        if isinstance(answer, UnsupportedModelError):
+            raise DocumentError(answer.code, str(answer))
+        self._prepared.add(model)
 
     @contextmanager
     def _source(self, request: ReadPage) -> Iterator[Path]:
@@ -141,3 +160,4 @@ class _Lane(ModelRunner):
                 self._device = Client(address.address, authkey=address.key)
                 self.config = self._device.recv()
             self._address = address
+            self._prepared.clear()

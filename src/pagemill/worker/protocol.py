@@ -62,6 +62,21 @@ class LaneCall:
 
 
 @dataclass(frozen=True)
+class PrepareModel:
+    """Lane to device process, before it runs a structure model.
+
+    The answer is None, EngineError or UnsupportedModelError, after any number of `Preparing`.
+    """
+
+    model: ModelSpec
+
+
+@dataclass(frozen=True)
+class Preparing:
+    """Device process to lane: the model is still being downloaded, or its graph derived."""
+
+
+@dataclass(frozen=True)
 class RunModel:
     """Lane to device process. The inputs are arrays of the model's shapes."""
 

@@ -5,6 +5,7 @@ import { choice, field, h, notify, report } from "./dom.js";
 import { count } from "./words.js";
 
 const PROFILES = { standard: "Standard", fast: "Fast", accurate: "Accurate", medium: "Largest models" };
+const STRUCTURES = { geometry: "Rules and gaps", tables: "Table models", layout: "Table and layout models" };
 
 // Every file in or below a dropped entry, with its path.
 async function filesIn(entry) {
@@ -29,6 +30,7 @@ async function dropped(transfer) {
 
 export function dropZone(onSubmitted, signal) {
   const profile = choice(PROFILES);
+  const structure = choice(STRUCTURES);
   const pages = h("input", { placeholder: "all, or 1-3,7", size: 11 });
   const password = h("input", { type: "password", autocomplete: "new-password", size: 11 });
   const uploads = h("div", { class: "uploads", role: "status" });
@@ -38,6 +40,7 @@ export function dropZone(onSubmitted, signal) {
     notify();
     const form = new FormData();
     form.append("profile", profile.value);
+    form.append("structure", structure.value);
     form.append("pages", pages.value.trim());
     form.append("password", password.value);
     for (const [file, path] of files) form.append("files", file, path);
@@ -80,7 +83,14 @@ export function dropZone(onSubmitted, signal) {
         picker("Choose a folder", { webkitdirectory: true }),
       ),
     ),
-    h("div", { class: "row" }, field("Profile", profile), field("Pages", pages), field("PDF password", password)),
+    h(
+      "div",
+      { class: "row" },
+      field("Profile", profile),
+      field("Structure", structure),
+      field("Pages", pages),
+      field("PDF password", password),
+    ),
     uploads,
   );
 

@@ -45,7 +45,7 @@ def build(source: bytes) -> bytes:
 
 def _common_name(name: str) -> str:
     for pattern, replacement in _RENAMED:
-        name = re.sub(pattern, replacement, name)  # type: ignore[call-overload]
+        name = re.sub(pattern, replacement, name)
     return name
 
 

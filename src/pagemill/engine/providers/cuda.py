@@ -31,6 +31,7 @@ _BUDGET = memory.MemoryBudget(14000, least_mb=1600, full_mb=2400)
 _SHAPES_PER_SESSION = 8
 # By major version of CUDA.
 _OLDEST_CAPABILITY = {12: (6, 0), 13: (7, 5)}
+_COMMON_SETTINGS = {"cudnn_conv_algo_search": "HEURISTIC", "arena_extend_strategy": "kSameAsRequested"}
 # TF32 changes the map. With channels last, the first use of a shape takes 4 s instead of 0.2.
 _DETECTOR_SETTINGS = {"use_tf32": "0", "prefer_nhwc": "0"}
 # Channels first is slower in half precision, and takes 2.6 s for a new shape.
@@ -49,11 +50,17 @@ class CudaProvider(Provider):
     def open(self, device: Device, models: Models, limits: Limits) -> Session:
         driver = Driver()
         _check_versions(driver, device)
-        pixels = _BUDGET.affordable_pixels(device, limits, driver.prepare(device.index))
+        free_mb = driver.prepare(device.index)
+        pixels, spare = (
+            _BUDGET.affordable_pixels(device, limits, free_mb),
+            _BUDGET.spare(device, limits, free_mb),
+        )
         # Finds CUDA and cuDNN in NVIDIA's wheels. It prints its complaints, and stdout is for results.
         with contextlib.redirect_stdout(sys.stderr):
             runtime.onnxruntime().preload_dlls()
-        return _CudaSession(device.index, models, pixels, half=driver.capability(device.index) >= _AMPERE)
+        return _CudaSession(
+            device.index, models, pixels, spare, half=driver.capability(device.index) >= _AMPERE
+        )
 
 
 def _check_versions(driver: Driver, device: Device) -> None:
@@ -130,13 +137,19 @@ class _CudaModel(LoadedModel):
     def _load(self, graph: bytes, settings: dict[str, str]) -> Any:
         options = runtime.session_options()
         options.enable_mem_pattern = False
-        common = {
-            "device_id": str(self._index),
-            "enable_cuda_graph": "1",
-            "cudnn_conv_algo_search": "HEURISTIC",
-            "arena_extend_strategy": "kSameAsRequested",
-        }
+        common = _COMMON_SETTINGS | {"device_id": str(self._index), "enable_cuda_graph": "1"}
         return runtime.create(graph, options, _NAME, common | settings)
+
+
+class _UncapturedModel(LoadedModel):
+    """A graph that computes shapes on the processor, and so cannot be captured."""
+
+    def __init__(self, graph: bytes, index: int) -> None:
+        settings = _COMMON_SETTINGS | _DETECTOR_SETTINGS | {"device_id": str(index)}
+        self._session = runtime.create(graph, runtime.session_options(), _NAME, settings)
+
+    def run(self, tensor: Pixels) -> Outputs:
+        return list(self._session.run(None, {"pixels": tensor}))
 
 
 class HalfPrecision(LoadedModel):
@@ -166,15 +179,21 @@ class HalfPrecision(LoadedModel):
 
 
 class _CudaSession(ModelSession):
-    def __init__(self, index: int, models: Models, batch_pixels: int, *, half: bool) -> None:
+    def __init__(
+        self, index: int, models: Models, batch_pixels: int, spare: memory.SpareMemory, *, half: bool
+    ) -> None:
         self._index = index
+        self._spare = spare
         self._half = half
         self._batch_pixels = batch_pixels
         super().__init__(models)
 
     def load(self, model: ModelSpec) -> LoadedModel:
+        self._spare.reserve(model)
         batches = self.tensor_shapes(model)
-        if model.task == "detection":
+        if model.task == "layout":
+            return _UncapturedModel(self.models.graph(model), self._index)
+        if model.task != "recognition":
             return _CudaModel(self.models.graph(model), self._index, batches, _DETECTOR_SETTINGS)
 
         def recogniser(variant: Variant, shapes: list[Shape]) -> LoadedModel:

@@ -1,14 +1,36 @@
-"""How a GPU's memory limits the batches."""
+"""How a GPU's memory limits the batches and the structure models."""
 
 from dataclasses import dataclass
 
 from pagemill.engine.provider import Limits
 from pagemill.engine.shapes import Shape
-from pagemill.engine.types import Device, EngineError
-from pagemill.profiles import ModelSpec
+from pagemill.engine.types import Device, EngineError, UnsupportedModelError
+from pagemill.profiles import ModelSpec, ModelTask
 
 _SMALLEST_SHARE = 1 / 8
 _MAX_ROWS = 24
+# Weights and working memory. The layout model's is an estimate.
+_STRUCTURE_MB: dict[ModelTask, int] = {"table_detection": 600, "table_structure": 600, "layout": 1000}
+
+
+class SpareMemory:
+    """What the profile's models leave for structure models. None means that no limit is known."""
+
+    def __init__(self, device: Device, profile_mb: int, available_mb: int | None) -> None:
+        self._device = device
+        self._used_mb = profile_mb
+        self._available_mb = available_mb
+
+    def reserve(self, model: ModelSpec) -> None:
+        """Before a model is loaded. Raises `UnsupportedModelError` if it does not fit."""
+        needed = self._used_mb + _STRUCTURE_MB.get(model.task, 0)
+        if self._available_mb is not None and needed > self._available_mb:
+            raise UnsupportedModelError(
+                f"{model.name} does not fit: it needs {_STRUCTURE_MB[model.task]} MB more, and the other "
+                f"models may take {self._used_mb} of the {self._available_mb} MB of {self._device.name}. "
+                "Free the device, raise PAGEMILL_VRAM_MB, or use --structure geometry or --provider cpu."
+            )
+        self._used_mb = needed
 
 
 @dataclass(frozen=True)
@@ -20,8 +42,7 @@ class MemoryBudget:
     full_mb: int
 
     def affordable_pixels(self, device: Device, limits: Limits, free_mb: int | None = None) -> int:
-        bounds = [mb for mb in (limits.vram_mb, free_mb, device.memory_mb) if mb is not None]
-        available = min([self.full_mb, *bounds])
+        available = min([self.full_mb, *_bounds(device, limits, free_mb)])
         if available < self.least_mb:
             raise EngineError(
                 "device_memory_insufficient",
@@ -30,6 +51,14 @@ class MemoryBudget:
             )
         share = (available - self.least_mb) / (self.full_mb - self.least_mb)
         return int(self.batch_pixels * max(share, _SMALLEST_SHARE))
+
+    def spare(self, device: Device, limits: Limits, free_mb: int | None = None) -> SpareMemory:
+        bounds = _bounds(device, limits, free_mb)
+        return SpareMemory(device, min([self.full_mb, *bounds]), min(bounds, default=None))
+
+
+def _bounds(device: Device, limits: Limits, free_mb: int | None) -> list[int]:
+    return [mb for mb in (limits.vram_mb, free_mb, device.memory_mb) if mb is not None]
 
 
 def rows_for(model: ModelSpec, shape: Shape, batch_pixels: int) -> int:

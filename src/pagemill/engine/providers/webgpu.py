@@ -72,7 +72,7 @@ class WebGpuProvider(Provider):
         pixels = _BUDGET.affordable_pixels(device, limits) if device.hardware_gpu else _SOFTWARE_BATCH_PIXELS
         with runtime.environment(self._filters(device)):
             _register()
-            return _WebGpuSession(models, pixels, warm=device.hardware_gpu)
+            return _WebGpuSession(models, pixels, _BUDGET.spare(device, limits), warm=device.hardware_gpu)
 
     def _filters(self, device: Device) -> dict[str, str]:
         filters = vulkan.pin(self._adapters[device.index], self._adapters) if _uses_vulkan() else None
@@ -115,12 +115,14 @@ class _WebGpuModel(LoadedModel):
 
 
 class _WebGpuSession(ModelSession):
-    def __init__(self, models: Models, batch_pixels: int, *, warm: bool) -> None:
+    def __init__(self, models: Models, batch_pixels: int, spare: memory.SpareMemory, *, warm: bool) -> None:
         self._batch_pixels = batch_pixels
+        self._spare = spare
         self._warm = warm
         super().__init__(models)
 
     def load(self, model: ModelSpec) -> LoadedModel:
+        self._spare.reserve(model)
         return _WebGpuModel(self.models.graph(model))
 
     def rows(self, model: ModelSpec, shape: Shape) -> int:
