@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pagemill.documents.page import LoadedPage
-from pagemill.engine.inference import Inference, Pixels
+from pagemill.engine.inference import Inference, ModelRunner, Pixels
 from pagemill.ocr.detection.detector import DetectedLines, detect_lines
 from pagemill.ocr.detection.ink import Ink, measure_ink
 from pagemill.ocr.flags import page_flags
@@ -16,29 +16,39 @@ from pagemill.ocr.recognition.lines import read_lines
 from pagemill.ocr.recognition.noise import clean_lines
 from pagemill.ocr.recognition.orientation import Orientation, is_mirrored, orient, read_sample
 from pagemill.ocr.recognition.squeeze import SQUEEZES, Squeeze
-from pagemill.ocr.structure.order import arrange, rotation_of
+from pagemill.ocr.structure.flow import Models
+from pagemill.ocr.structure.illustrations import lone_illustrations
+from pagemill.ocr.structure.order import Arrangement, arrange, rotation_of
 from pagemill.ocr.structure.sheet import Sheet
 from pagemill.page_structure import with_structure
 from pagemill.profiles import Profile
-from pagemill.request import ReadOptions
-from pagemill.results import Flag, Page
+from pagemill.request import ReadOptions, Structure
+from pagemill.results import Flag, Line, Page
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
 def read_page(
-    page: LoadedPage, inference: Inference, profile: Profile, options: ReadOptions | None = None
+    page: LoadedPage, inference: ModelRunner, profile: Profile, options: ReadOptions | None = None
 ) -> Page:
     """Read a page. Coordinates in the result are those of the page as given, however it had to be turned."""
     blank = Page(page.number, "blank", page.width, page.height, page.dpi)
+    structure = options.structure if options else "geometry"
     if page.pixels is not None:
-        return with_structure(_read_pixels(blank, page.pixels, inference, SQUEEZES[profile.name]))
-    order = arrange(page.native_lines, Sheet(page.width, page.height, image=page.preview, is_native=True))
+        return with_structure(_read_pixels(blank, page.pixels, inference, SQUEEZES[profile.name], structure))
+    sheet = Sheet(page.width, page.height, image=page.preview, is_native=True)
+    order = _arranged(page.native_lines, sheet, inference, structure)
     if not order.lines:
         return blank
     flags: tuple[Flag, ...] = () if order.are_tables_certain else ("uncertain_table",)
     native = replace(blank, status="native", rotation=rotation_of(order.lines), flags=flags)
     return with_structure(replace(native, lines=order.lines, regions=order.regions))
+
+
+def _arranged(
+    lines: Sequence[Line], sheet: Sheet, inference: ModelRunner, structure: Structure
+) -> Arrangement:
+    return arrange(lines, sheet, Models(inference, None if structure == "geometry" else inference))
 
 
 @dataclass(frozen=True)
@@ -82,20 +92,27 @@ def _set_upright(
     return view, orientation
 
 
-def _read_pixels(blank: Page, given: Pixels, inference: Inference, squeeze: Squeeze) -> Page:
+def _read_pixels(
+    blank: Page, given: Pixels, inference: ModelRunner, squeeze: Squeeze, structure: Structure
+) -> Page:
     view, orientation = _set_upright(given, blank.dpi, squeeze.usual, inference)
     if not is_mirrored(orientation.sample, inference):
-        return _read_upright(blank, view, orientation, inference, squeeze)
+        return _read_upright(blank, view, orientation, inference, squeeze, structure)
     view, orientation = _set_upright(
         np.asarray(cv2.flip(given, 1), np.uint8), blank.dpi, squeeze.usual, inference
     )
-    page = _read_upright(blank, view, orientation, inference, squeeze)
+    page = _read_upright(blank, view, orientation, inference, squeeze, structure)
     flags: tuple[Flag, ...] = (*page.flags, "mirrored")
     return replace(mirror_back(page), status="read", rotation=-page.rotation % 360, flags=flags)
 
 
 def _read_upright(
-    blank: Page, view: _View, orientation: Orientation, inference: Inference, squeeze: Squeeze
+    blank: Page,
+    view: _View,
+    orientation: Orientation,
+    inference: ModelRunner,
+    squeeze: Squeeze,
+    structure: Structure,
 ) -> Page:
     pixels, ink, detection, known = view.pixels, view.ink, view.detection, orientation.sample
     readings = read_lines(pixels, ink, detection, known, squeeze.suiting(known), inference)
@@ -103,10 +120,12 @@ def _read_upright(
     height, width = pixels.shape
     is_written = any(map(str.isalnum, "".join(line.text for line in found)))
     sheet = Sheet(width, height, [rule.points for rule in detection.rules], detection.warp, ink.reduced)
-    order = arrange([line.to_line(width, height) for line in found if line.words and is_written], sheet)
+    lines = [line.to_line(width, height) for line in found if line.words and is_written]
+    order = _arranged(lines, sheet, inference, structure)
     missed = ink.missed_by([*detection.line_boxes, *(reading.line_box for reading in readings)])
     flags = page_flags(found, len(missed), ink, orientation.certain, order)
-    if not is_written:
-        return replace(blank, status="read", flags=flags) if "ink_without_text" in flags else blank
-    page = replace(blank, status="read", rotation=view.rotation, flags=flags)
-    return turn_back(replace(page, lines=order.lines, regions=order.regions), view.rotation)
+    if not is_written and "ink_without_text" not in flags:
+        return blank
+    regions = order.regions if is_written else lone_illustrations(sheet)
+    page = replace(blank, status="read", flags=flags, lines=order.lines, regions=regions)
+    return turn_back(replace(page, rotation=view.rotation * is_written), view.rotation)

@@ -1,9 +1,11 @@
 """The regions of the text that runs one way: tables, figures and paragraphs, in reading order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from pagemill.engine.inference import Inference, ModelRunner
 from pagemill.ocr.structure.columns import regions
 from pagemill.ocr.structure.illustrations import find_illustrations
 from pagemill.ocr.structure.kinds import with_kinds
@@ -16,6 +18,8 @@ from pagemill.ocr.structure.sheet import Area, Sheet
 from pagemill.ocr.structure.tables.content import table_part
 from pagemill.ocr.structure.tables.finder import ruled_tables, unruled_tables
 from pagemill.ocr.structure.tables.grid import Grid
+from pagemill.ocr.structure.tables.lone_marks import lone_marks
+from pagemill.ocr.structure.tables.model_grid import best_grids, detected_tables
 from pagemill.ocr.structure.tables.phrases import level_of
 from pagemill.ocr.structure.typeface import Typefaces
 from pagemill.ocr.structure.wording import is_caption
@@ -25,69 +29,106 @@ from pagemill.results import Line
 _SIDEWAYS_LINES = 6
 
 
-def find_parts(
-    lines: Sequence[Line], others: Sequence[Line], angle: float, sheet: Sheet, is_main: bool
-) -> tuple[list[Part], Mask]:
-    """Also says which of the `others`, the lines that run other ways, went into a table or a figure."""
-    page = LevelPage(lines, others, angle, sheet, with_ink=is_main or len(lines) >= _SIDEWAYS_LINES)
-    free, free_others = np.ones(len(page.lines), np.bool_), np.ones(len(others), np.bool_)
+@dataclass(frozen=True)
+class Models:
+    """`recogniser` reads the marks that stand alone in cells, and `tables` runs Table Transformer."""
 
-    def take_others(area: Area) -> list[int]:
-        inside = page.others_in(area)
-        inside = inside[free_others[inside]]
-        free_others[inside] = False
+    recogniser: Inference | None = None
+    tables: ModelRunner | None = None
+
+
+class Flow:
+    """`free` and `free_others` mark the page's pieces and other lines that no table or figure has taken."""
+
+    def __init__(
+        self, lines: Sequence[Line], others: Sequence[Line], angle: float, sheet: Sheet, is_main: bool
+    ) -> None:
+        self._page = LevelPage(lines, others, angle, sheet, is_main or len(lines) >= _SIDEWAYS_LINES)
+        self._is_main = is_main
+        self.free = np.ones(len(self._page.lines), np.bool_)
+        self.free_others = np.ones(len(others), np.bool_)
+
+    def parts(self, models: Models) -> list[Part]:
+        page = self._page
+        grids = self._taken(ruled_tables(page))
+        columns = _columns(page, np.flatnonzero(self.free), grids)
+        figures = list(self._figures([grid.area for grid in grids])) if self._is_main else []
+        unruled = self._taken(
+            grid for pieces, _ in columns for grid in unruled_tables(page, pieces[self.free[pieces]])
+        )
+        grids += unruled
+        if models.tables:
+            known = [*(grid.area for grid in grids), *(figure.area for figure in figures)]
+            detected = self._taken(detected_tables(page, known, self.free, models.tables))
+            grids = best_grids(page, grids, models.tables) + detected
+            unruled += detected
+        if unruled:
+            columns = _columns(page, np.flatnonzero(self.free), grids)
+        tables = [self._table(grid, models) for grid in grids]
+        contents = [
+            (pieces[self.free[pieces]], [tables[number] for number in numbers]) for pieces, numbers in columns
+        ]
+        rows = [_rows(page, pieces, number == len(columns)) for number, (pieces, _) in enumerate(contents, 1)]
+        if not any(rows):
+            return _with_figures([table for _, own in contents for table in own], figures)
+        faces = Typefaces(page, [row for own in rows for row in own])
+        paragraphs, floats = Paragraphs(page, faces), [part.area for part in (*tables, *figures)]
+        parts: list[Part] = []
+        for (pieces, own_tables), own_rows in zip(contents, rows, strict=True):
+            found = paragraphs.of(blocks_of(page, pieces, own_rows, floats))
+            for table in own_tables:
+                place = next((n for n, part in enumerate(found) if part.area[1] > table.area[1]), len(found))
+                found.insert(place, table)
+            parts += found
+        return with_kinds(page, faces, _with_figures(parts, figures), self._is_main)
+
+    def _taken(self, found: Iterable[Grid]) -> list[Grid]:
+        grids = list(found)
+        for grid in grids:
+            self.free[self._page.words.owners[grid.printed.members]] = False
+        return grids
+
+    def _take_others(self, area: Area) -> list[int]:
+        inside = self._page.others_in(area)
+        inside = inside[self.free_others[inside]]
+        self.free_others[inside] = False
         return list(inside.tolist())
 
-    def take_table(grid: Grid) -> Part:
-        free[page.words.owners[grid.printed.members]] = False
-        return table_part(page, grid, take_others(grid.area))
+    def _table(self, grid: Grid, models: Models) -> Part:
+        marks = lone_marks(self._page, grid, models.recogniser) if models.recogniser else {}
+        return table_part(self._page, grid, self._take_others(grid.area), marks)
 
-    grids = ruled_tables(page)
-    tables = [take_table(grid) for grid in grids]
-    columns = _columns(page, np.flatnonzero(free), grids)
-    figures = []
-    for area in find_illustrations(page, [table.area for table in tables]) if is_main else ():
-        if len(page.others_in(area)) < max(_SIDEWAYS_LINES, 3 * len(page.pieces_in(area))):
-            labels = _labels(page, area, free)
-            free[labels] = False
-            figures.append(_figure(page, area, labels, take_others(area)))
-    contents: list[tuple[Indices, list[Row], list[Part]]] = []
-    for column in columns:
-        pieces, numbers = column[column >= 0], dict.fromkeys((-1 - column[column < 0]).tolist())
-        own = [tables[n] for n in numbers if not any(tables[n] in earlier for _, _, earlier in contents)]
-        own += [take_table(grid) for grid in list(unruled_tables(page, pieces[free[pieces]]))]
-        pieces = pieces[free[pieces]]
-        contents.append((pieces, _rows(page, pieces, is_last=column is columns[-1]), own))
-    all_rows = [row for _, rows, _ in contents for row in rows]
-    if not all_rows:
-        return _with_figures([table for _, _, own in contents for table in own], figures), ~free_others
-    faces = Typefaces(page, all_rows)
-    paragraphs = Paragraphs(page, faces)
-    parts: list[Part] = []
-    for pieces, rows, own in contents:
-        floats = [part.area for part in (*own, *figures)]
-        found = paragraphs.of(blocks_of(page, pieces, rows, floats))
-        for table in own:
-            place = next((n for n, part in enumerate(found) if part.area[1] > table.area[1]), len(found))
-            found.insert(place, table)
-        parts += found
-    return with_kinds(page, faces, _with_figures(parts, figures), is_main), ~free_others
+    def _figures(self, tables: Sequence[Area]) -> Iterator[Part]:
+        page = self._page
+        for area in find_illustrations(page, tables):
+            # The rules of a sideways table are no drawing.
+            if len(page.others_in(area)) >= max(2 * _SIDEWAYS_LINES, 3 * len(page.pieces_in(area))):
+                continue
+            labels = _labels(page, area, self.free)
+            self.free[labels] = False
+            lines = [row.line for row in _rows(page, labels, is_last=True)]
+            lines += [page.others[index] for index in self._take_others(area)]
+            yield Part("figure", area, lines, box=page.frame.page_boxes([area])[0])
 
 
-def _columns(page: LevelPage, free: Indices, grids: Sequence[Grid]) -> list[Indices]:
-    """The pieces of each column. A table's lines stand in it as bars that no gutter can cross, -1 - n for table n."""
-    if not grids:
-        return regions(page.pieces)
+def _columns(page: LevelPage, free: Indices, grids: Sequence[Grid]) -> list[tuple[Indices, list[int]]]:
+    """The pieces and the tables of each column. A table's lines count as bars that no gutter can cross."""
+    if len(free) == len(page.lines):
+        return [(region, []) for region in regions(page.pieces)]
     half = page.unit / 2
+    owners = [number for number, grid in enumerate(grids) for _ in grid.printed.lines]
     bars = [
-        (-1 - number, grid.xs[0], level_of(line) - half, grid.xs[-1], level_of(line) + half)
-        for number, grid in enumerate(grids)
+        (grid.xs[0], level_of(line) - half, grid.xs[-1], level_of(line) + half)
+        for grid in grids
         for line in grid.printed.lines
     ]
     texts = [*(page.pieces.texts[index] for index in free.tolist()), *"0" * len(bars)]
-    pieces = Pieces(texts, np.vstack((page.boxes[free], np.array(bars)[:, 1:])), page.pieces.rules)
-    names = np.concatenate((free, [bar[0] for bar in bars])).astype(np.intp)
-    return [names[region] for region in regions(pieces)]
+    columns, placed = [], set[int]()
+    for region in regions(Pieces(texts, np.vstack((page.boxes[free], bars)), page.pieces.rules)):
+        tables = {owners[index - len(free)] for index in region.tolist() if index >= len(free)} - placed
+        placed |= tables
+        columns.append((free[region[region < len(free)]], sorted(tables)))
+    return columns
 
 
 def _rows(page: LevelPage, pieces: Indices, is_last: bool) -> list[Row]:
@@ -107,11 +148,6 @@ def _labels(page: LevelPage, area: Area, free: Mask) -> Indices:
     if levels[0] > (area[1] + area[3]) / 2:
         return inside[page.pieces.y[inside] < levels[0]]
     return inside[page.pieces.y[inside] > levels[0] + page.unit]
-
-
-def _figure(page: LevelPage, area: Area, labels: Indices, turned: Sequence[int]) -> Part:
-    lines = [row.line for row in _rows(page, labels, is_last=True)] + [page.others[n] for n in turned]
-    return Part("figure", area, lines, box=page.frame.page_boxes([area])[0])
 
 
 def _with_figures(parts: list[Part], figures: Sequence[Part]) -> list[Part]:

@@ -8,8 +8,18 @@ import numpy as np
 from pagemill.engine.inference import Pixels
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.pieces import Mask
-from pagemill.ocr.structure.sheet import Area, LevelImage, contains, enclosing, grown, overlap
+from pagemill.ocr.structure.sheet import (
+    Area,
+    LevelFrame,
+    LevelImage,
+    Sheet,
+    contains,
+    enclosing,
+    grown,
+    overlap,
+)
 from pagemill.ocr.structure.wording import is_caption
+from pagemill.results import Region
 
 # In grey levels: more than stains and show-through have.
 _EDGE = 48
@@ -94,11 +104,15 @@ def _with_labels(page: LevelPage, is_text: Mask, area: Area) -> Area:
     return area
 
 
-def lone_illustration(image: LevelImage, unit: float) -> list[Area]:
-    """The area around the pictures of a page that has no text."""
-    ink = _Ink(image, np.zeros_like(image.pixels), unit, ())
+def lone_illustrations(sheet: Sheet) -> tuple[Region, ...]:
+    """One figure around all the pictures of a page that has no text, if it has any."""
+    if sheet.image is None:
+        return ()
+    frame, side = LevelFrame(sheet, 0), max(sheet.width, sheet.height)
+    image = LevelImage(frame, sheet.image, frame.page_area, 1000 / side)
+    ink = _Ink(image, np.zeros_like(image.pixels), side / 60, ())
     seeds = [area for area in ink.marks() if ink.is_picture(area)]
-    return [enclosing(*seeds)] if seeds else []
+    return (Region("figure", frame.page_boxes([enclosing(*seeds)])[0]),) if seeds else ()
 
 
 class _Ink:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pagemill.ocr.geometry import Floats, slant, weighted_median
 from pagemill.ocr.scripts import mostly_cjk
-from pagemill.ocr.structure.flow import find_parts
+from pagemill.ocr.structure.flow import Flow, Models
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.pieces import Indices
 from pagemill.ocr.structure.rows import Row
@@ -31,7 +31,7 @@ class Arrangement:
     are_tables_certain: bool = True
 
 
-def arrange(lines: Sequence[Line], sheet: Sheet) -> Arrangement:
+def arrange(lines: Sequence[Line], sheet: Sheet, models: Models) -> Arrangement:
     """Order the lines of a page that is any way up. Their quads tell which way each is read."""
     if not lines:
         return Arrangement()
@@ -52,8 +52,9 @@ def arrange(lines: Sequence[Line], sheet: Sheet) -> Arrangement:
             continue
         left &= ~chosen
         own, others = ([lines[i] for i in np.flatnonzero(mask).tolist()] for mask in (chosen, left))
-        found, taken = find_parts(own, others, skew + quarter * math.pi / 2, sheet, is_main=quarter == main)
-        left[np.flatnonzero(left)[taken]] = False
+        flow = Flow(own, others, skew + quarter * math.pi / 2, sheet, is_main=quarter == main)
+        found = flow.parts(models)
+        left[left] = flow.free_others
         # Side labels follow the text, except that a level title above vertical writing leads it.
         for part in found:
             is_title = (main, quarter) == (1, 0) and part.lines and part.lines[-1].quad[0][1] < top

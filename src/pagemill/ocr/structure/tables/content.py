@@ -1,6 +1,7 @@
 """A table's lines and cells as a result holds them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -11,34 +12,39 @@ from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.rows import join_lines
 from pagemill.ocr.structure.tables.grid import Grid, GridCell
+from pagemill.ocr.structure.tables.misfit import UNCERTAIN, misfit
+from pagemill.ocr.structure.tables.phrases import level_of
 from pagemill.results import Cell, Line, WordSpan
 
 
-def table_part(page: LevelPage, grid: Grid, turned: Sequence[int]) -> Part:
+@dataclass(frozen=True)
+class _CellLine:
+    """What a cell has of one printed line. One that runs another way has a `number` of its own, past them all."""
+
+    cell: GridCell
+    number: int
+    parts: Sequence[Line]
+    text: str
+
+
+def table_part(
+    page: LevelPage, grid: Grid, turned: Sequence[int], marks: Mapping[GridCell, Line | None]
+) -> Part:
     """`turned` are those of `page.others` that stand in the table, as the heads of narrow columns do."""
-    by_slot = grid.by_slot()
-    words = _words_by_line(page, grid)
+    contents = [*_level_lines(page, grid), *_turned_lines(page, grid, turned), *_marks(page, grid, marks)]
+    contents.sort(key=lambda own: (own.cell.rows.start, own.cell.columns.start, own.number))
     lines: list[Line] = []
     spans: dict[GridCell, list[WordSpan]] = {cell: [] for cell in grid.cells}
     texts: dict[GridCell, list[str]] = {cell: [] for cell in grid.cells}
-    labels: dict[GridCell, list[Line]] = {cell: [] for cell in grid.cells}
-    for index in sorted(turned, key=lambda index: _reading_place(page, index)):
-        left, top, right, bottom = page.other_boxes[index].tolist()
-        labels[by_slot[grid.slot_at((left + right) / 2, (top + bottom) / 2)]].append(page.others[index])
-    for _, group in groupby(grid.cells, lambda cell: cell.rows.start):
-        row = list(group)
-        for printed in _printed_order(row, words):
+    for _, row in groupby(contents, lambda own: own.cell.rows.start):
+        for printed in _printed_order(list(row)):
             start = 0
-            for cell, indices in printed:
-                spans[cell].append((str(len(lines)), start, start + len(indices)))
-                texts[cell].append(" ".join(filter(None, (page.words.texts[index] for index in indices))))
-                start += len(indices)
-            lines.append(_line_of(page, [index for _, indices in printed for index in indices]))
-        for cell in row:
-            for label in labels[cell]:
-                spans[cell].append((str(len(lines)), 0, len(label.words)))
-                texts[cell].append(label.text)
-                lines.append(label)
+            for own in printed:
+                end = start + sum(len(part.words) for part in own.parts)
+                spans[own.cell].append((str(len(lines)), start, end))
+                texts[own.cell].append(own.text)
+                start = end
+            lines.append(join_lines([part for own in printed for part in own.parts], page.frame))
     *boxes, whole = page.frame.page_boxes([*map(grid.area_of, grid.cells), grid.area])
     cells = [
         Cell(
@@ -53,56 +59,61 @@ def table_part(page: LevelPage, grid: Grid, turned: Sequence[int]) -> Part:
         )
         for cell, box in zip(grid.cells, boxes, strict=True)
     ]
-    return Part("table", grid.area, lines, box=whole, cells=cells, is_certain=grid.is_certain)
+    is_certain = misfit(grid) < UNCERTAIN and all(line or texts[cell] for cell, line in marks.items())
+    return Part("table", grid.area, lines, box=whole, cells=cells, is_certain=is_certain)
 
 
-def _reading_place(page: LevelPage, index: int) -> float:
-    """Lines that run upwards follow each other rightwards, and those that run downwards leftwards."""
-    start, end = page.frame.from_page(np.array(page.others[index].quad[:2], np.float64))
-    return float(start[0] if end[1] < start[1] else -start[0])
-
-
-def _words_by_line(page: LevelPage, grid: Grid) -> dict[GridCell, dict[int, list[int]]]:
-    """Each cell's words, by the number of their printed line. Leaders go with the word before them."""
-    numbers = {
-        index: n for n, line in enumerate(grid.printed.lines) for phrase in line for index in phrase.words
-    }
+def _level_lines(page: LevelPage, grid: Grid) -> Iterator[_CellLine]:
+    """Leaders go with the word before them."""
+    numbers = {i: n for n, line in enumerate(grid.printed.lines) for phrase in line for i in phrase.words}
     owners = {index: cell for cell in grid.cells for phrase in cell.phrases for index in phrase.words}
     words, written = page.words, np.array(list(owners))
-    found: dict[GridCell, dict[int, list[int]]] = {cell: {} for cell in grid.cells}
-    for index in grid.printed.members.tolist():
+    found: dict[tuple[GridCell, int], list[int]] = {}
+    for index in sorted(grid.printed.members.tolist(), key=lambda index: words.x[index]):
         near = index
         if index not in owners:
-            across = words.x[index] - words.x[written]
-            distances = np.where(across > 0, across, -3 * across) + 100 * np.abs(
-                words.y[index] - words.y[written]
-            )
-            near = int(written[distances.argmin()])
-        found[owners[near]].setdefault(numbers[near], []).append(index)
-    return {
-        cell: {n: sorted(own[n], key=lambda index: words.x[index]) for n in sorted(own)}
-        for cell, own in found.items()
-    }
+            across, down = words.x[index] - words.x[written], words.y[index] - words.y[written]
+            near = int(written[(np.maximum(across, -3 * across) + 100 * np.abs(down)).argmin()])
+        found.setdefault((owners[near], numbers[near]), []).append(index)
+    for (cell, number), indices in found.items():
+        text = " ".join(filter(None, (words.texts[index] for index in indices)))
+        yield _CellLine(cell, number, list(_parts(page, indices)), text)
 
 
-def _printed_order(
-    row: Sequence[GridCell], words: dict[GridCell, dict[int, list[int]]]
-) -> Iterator[list[tuple[GridCell, list[int]]]]:
-    """A row's lines run across it, unless that would interleave two cells of several lines."""
-    if sum(len(words[cell]) > 1 for cell in row) > 1:
-        yield from ([(cell, indices)] for cell in row for indices in words[cell].values())
-        return
-    for number in sorted({number for cell in row for number in words[cell]}):
-        yield [(cell, words[cell][number]) for cell in row if number in words[cell]]
-
-
-def _line_of(page: LevelPage, indices: Sequence[int]) -> Line:
-    parts = []
+def _parts(page: LevelPage, indices: Sequence[int]) -> Iterator[Line]:
     for owner, group in groupby(indices, lambda index: int(page.words.owners[index])):
         piece = page.lines[owner]
         words = tuple(piece.words[index - page.words.firsts[owner]] for index in group)
-        parts.append(piece if words == piece.words else line_part(np.array(piece.quad, np.float64), words))
-    return join_lines(parts, page.frame)
+        yield piece if words == piece.words else line_part(np.array(piece.quad, np.float64), words)
+
+
+def _turned_lines(page: LevelPage, grid: Grid, turned: Sequence[int]) -> Iterator[_CellLine]:
+    def place(index: int) -> float:
+        """Lines that run upwards follow each other rightwards, and those that run downwards leftwards."""
+        start, end = page.frame.from_page(np.array(page.others[index].quad[:2], np.float64))
+        return float(start[0] if end[1] < start[1] else -start[0])
+
+    by_slot = grid.by_slot()
+    for number, index in enumerate(sorted(turned, key=place), len(grid.printed.lines)):
+        (left, top, right, bottom), line = page.other_boxes[index].tolist(), page.others[index]
+        yield _CellLine(
+            by_slot[grid.slot_at((left + right) / 2, (top + bottom) / 2)], number, [line], line.text
+        )
+
+
+def _marks(page: LevelPage, grid: Grid, marks: Mapping[GridCell, Line | None]) -> Iterator[_CellLine]:
+    levels = np.array([level_of(line) for line in grid.printed.lines])
+    for cell, line in marks.items():
+        if line:
+            y = page.frame.from_page(np.array(line.quad, np.float64))[:, 1].mean()
+            yield _CellLine(cell, int(np.abs(levels - y).argmin()), [line], line.text)
+
+
+def _printed_order(row: Sequence[_CellLine]) -> list[list[_CellLine]]:
+    """A row's lines run across it, unless that would interleave two cells of several lines."""
+    if sum(len(list(own)) > 1 for _, own in groupby(row, lambda own: own.cell)) > 1:
+        return [[own] for own in row]
+    return [[own for own in row if own.number == number] for number in sorted({own.number for own in row})]
 
 
 def _joined(lines: Sequence[str]) -> str:

@@ -33,7 +33,6 @@ class Grid:
     ys: Sequence[float]
     cells: Sequence[GridCell]
     header_rows: int
-    is_certain: bool = True
 
     @property
     def area(self) -> Area:

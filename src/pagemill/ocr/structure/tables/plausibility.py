@@ -51,7 +51,9 @@ def is_table(grid: Grid, is_framed: bool) -> bool:
     if width == 2:
         # Numbered verses and paragraphs have figures beside them too, but on few of their lines.
         return bool(values) and full_rows >= max(4, 0.6 * len(grid.printed.lines))
-    return bool(values) or (full_rows >= 4 and len(filled) > 0.7 * len(grid.cells))
+    # A typist who justifies lines leaves gaps that line up, between words of one sentence.
+    are_entries = 2 * sum(cell.text[:1].islower() for cell in filled) < len(filled)
+    return bool(values) or (full_rows >= 4 and len(filled) > 0.7 * len(grid.cells) and are_entries)
 
 
 def _holds(column: Sequence[GridCell], is_such: Callable[[str], bool], full_rows: int) -> bool:

@@ -1,0 +1,104 @@
+"""How far a grid is at odds with the rules and the words that it lies on."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from pagemill.ocr.structure.ruling import covered
+from pagemill.ocr.structure.tables.grid import Grid, GridCell
+from pagemill.ocr.structure.tables.records import goes_on
+
+# The share of cells in conflict from which a table is flagged.
+UNCERTAIN = 0.04
+
+
+def misfit(grid: Grid) -> float:
+    """Conflicts for each cell with text. A row or a column that is one too many counts as its cells do."""
+    filled = [cell for cell in grid.cells if cell.phrases]
+    conflicts = sum(_is_several(grid, cell) or _is_cut(grid, cell) for cell in filled)
+    conflicts += _parted_phrases(grid) + _parted_cells(grid)
+    return conflicts / max(len(filled), 1)
+
+
+def _is_several(grid: Grid, cell: GridCell) -> bool:
+    """Whether a rule parts a cell's words, or it holds values that stand apart."""
+    printed, (left, top, right, bottom) = grid.printed, grid.area_of(cell)
+    words, unit = printed.words, printed.unit
+    own = [index for phrase in cell.phrases for index in phrase.words]
+    if len(own) == 1:
+        return False
+    x, y = words.x[own], words.y[own]
+    start, end = float(words.left[own].min()), float(words.right[own].max())
+    if covered(printed.ruling.upright, x.min(), x.max(), y.min() - unit / 2, y.max() + unit / 2) > 0.7:
+        return True
+    if covered(printed.ruling.level, y.min() + unit / 3, y.max() - unit / 3, start, end) > 0.9:
+        return True
+    is_value = cell.rows.start >= grid.header_rows and all(phrase.is_number for phrase in cell.phrases)
+    return is_value and any(
+        not goes_on(a, b)
+        if abs(a.y - b.y) > unit / 2
+        else b.left - a.right > 2 * unit
+        and len(a.text) > 1 < len(b.text)
+        and not _is_ruled_in(grid, (left, top, right, bottom))
+        for a, b in pairwise(cell.phrases)
+    )
+
+
+def _is_ruled_in(grid: Grid, area: tuple[float, float, float, float]) -> bool:
+    left, top, right, bottom = area
+    reach, upright = 0.6 * grid.printed.unit, grid.printed.ruling.upright
+    return all(covered(upright, x - reach, x + reach, top, bottom) > 0.5 for x in (left, right))
+
+
+def _is_cut(grid: Grid, cell: GridCell) -> bool:
+    """Whether a border runs through a cell's words, or values run across the columns of the body."""
+    left, _, right, _ = grid.area_of(cell)
+    reach = 1.5 * grid.printed.character
+    if any(phrase.left < left - reach or phrase.right > right + reach for phrase in cell.phrases):
+        return _has_neighbour(grid, cell)
+    is_body = cell.rows.start >= grid.header_rows
+    return is_body and len(cell.columns) > 1 and cell.columns.start > 0 and cell.phrases[0].is_number
+
+
+def _has_neighbour(grid: Grid, cell: GridCell) -> bool:
+    return any(
+        other.phrases
+        and other.rows == cell.rows
+        and (other.columns.start == cell.columns.stop or other.columns.stop == cell.columns.start)
+        for other in grid.cells
+    )
+
+
+def _parted_phrases(grid: Grid) -> int:
+    """Words that only a space parts, in different cells with no rule between."""
+    printed, count = grid.printed, 0
+    owners = {phrase: cell for cell in grid.cells for phrase in cell.phrases}
+    for line in printed.lines:
+        for a, b in pairwise(line):
+            if owners[a] is not owners[b] and b.left - a.right < 0.9 * printed.character:
+                count += covered(printed.ruling.upright, a.x, b.x, a.y - 1, a.y + 1) < 0.5
+    return count
+
+
+def _parted_cells(grid: Grid) -> int:
+    """Cells that only go on with those above, in a row that has nothing else; and rows that are askew."""
+    by_slot, count, unit = grid.by_slot(), 0, grid.printed.unit
+    rows: dict[int, list[GridCell]] = {}
+    for cell in grid.cells:
+        if cell.phrases:
+            rows.setdefault(cell.rows.start, []).append(cell)
+    for number, row in rows.items():
+        y = grid.ys[number]
+        if (
+            not number
+            or covered(grid.printed.ruling.level, y - unit / 2, y + unit / 2, grid.xs[0], grid.xs[-1]) > 0.5
+        ):
+            continue
+        pairs = [(by_slot[number - 1, cell.columns.start].phrases, cell.phrases) for cell in row]
+        if all(above and goes_on(above[-1], own[0]) for above, own in pairs):
+            count += len(row)
+    numbers = {phrase: cell.rows for cell in grid.cells for phrase in cell.phrases}
+    for line in grid.printed.lines:
+        starts, stops = np.array([(numbers[phrase].start, numbers[phrase].stop) for phrase in line]).T
+        count += bool(starts.max() >= stops.min())
+    return count
