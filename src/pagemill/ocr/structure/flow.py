@@ -13,7 +13,7 @@ from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.paragraphs import Paragraphs, blocks_of
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.pieces import Indices, Mask, Pieces
-from pagemill.ocr.structure.rows import Row, is_dateline, make_row, row_members
+from pagemill.ocr.structure.rows import TextRow, is_dateline, make_row, row_members
 from pagemill.ocr.structure.sheet import Area, Sheet
 from pagemill.ocr.structure.tables.content import table_part
 from pagemill.ocr.structure.tables.finder import ruled_tables, unruled_tables
@@ -22,11 +22,12 @@ from pagemill.ocr.structure.tables.lone_marks import lone_marks
 from pagemill.ocr.structure.tables.model_grid import best_grids, detected_tables
 from pagemill.ocr.structure.tables.phrases import level_of
 from pagemill.ocr.structure.typeface import Typefaces
-from pagemill.ocr.structure.wording import is_caption
+from pagemill.ocr.structure.wording import is_caption, is_formula
 from pagemill.results import Line
 
 # Fewer lines that run another way than the page are labels, and no sideways table.
 _SIDEWAYS_LINES = 6
+_TYPE_SAMPLE = 40
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,10 @@ class Flow:
         rows = [_rows(page, pieces, number == len(columns)) for number, (pieces, _) in enumerate(contents, 1)]
         if not any(rows):
             return _with_figures([table for _, own in contents for table in own], figures)
-        faces = Typefaces(page, [row for own in rows for row in own])
+        # On a page of tables, their type is the usual one.
+        sample = np.flatnonzero(~self.free)[:_TYPE_SAMPLE] if sum(map(len, rows)) < _TYPE_SAMPLE // 2 else ()
+        cells = [make_row(page.lines, page.pieces, [piece], page.frame) for piece in sample]
+        faces = Typefaces(page, [*(row for own in rows for row in own), *cells])
         paragraphs, floats = Paragraphs(page, faces), [part.area for part in (*tables, *figures)]
         parts: list[Part] = []
         for (pieces, own_tables), own_rows in zip(contents, rows, strict=True):
@@ -105,6 +109,14 @@ class Flow:
             if len(page.others_in(area)) >= max(2 * _SIDEWAYS_LINES, 3 * len(page.pieces_in(area))):
                 continue
             labels = _labels(page, area, self.free)
+            text = " ".join(page.pieces.texts[index] for index in labels.tolist())
+            # The brackets and bars of a formula are large marks too.
+            if (
+                is_formula(text)
+                and area[3] - area[1] < 9 * page.unit
+                and page.pieces.width[labels].sum() > area[2] - area[0]
+            ):
+                continue
             self.free[labels] = False
             lines = [row.line for row in _rows(page, labels, is_last=True)]
             lines += [page.others[index] for index in self._take_others(area)]
@@ -131,7 +143,7 @@ def _columns(page: LevelPage, free: Indices, grids: Sequence[Grid]) -> list[tupl
     return columns
 
 
-def _rows(page: LevelPage, pieces: Indices, is_last: bool) -> list[Row]:
+def _rows(page: LevelPage, pieces: Indices, is_last: bool) -> list[TextRow]:
     members = row_members(page.pieces, pieces)
     if members and not is_last and is_dateline(page.pieces, members):
         members[-1:] = [[piece] for piece in members[-1]]
@@ -146,8 +158,8 @@ def _labels(page: LevelPage, area: Area, free: Mask) -> Indices:
     if not levels:
         return inside
     if levels[0] > (area[1] + area[3]) / 2:
-        return inside[page.pieces.y[inside] < levels[0]]
-    return inside[page.pieces.y[inside] > levels[0] + page.unit]
+        return np.compress(page.pieces.y[inside] < levels[0], inside)
+    return np.compress(page.pieces.y[inside] > levels[0] + page.unit, inside)
 
 
 def _with_figures(parts: list[Part], figures: Sequence[Part]) -> list[Part]:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from pagemill.engine.inference import Pixels
+from pagemill.ocr.geometry import Floats
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.pieces import Mask
 from pagemill.ocr.structure.sheet import (
@@ -158,7 +159,7 @@ class _Ink:
             shares[:2].max() > 0.75 and shares[2 + shares[:2].argmax()] > 0.98
         )
 
-    def erase(self, level: np.ndarray, upright: np.ndarray) -> None:
+    def erase(self, level: Floats, upright: Floats) -> None:
         reach = self._unit / 2
         for y, left, right in level.tolist():
             self._cells((left, y - reach, right, y + reach))[:] = 0
@@ -169,4 +170,4 @@ class _Ink:
         left, top, right, bottom = (
             (self._image.to_pixels(np.array(area)) / self._step + 1).astype(int).clip(0)
         )
-        return self._edges[top:bottom, left:right]
+        return np.asarray(self._edges[top:bottom, left:right])

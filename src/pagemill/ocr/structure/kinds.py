@@ -20,7 +20,7 @@ _HEADING_CHARACTERS = 200
 
 
 def with_kinds(page: LevelPage, faces: Typefaces, parts: list[Part], is_main: bool) -> list[Part]:
-    parts = _with_captions(page, faces, parts)
+    parts = _with_captions(page, faces, _with_whole_titles(faces, parts))
     if is_main:
         parts = with_running_lines(page, faces, parts)
         mark_marginal_notes(page, parts)
@@ -32,6 +32,19 @@ def with_kinds(page: LevelPage, faces: Typefaces, parts: list[Part], is_main: bo
         elif not is_main and part.kind == "paragraph" and len(page.lines) <= 2 and len(part.text) > 3:
             part.kind = "marginal" if _is_at_edge(page, part) else part.kind
     return parts
+
+
+def _with_whole_titles(faces: Typefaces, parts: Sequence[Part]) -> list[Part]:
+    """The lines of large type are further apart than those of a paragraph, and may be centred."""
+    found = list(parts[:1])
+    for last, part in pairwise(parts):
+        if last.kind == part.kind == "paragraph" and last.shares_column(part) and len(found[-1].rows) < 4:
+            small, large = sorted((faces.of(*last.rows).size, faces.of(*part.rows).size))
+            gap = (part.area[1] - last.area[3]) / last.rows[-1].height
+            if small > 1.3 and large < 1.15 * small and -0.3 < gap < 0.9:
+                part = Part.of([*found[-1].rows, *part.rows], found.pop().block, last.margins)
+        found.append(part)
+    return found
 
 
 def _is_at_edge(page: LevelPage, part: Part) -> bool:
@@ -95,7 +108,7 @@ def _mark_footnotes(page: LevelPage, faces: Typefaces, parts: Sequence[Part]) ->
             is_alike = last.rows and abs(face.size - faces.of(*last.rows).size) < 0.08 and gap < 0.8
             if (
                 is_alike
-                or (face.is_small and (last.rows or is_marked))
+                or (face.is_small and (last.rows or is_marked or face.size < 0.85))
                 or (is_marked and not section_depth(part.text) and not face.is_large and gap < 1)
             ):
                 part.kind = "footnote"
@@ -133,7 +146,12 @@ def _is_heading(page: LevelPage, faces: Typefaces, part: Part, following: Part |
         or len(part.rows) > (5 if face.size > 1.4 else 3)
     ):
         return False
-    if text[0].islower() or is_bullet(text[0]) or is_formula(text) or text.endswith((",", ";", "-")):
+    if (
+        text[0].islower()
+        or is_bullet(text[0])
+        or is_formula(text)
+        or text.endswith((",", ";", "-", "。", "、"))
+    ):
         return False
     if any(_has_wide_gap(page, row.pieces) for row in part.rows) and face.size < 1.4:
         return False
@@ -146,9 +164,11 @@ def _is_heading(page: LevelPage, faces: Typefaces, part: Part, following: Part |
         return False
     is_numbered, is_centred = bool(section_depth(text)), _is_centred(part, part.margins, unit)
     is_short = part.rows[-1].right < part.margins[1] - 2 * unit
-    is_sentence = text.endswith((".", "。", ":")) and len(text) > 30
+    is_sentence = text.endswith((".", ":")) and len(text) > 30
     if face.is_large or face.is_bold:
-        return (is_short or is_numbered or len(part.rows) == 1) and not (is_sentence and len(text) > 80)
+        return (is_short or is_numbered or len(part.rows) <= 2 - is_sentence) and not (
+            is_sentence and len(text) > 80
+        )
     if face.is_capitals:
         return is_short and (is_centred or is_numbered or len(part.rows) == 1)
     if face.is_italic and not is_sentence:

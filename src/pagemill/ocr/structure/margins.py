@@ -10,7 +10,7 @@ import numpy as np
 
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.parts import Part
-from pagemill.ocr.structure.rows import Row, make_row
+from pagemill.ocr.structure.rows import TextRow, make_row
 from pagemill.ocr.structure.ruling import covered
 from pagemill.ocr.structure.typeface import Typefaces
 from pagemill.ocr.structure.wording import has_footnote_mark, is_page_number, section_depth
@@ -74,11 +74,11 @@ def _marked(
     return found
 
 
-def _left(row: Row) -> float:
+def _left(row: TextRow) -> float:
     return row.left
 
 
-def _apart(page: LevelPage, row: Row) -> list[Row]:
+def _apart(page: LevelPage, row: TextRow) -> list[TextRow]:
     """A row, or its page number and the rest if they stand apart."""
     pieces = list(row.pieces)
     for cut, number in ((1, pieces[0]), (len(pieces) - 1, pieces[-1])) if pieces[1:] else ():
@@ -90,13 +90,19 @@ def _apart(page: LevelPage, row: Row) -> list[Row]:
     return [row]
 
 
-def _is_running(page: LevelPage, faces: Typefaces, rows: Sequence[Row], gap: float, outward: int) -> bool:
+def _is_running(page: LevelPage, faces: Typefaces, rows: Sequence[TextRow], gap: float, outward: int) -> bool:
     """Whether a line without a number of its own is set as running lines are. `gap` is in lines."""
     face, text, y = faces.of(*rows), " ".join(row.text for row in rows), rows[0].y
-    if section_depth(text) or face.is_bold or gap < 1.5 or (outward > 0 and text.endswith(".")):
+    if (
+        section_depth(text)
+        or (face.is_bold and face.size > 0.97)
+        or gap < 1.5
+        or (outward > 0 and text.endswith("."))
+    ):
         return False
     left, right = page.pieces.left.min(), page.pieces.right.max()
-    is_ruled = covered(page.ruling.level, *sorted((y, y - outward * 2.5 * page.unit)), left, right) > 0.8
+    low, high = sorted((y, y - outward * 2.5 * page.unit))
+    is_ruled = covered(page.ruling.level, low, high, left, right) > 0.8
     first, last = text.partition(" ")[0], text.rpartition(" ")[2]
     has_number = any(word.isdecimal() and len(word) < 4 for word in (first, last)) and text.isupper()
     return (

@@ -13,7 +13,7 @@ from pagemill.ocr.scripts import mostly_cjk
 from pagemill.ocr.structure.flow import Flow, Models
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.pieces import Indices
-from pagemill.ocr.structure.rows import Row
+from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import Sheet
 from pagemill.page_structure import bounds, line_id, union
 from pagemill.results import Line, Region
@@ -65,7 +65,7 @@ def arrange(lines: Sequence[Line], sheet: Sheet, models: Models) -> Arrangement:
 def _numbered(parts: Sequence[Part]) -> Arrangement:
     lines: list[Line] = []
     regions: list[Region] = []
-    blocks: list[list[Row]] = []
+    blocks: list[list[TextRow]] = []
     block = paragraph = -1
     for _, group in groupby(parts, lambda part: part.block):
         members = list(group)
@@ -85,7 +85,7 @@ def _numbered(parts: Sequence[Part]) -> Arrangement:
     return Arrangement(tuple(lines), tuple(regions), is_certain, all(part.is_certain for part in parts))
 
 
-def _conflicts(blocks: Sequence[Sequence[Row]]) -> int:
+def _conflicts(blocks: Sequence[Sequence[TextRow]]) -> int:
     """How often the text contradicts its order: columns read across, broken words that lead nowhere."""
     across = sum(row.joins_prose for block in blocks for row in block)
     texts = [(block[-1].line.text, following[0].line.text) for block, following in pairwise(blocks)]
@@ -95,7 +95,7 @@ def _conflicts(blocks: Sequence[Sequence[Row]]) -> int:
     return across + sum(_BROKEN_WORD.search(end) is not None and start[:1].isupper() for end, start in texts)
 
 
-def _straddles(row: Row, column: Sequence[Row]) -> bool:
+def _straddles(row: TextRow, column: Sequence[TextRow]) -> bool:
     margin, reach = min(other.left for other in column), 3 * row.height
     return row.y < column[-1].y - reach and row.left < margin - reach and row.right > margin + reach
 

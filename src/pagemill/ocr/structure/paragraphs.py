@@ -8,7 +8,7 @@ import numpy as np
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.pieces import Indices
-from pagemill.ocr.structure.rows import Row
+from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import Area, grown
 from pagemill.ocr.structure.typeface import Typefaces
 from pagemill.ocr.structure.wording import (
@@ -26,13 +26,15 @@ Margins = tuple[float, float]
 
 
 def blocks_of(
-    page: LevelPage, pieces: Indices, rows: Sequence[Row], floats: Sequence[Area]
-) -> list[list[Row]]:
+    page: LevelPage, pieces: Indices, rows: Sequence[TextRow], floats: Sequence[Area]
+) -> list[list[TextRow]]:
     """Part rows at blanks, rules, tables and figures, and where the size of the type leaps."""
     if not rows:
         return []
     rules, unit = page.pieces.rules, page.unit
     pitch = float(np.median(np.diff([row.y for row in rows]))) if len(rows) > 3 else 1.5 * unit
+    # Between tables and figures, rows are too far apart to show their leading.
+    pitch = 1.5 * unit if pitch > 3 * unit else pitch
     is_prose = page.pieces.prose[pieces].mean() > 0.5
     blocks = [[rows[0]]]
     for last, row in pairwise(rows):
@@ -54,7 +56,7 @@ class Paragraphs:
     def __init__(self, page: LevelPage, faces: Typefaces) -> None:
         self._page, self._faces, self._unit = page, faces, page.unit
 
-    def of(self, blocks: Sequence[Sequence[Row]]) -> list[Part]:
+    def of(self, blocks: Sequence[Sequence[TextRow]]) -> list[Part]:
         """The parts of one column. Formulas and items of lists have their kinds already."""
         rows = [row for block in blocks for row in block]
         if not rows:
@@ -90,7 +92,7 @@ class Paragraphs:
                 parts.append(part)
         return parts
 
-    def _margins(self, rows: Sequence[Row]) -> Margins:
+    def _margins(self, rows: Sequence[TextRow]) -> Margins:
         """Those of the column's long lines; or those of the page, for a title above its columns."""
         pieces = self._page.pieces
         long = [row for row in rows if pieces.prose[list(row.pieces)].any()]
@@ -102,7 +104,7 @@ class Paragraphs:
         near = (pieces.right > left) & (pieces.left < right)
         return float(pieces.left[near].min(initial=left)), float(pieces.right[near].max(initial=right))
 
-    def _formula_rows(self, rows: Sequence[Row], margins: Margins) -> set[Row]:
+    def _formula_rows(self, rows: Sequence[TextRow], margins: Margins) -> set[TextRow]:
         """Lines of signs that are set off from the margin, and the scraps of their fractions and limits."""
         unit = self._unit
         loose = [
@@ -132,10 +134,10 @@ class Paragraphs:
                     found.add(row)
         return found
 
-    def _item_rows(self, rows: Sequence[Row], formulas: set[Row]) -> set[Row]:
+    def _item_rows(self, rows: Sequence[TextRow], formulas: set[TextRow]) -> set[TextRow]:
         """Rows with a bullet; and those with a number or a dash, if another has one in the same place."""
-        found: set[Row] = set()
-        marked: list[tuple[Row, str, bool]] = []
+        found: set[TextRow] = set()
+        marked: list[tuple[TextRow, str, bool]] = []
         for index, row in enumerate(rows):
             if row in formulas:
                 continue
@@ -170,7 +172,7 @@ class Paragraphs:
                 found.add(row)
         return found
 
-    def _has_bullet(self, row: Row) -> bool:
+    def _has_bullet(self, row: TextRow) -> bool:
         """Whether a solid dot, which gave no character, stands before a row."""
         image, on_words, unit = self._page.image, self._page.on_words, self._unit
         if image is None or on_words is None or not row.text[:1].isalnum():
@@ -191,13 +193,13 @@ class Paragraphs:
             is_dot and dark.sum() > 0.65 * height * width and abs(down.mean() - len(dark) / 2) < 0.2 * size
         )
 
-    def _leaves_item(self, item: Sequence[Row], row: Row, opens: bool) -> bool:
+    def _leaves_item(self, item: Sequence[TextRow], row: TextRow, opens: bool) -> bool:
         last = item[-1]
         if len(item) == 1 and row.left > last.left + self._unit / 2:
             return row.y - last.y > 2.2 * self._unit
         return opens or (row.left < last.left - self._unit / 2 and (len(item) > 1 or _has_ended(last.text)))
 
-    def _changes_part(self, group: Sequence[Row], row: Row, margins: Margins) -> bool:
+    def _changes_part(self, group: Sequence[TextRow], row: TextRow, margins: Margins) -> bool:
         """Whether a row begins a caption or a heading, or is the first after one."""
         last, unit = group[-1], self._unit
         is_cut_short = last.right < margins[1] - 3 * unit
@@ -243,7 +245,7 @@ def _has_ended(text: str) -> bool:
     return text.rstrip("\"'”’»)」』⁰¹²³⁴⁵⁶⁷⁸⁹").endswith(tuple(".!?:。！？"))
 
 
-def _openings(block: Sequence[Row]) -> Iterator[bool]:
+def _openings(block: Sequence[TextRow]) -> Iterator[bool]:
     """Whether each row but the first opens a paragraph: after extra leading or a short line, or by its indent."""
     if len(block) < 2:
         return

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from pagemill.ocr.structure.rows import Row
+from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import Area, enclosing
 from pagemill.results import Box, Cell, Line, RegionKind
 
@@ -20,7 +20,7 @@ class Part:
     kind: RegionKind
     area: Area
     lines: Sequence[Line]
-    rows: Sequence[Row] = ()
+    rows: Sequence[TextRow] = ()
     block: object = field(default_factory=object)
     margins: tuple[float, float] = (0, 0)
     box: Box | None = None
@@ -29,7 +29,7 @@ class Part:
     is_certain: bool = True
 
     @classmethod
-    def of(cls, rows: Sequence[Row], block: object, margins: tuple[float, float]) -> Self:
+    def of(cls, rows: Sequence[TextRow], block: object, margins: tuple[float, float]) -> Self:
         area = enclosing(*(row.area for row in rows))
         return cls("paragraph", area, [row.line for row in rows], rows, block, margins)
 

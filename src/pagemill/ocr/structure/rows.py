@@ -18,7 +18,7 @@ _WIDEST_GAP = 90
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
+class TextRow:
     """A line, its place in the level frame, and the pieces that it was joined from."""
 
     line: Line
@@ -75,7 +75,7 @@ def is_dateline(pieces: Pieces, rows: Sequence[Sequence[int]]) -> bool:
     return bool(is_ruled and (pieces.left[row[1:]] - pieces.right[row[:-1]] > 4 * unit).all())
 
 
-def make_row(lines: Sequence[Line], pieces: Pieces, row: list[int], frame: LevelFrame) -> Row:
+def make_row(lines: Sequence[Line], pieces: Pieces, row: list[int], frame: LevelFrame) -> TextRow:
     widest = max(row, key=lambda i: pieces.width[i])
     left, right = pieces.left[row[0]], max(pieces.right[i] for i in row)
     parts = [lines[i] for i in row]
@@ -92,7 +92,7 @@ def make_row(lines: Sequence[Line], pieces: Pieces, row: list[int], frame: Level
         for i, j in pairwise(row)
     )
     y, height = float(pieces.y[widest]), float(pieces.height[widest])
-    return Row(line, float(left), float(right), y, height, joins_prose, tuple(row))
+    return TextRow(line, float(left), float(right), y, height, joins_prose, tuple(row))
 
 
 def join_lines(parts: Sequence[Line], frame: LevelFrame) -> Line:

@@ -61,10 +61,12 @@ def find_ruling(image: LevelImage, words: LevelWords, on_words: Pixels, unit: fl
     size = unit * image.scale
     x, y = image.origin.tolist()
     level = _segments(image.pixels, on_words, 1.6 * size, size) / image.scale + (y, x, x)
-    turned = (np.asarray(cv2.transpose(pixels), np.uint8) for pixels in (image.pixels, on_words))
-    upright = _segments(*turned, 0.9 * size, size) / image.scale + (x, y, y)
+    grey, mask = (np.asarray(cv2.transpose(pixels), np.uint8) for pixels in (image.pixels, on_words))
+    upright = _segments(grey, mask, 0.9 * size, size) / image.scale + (x, y, y)
     level = _chained(level, unit)
-    is_rule = np.array([not _is_writing(*segment, words, unit) for segment in level.tolist()], np.bool_)
+    is_rule = np.array(
+        [not _is_writing(y, start, end, words, unit) for y, start, end in level.tolist()], np.bool_
+    )
     return Ruling(level[is_rule], _chained(upright, unit))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
 from pagemill.ocr.detection.ink import halve
@@ -15,6 +16,7 @@ from pagemill.results import Box
 
 # Left, top, right and bottom in a level frame.
 Area = tuple[float, float, float, float]
+_Places = NDArray[np.float32]
 
 _LARGEST_SIDE = 8000
 
@@ -62,7 +64,7 @@ class LevelFrame:
     def area_of(self, box: Area) -> Area:
         """The level area around a box of the page."""
         corners = self.from_page(np.array(box, np.float64).take([[0, 1], [2, 1], [2, 3], [0, 3]]))
-        left, top, right, bottom = (*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist())
+        (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
         return left, top, right, bottom
 
     @property
@@ -99,8 +101,7 @@ class LevelImage:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             level = cv2.warpAffine(image, matrix, (width, height), None, flags, cv2.BORDER_REPLICATE)
         else:
-            spread = np.array([[(steps - 1) / width, 0, 0], [0, (steps - 1) / height, 0]])
-            places = _interpolated(knots.astype(np.float32), spread, width, height)
+            places = _interpolated(knots.astype(np.float32), width, height)
             level = cv2.remap(image, *places, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         self.pixels: Pixels = np.asarray(level, np.uint8)
 
@@ -116,19 +117,17 @@ class LevelImage:
         return (self.pixels if of is None else of)[top:bottom, left:right]
 
 
-def _interpolated(
-    knots: np.ndarray, spread: Floats, width: int, height: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _interpolated(knots: _Places, width: int, height: int) -> tuple[_Places, _Places]:
     """The x and the y of every pixel, from those at evenly spaced knots."""
     places = np.arange(len(knots))
     across, down = (
-        (1 - np.abs(np.arange(side)[:, None] * step - places)).clip(0).astype(np.float32)
-        for side, step in ((width, spread[0, 0]), (height, spread[1, 1]))
+        (1 - np.abs(np.arange(side)[:, None] * places[-1] / side - places)).clip(0).astype(np.float32)
+        for side in (width, height)
     )
     return down @ knots[..., 0] @ across.T, down @ knots[..., 1] @ across.T
 
 
-def contains(area: Area, x: Floats, y: Floats) -> np.typing.NDArray[np.bool_]:
+def contains(area: Area, x: Floats, y: Floats) -> NDArray[np.bool_]:
     left, top, right, bottom = area
     return (x > left) & (x < right) & (y > top) & (y < bottom)
 

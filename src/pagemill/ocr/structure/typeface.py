@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pagemill.engine.inference import Pixels
-from pagemill.ocr.scripts import count_cjk
+from pagemill.ocr.scripts import count_cjk, mostly_cjk
 from pagemill.ocr.structure.level_page import LevelPage
-from pagemill.ocr.structure.rows import Row
+from pagemill.ocr.structure.rows import TextRow
 
 _TALL = re.compile(r"[^acegmnopqrsuvwxyz.,:;=+~–—-]")
 _DEEP = re.compile(r"[gjpqyçQ()\[\]{}/|@]")
@@ -49,7 +49,7 @@ class Typeface:
 class Typefaces:
     """`em` is the size of the running text in the level frame."""
 
-    def __init__(self, page: LevelPage, rows: Sequence[Row]) -> None:
+    def __init__(self, page: LevelPage, rows: Sequence[TextRow]) -> None:
         measures = np.array([(*_sizes(page, row), *_strokes(page, row)) for row in rows]).reshape(-1, 4)
         lengths = np.array([sum(map(str.isalpha, row.text)) + 0.1 for row in rows])
         # Small print has more letters to its area than its share of the page deserves.
@@ -63,10 +63,13 @@ class Typefaces:
             # Widths are the more exact for one face, but bold, capitals and spacing widen it.
             size = math.sqrt(tall * min(max(wide, 0.85 * tall), 1.12 * tall))
             weight = stroke / usual[2] / math.sqrt(size) if stroke and usual[2] else 1
+            if mostly_cjk(row.text):
+                # Their strokes differ more from one character to the next.
+                weight, slant = math.sqrt(weight), usual[3]
             is_capitals = bool(is_cased and _is_capitals(row.text))
             self._faces[row] = Typeface(size, weight, slant - usual[3] if stroke else 0, is_capitals)
 
-    def of(self, *rows: Row) -> Typeface:
+    def of(self, *rows: TextRow) -> Typeface:
         faces = [self._faces[row] for row in rows]
         if len(faces) == 1:
             return faces[0]
@@ -82,7 +85,7 @@ def _is_capitals(text: str) -> bool:
     return capitals >= 4 and capitals > 3 * sum(map(str.islower, text))
 
 
-def _sizes(page: LevelPage, row: Row) -> tuple[float, float]:
+def _sizes(page: LevelPage, row: TextRow) -> tuple[float, float]:
     """The em by the height of the words, and by their width."""
     is_native, words = page.frame.sheet.is_native, page.words
     cos, sin = abs(math.cos(page.frame.angle)), abs(math.sin(page.frame.angle))
@@ -111,7 +114,7 @@ def _extent(word: str) -> float:
     return (0.72 if _TALL.search(word) else 0.5) + (0.21 if _DEEP.search(word) else 0)
 
 
-def _strokes(page: LevelPage, row: Row) -> tuple[float, float]:
+def _strokes(page: LevelPage, row: TextRow) -> tuple[float, float]:
     """The width of the stems and their slant, or zeros if they cannot be seen."""
     if page.image is None:
         return 0, 0

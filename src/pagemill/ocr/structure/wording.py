@@ -29,7 +29,7 @@ _PAGE_NUMBER = re.compile(
 _EQUATION_NUMBER = re.compile(r"\(\s?[A-Z]?\.?\d{1,3}(?:\.\d{1,2})?[a-z]?\s?\)$")
 _OPERATORS = re.compile(r"[=≈≡≤≥∝∑Σ∫∏√∂→]")
 _WORD = re.compile(r"(?<![^\s(“\"'-])[A-ZÀ-Þ]?[a-zß-ÿ]{3,}(?![^\s.,;:)”\"'-])")
-_FOOTNOTE_MARK = re.compile(r"[*†‡§¶⁰¹²³⁴-⁹]|\(\s?[\d*⁰¹²³⁴-⁹]{1,3}\s?\)|\d{1,3}\)?\s?(?=[^\W\d_]|[\"“«])")
+_FOOTNOTE_MARK = re.compile(r"[*†‡§¶⁰¹²³⁴-⁹]|\(\s?[\d*⁰¹²³⁴-⁹]{1,3}\s?\)|\d{1,3}\)?\s?(?=[A-Za-zÀ-ӿ\"“«])")
 
 
 def is_caption(text: str) -> bool:

@@ -1,19 +1,22 @@
-"""The areas of a page that may be tables: within crossing rules, between like rules, or along white channels."""
+"""The areas that rules mark out as possible tables: where they cross, and where like ones are stacked."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress, groupby, pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from pagemill.ocr.geometry import Floats
-from pagemill.ocr.structure.pieces import Indices
 from pagemill.ocr.structure.ruling import Ruling, covered
 from pagemill.ocr.structure.sheet import Area, contains
-from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, is_number, level_of
+from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, level_of
+from pagemill.ocr.structure.tables.runs import header_start, run_from
 from pagemill.ocr.structure.wording import is_caption, is_note
 from pagemill.ocr.structure.words import LevelWords
 
-Gaps = list[tuple[float, float]]
+# In line heights: how far a header reaches above its rule.
+_HEADER = 10
+# Under one rule, more lines are columns of text under a running head.
+_MOST_OPEN_LINES = 45
 
 
 def lattices(ruling: Ruling, words: LevelWords, unit: float) -> Iterator[Area]:
@@ -68,29 +71,56 @@ def rule_stacks(ruling: Ruling, words: LevelWords, unit: float) -> Iterator[Area
         left, right = float(rules[alike, 1].min()), float(rules[alike, 2].max())
         bands = [(left, top, right, bottom) for top, bottom in pairwise(np.sort(rules[alike, 0]).tolist())]
         kinds = [_kind_of_band(band, ruling, words, unit) for band in bands]
+        used = set[float]()
         for fits, group in groupby(zip(bands, kinds, strict=True), lambda pair: pair[1] is not None):
-            run = list(group) if fits else []
-            if columnar := [band for band, kind in run if kind]:
-                area = left, columnar[0][1], right, columnar[-1][3]
-                yield _with_open_body(area, ruling, words, unit) if len(columnar) == 1 else area
+            if columnar := [band for band, kind in group if fits and kind]:
+                used |= {y for band in bands for y in band[1::2] if columnar[0][1] <= y <= columnar[-1][3]}
+                yield _opened((left, columnar[0][1], right, columnar[-1][3]), ruling, words, unit)
+        for y in sorted(set(rules[alike, 0].tolist()) - used):
+            if _has_wide_gap(words, (left, y - 2.5 * unit, right, y), unit):
+                area = _opened((left, y, right, y), ruling, words, unit)
+                if area[1] < y < area[3] < y + 1.5 * _MOST_OPEN_LINES * unit:
+                    yield area
 
 
-def _with_open_body(area: Area, ruling: Ruling, words: LevelWords, unit: float) -> Area:
-    """Rules may enclose only the header. The body then ends where its columns do."""
+def _has_wide_gap(words: LevelWords, area: Area, unit: float) -> bool:
+    members = np.flatnonzero(contains(area, words.x, words.y))
+    members = members[np.argsort(words.left[members])]
+    return bool((words.left[members[1:]] - np.maximum.accumulate(words.right[members[:-1]]) > unit).any())
+
+
+def _opened(area: Area, ruling: Ruling, words: LevelWords, unit: float) -> Area:
+    """With the header above the first rule and the rows below the last, if the rules do not enclose those."""
     left, top, right, bottom = area
-    if (
-        sum(map(is_number, compress(words.texts, contains(area, words.x, words.y)))) * 3
-        > contains(area, words.x, words.y).sum()
-    ):
+    x, upper, lower = ruling.upright.T
+    ends = (np.abs(upper - top) < unit) & (np.abs(lower - bottom) < unit)
+    if (ends & (x > left + unit) & (x < right - unit)).any():
         return area
-    below = PrintedLines(
-        words, np.flatnonzero(contains((left, bottom, right, np.inf), words.x, words.y)), ruling
+    members = np.flatnonzero(contains((left, top - _HEADER * unit, right, np.inf), words.x, words.y))
+    printed = PrintedLines(words, members, ruling)
+    levels = [level_of(line) for line in printed.lines]
+    several = [n for n, line in enumerate(printed.lines) if len(line) > 1 and levels[n] > top]
+    inner = [n for n in several if levels[n] < bottom]
+    if not several or (not inner and levels[several[0]] - top > 5 * unit):
+        return area
+    # A header alone says little of the columns beneath it.
+    is_header = len(inner) < len(several) and not any(
+        p.is_number for n in inner[-1:] for p in printed.lines[n][1:]
     )
-    start = next((n for n, line in enumerate(below.lines[:2]) if len(line) > 1), None)
-    if start is None or level_of(below.lines[0]) - bottom > 3 * unit or _is_foreign(below.lines[0], area):
-        return area
-    end, _ = _run_from(below, start)
-    return (left, top, right, level_of(below.lines[end - 1]) + below.unit / 2) if end - start >= 3 else area
+    starts = [*inner[-1:], *(several[len(inner) :][:1] if is_header else ())]
+    end, gaps = max(
+        run_from(printed, start) for start in starts if start in inner or levels[start] - bottom < 6 * unit
+    )
+    beyond = [n for n in several if len(inner) and inner[-1] < n < end] if inner else several[:1]
+    after = next((n for n, y in enumerate(levels) if y > bottom), len(levels))
+    if beyond and not any(_is_foreign(line, area) for line in printed.lines[after : beyond[0] + 1]):
+        bottom = levels[end - 1] + printed.unit / 2
+    first = next(n for n, y in enumerate(levels) if y > top)
+    start = header_start(printed, range(first, max(end, first + 1)), gaps)
+    widest = max(map(len, printed.lines[start:first]), default=0)
+    if widest > max(1, 0.6 * len(gaps)) and top - levels[first - 1] < 2 * unit:
+        top = levels[start] - printed.unit / 2
+    return left, top, right, bottom
 
 
 def _long_rules(level: Floats, unit: float) -> Floats:
@@ -130,80 +160,3 @@ def _is_foreign(line: Sequence[Phrase], band: Area) -> bool:
 def _is_tabular(printed: PrintedLines, band: Area) -> bool:
     several = sum(len(line) > 1 or line[0].left > (band[0] + band[2]) / 2 for line in printed.lines)
     return several >= max(1, 0.25 * len(printed.lines))
-
-
-def aligned_runs(words: LevelWords, members: Indices, ruling: Ruling) -> Iterator[Indices]:
-    """The words of lines that follow each other with gaps in the same places."""
-    printed = PrintedLines(words, members, ruling)
-    lines, start, taken = printed.lines, 0, 0
-    while start < len(lines) - 2:
-        end, gaps = _run_from(printed, start)
-        if sum(len(line) > 1 for line in lines[start:end]) < 3:
-            start += 1
-            continue
-        while start > taken and _is_heading(printed, start, end, gaps):
-            start -= 1
-        top, bottom = level_of(lines[start]) - printed.unit / 2, level_of(lines[end - 1]) + printed.unit / 2
-        written = [index for line in lines[start:end] for phrase in line for index in phrase.words]
-        leaders = members[
-            (words.lengths[members] == 0) & (words.y[members] > top) & (words.y[members] < bottom)
-        ]
-        yield np.union1d(written, leaders)
-        start = taken = end
-
-
-def _run_from(printed: PrintedLines, start: int) -> tuple[int, Gaps]:
-    lines, end = printed.lines, start + 1
-    gaps = [(before.right, after.left) for before, after in pairwise(lines[start])]
-    found = gaps
-    for index in range(start + 1, len(lines) if gaps else 0):
-        line, step = lines[index], level_of(lines[index]) - level_of(lines[index - 1])
-        kept = _narrowed(gaps, line, printed.character)
-        is_single = len(line) == 1
-        lost = len(gaps) - len(kept)
-        if (
-            step > (7 if len(gaps) > 2 and not lost else 4) * printed.unit
-            or not kept
-            or index - end > 2
-            or lost > len(gaps) / 2
-        ):
-            break
-        if is_single and (is_caption(line[0].text) or is_note(line[0].text) or (lost and line[0].is_prose)):
-            break
-        if not is_single:
-            gaps = found = kept
-        is_wrapped = index == end and step < 1.6 * printed.unit and line[0].left > gaps[0][0] and not lost
-        if not is_single or is_wrapped:
-            end = index + 1
-    return end, found
-
-
-def _narrowed(gaps: Gaps, line: Sequence[Phrase], least: float) -> Gaps:
-    """What a line leaves open of each gap."""
-    blanks = [
-        (-np.inf, line[0].left),
-        *((a.right, b.left) for a, b in pairwise(line)),
-        (line[-1].right, np.inf),
-    ]
-    kept = []
-    for start, end in gaps:
-        shared = [(max(start, first), min(end, last)) for first, last in blanks]
-        if open_ := [(first, last) for first, last in shared if last - first > least]:
-            kept += open_ if len(line) > 1 else [max(open_, key=lambda gap: gap[1] - gap[0])]
-    return kept
-
-
-def _is_heading(printed: PrintedLines, start: int, end: int, gaps: Gaps) -> bool:
-    """Whether the line above a run names its columns."""
-    line, unit = printed.lines[start - 1], printed.unit
-    y, below = level_of(line), level_of(printed.lines[start])
-    left = min(own[0].left for own in printed.lines[start:end])
-    right = max(own[-1].right for own in printed.lines[start:end])
-    is_ruled = covered(printed.ruling.level, y, below, left, right) > 0.5
-    if below - y > (4 if is_ruled else 2.6) * unit or is_caption(" ".join(p.text for p in line)):
-        return False
-    if line[0].left < left - 3 * unit or line[-1].right > right + 3 * unit:
-        return False
-    if len(line) > 1:
-        return not any(phrase.is_prose for phrase in line) or len(_narrowed(gaps, line, 0)) >= len(gaps)
-    return line[0].left > gaps[0][0] and not line[0].is_prose and line[0].x > (left + right) / 2 + 2 * unit

@@ -8,11 +8,12 @@ import numpy as np
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.pieces import Indices
 from pagemill.ocr.structure.sheet import Area, grown, overlap
-from pagemill.ocr.structure.tables.candidates import aligned_runs, lattices, rule_stacks
+from pagemill.ocr.structure.tables.candidates import lattices, rule_stacks
 from pagemill.ocr.structure.tables.grid import Grid
 from pagemill.ocr.structure.tables.ink_grid import grid_from_ink
 from pagemill.ocr.structure.tables.phrases import PrintedLines
 from pagemill.ocr.structure.tables.plausibility import is_table
+from pagemill.ocr.structure.tables.runs import aligned_runs
 
 
 def ruled_tables(page: LevelPage) -> list[Grid]:
@@ -58,4 +59,4 @@ def _has_gaps(page: LevelPage, members: Indices) -> bool:
     lines = np.cumsum(np.diff(words.y[by_level], prepend=0) > 0.3 * page.unit)
     order = np.lexsort((words.left[by_level], lines))
     gaps = words.left[by_level[order[1:]]] - words.right[by_level[order[:-1]]]
-    return np.count_nonzero((np.diff(lines[order]) == 0) & (gaps > 0.7 * page.unit)) >= 3
+    return bool(np.count_nonzero((np.diff(lines[order]) == 0) & (gaps > 0.7 * page.unit)) >= 3)

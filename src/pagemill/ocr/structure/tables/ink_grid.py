@@ -40,7 +40,8 @@ class _Builder:
         self.rule_ys = [y for y in self.rule_ys if self._parts_rows(y)]
 
     def grid(self) -> Grid:
-        ys, rows = [self.area[1]], []
+        ys = [self.area[1]]
+        rows: list[list[Phrase]] = []
         for top, row in self._rows():
             if rows:
                 ys.append(max(top, ys[-1]))
@@ -50,7 +51,13 @@ class _Builder:
         joins_right = {
             (number, column)
             for number, row in enumerate(rows)
-            for column in self._joined_columns(row, ys[number], ys[number + 1], number < header_rows)
+            for column in self._joined_columns(
+                row,
+                ys[number],
+                ys[number + 1],
+                number < header_rows,
+                [p for own in rows[number + 1 : header_rows][:1] for p in own],
+            )
         }
         joins_down = set(self._joined_rows(rows, ys, header_rows, joins_right))
         # The headings of grouped columns have their own row beneath, whatever rule comes first.
@@ -113,8 +120,8 @@ class _Builder:
         bands: list[list[PrintedLine]] = [[] for _ in range(len(cuts) + 1)]
         for line in self.printed.lines:
             places = [bisect(cuts, phrase.y) for phrase in line]
-            for band in set(places):
-                bands[band].append([p for p, place in zip(line, places, strict=True) if place == band])
+            for own in set(places):
+                bands[own].append([p for p, place in zip(line, places, strict=True) if place == own])
         tops = [self.area[1], *cuts]
         body = [band for top, band in zip(tops, bands, strict=True) if top >= self.header_end and band]
         records = Records(self.printed, self.extents, [line for band in body for line in band])
@@ -156,8 +163,10 @@ class _Builder:
             rows[-1].append(line)
         return rows
 
-    def _joined_columns(self, row: Sequence[Phrase], top: float, bottom: float, is_header: bool) -> set[int]:
-        """The columns that are one cell with the next."""
+    def _joined_columns(
+        self, row: Sequence[Phrase], top: float, bottom: float, is_header: bool, under: Sequence[Phrase]
+    ) -> set[int]:
+        """The columns that are one cell with the next. `under` is the next row, if that is of the header too."""
         joined = {column for phrase in row for column in range(phrase.first, phrase.last)}
         filled = {column for phrase in row for column in range(phrase.first, phrase.last + 1)}
         upright, reach = self.printed.ruling.upright, 0.6 * self.unit
@@ -171,7 +180,9 @@ class _Builder:
         heads = sorted({(p.first, p.last, p.x) for p in row}, key=lambda head: head[0] - head[1])
         for first, last, x in heads:
             is_bounded = any(open_[max(first - 1, 0) : last + 1])
-            if not is_bounded and (first == last or not is_header):
+            own = next(phrase for phrase in row if phrase.x == x)
+            heads_group = first > 0 and any(p.first == first and not goes_on(own, p) for p in under)
+            if not is_bounded and not (is_header and (first < last or heads_group)):
                 continue
             free = [
                 not is_parted and (is_open or not is_bounded)

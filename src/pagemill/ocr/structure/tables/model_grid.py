@@ -102,7 +102,7 @@ def _within(borders: Sequence[float], start: float, end: float) -> list[int]:
 def _filled(grid: Grid) -> Grid:
     """Put each word in the cell that holds its middle."""
     printed, by_slot = grid.printed, grid.by_slot()
-    x, y = printed.words.x, printed.words.y
+    x, y = printed.words.x.tolist(), printed.words.y.tolist()
     lines: list[list[Phrase]] = []
     for line in printed.lines:
         lines.append([])

@@ -14,6 +14,7 @@ from pagemill.ocr.structure.words import LevelWords
 
 # In characters: more than a space, even a typewriter's.
 _GAP = 1.7
+_POINTED = re.compile(r"\d+(?:[.,]\d+)+")
 _NO_VALUE = re.compile(r"[-–—−.…一*†‡]+|n[./]?a\.?", re.IGNORECASE)
 
 
@@ -100,6 +101,11 @@ class PrintedLines:
     def _phrases(self, line: list[int]) -> list[Phrase]:
         words, (x, top, bottom) = self.words, self.ruling.upright.T
         apart = words.left[line[1:]] - words.right[line[:-1]] > _GAP * self.character
+        # A space may group thousands, but not after a point or a comma has.
+        texts = [words.texts[index] for index in line]
+        apart |= np.array(
+            [bool(_POINTED.fullmatch(a)) and b[:1].isdigit() for a, b in pairwise(texts)], np.bool_
+        )
         if len(x):
             y = words.y[line[len(line) // 2]]
             apart |= np.diff(np.searchsorted(np.sort(x[(top < y) & (bottom > y)]), words.x[line])) != 0

@@ -20,6 +20,14 @@ class Records:
         steps = [level_of(line) - level_of(above) for above, line in pairwise(lines)]
         full = [step for step, line in zip(steps, lines[1:], strict=True) if line[0].first == 0 and line[1:]]
         self._pitch = float(np.quantile(full, 0.6)) if full else 0.0
+        # How far apart the lines of one cell are, if the wording shows some.
+        wrapped: list[float] = []
+        upper: dict[int, Phrase] = {}
+        for phrase in (phrase for line in lines for phrase in line):
+            if (above := upper.get(phrase.first)) and not above.is_number and goes_on(above, phrase):
+                wrapped.append(phrase.y - above.y)
+            upper[phrase.first] = phrase
+        self._leading = float(np.median(wrapped)) if len(wrapped) > 1 else np.inf
 
     def split(self, lines: Sequence[PrintedLine]) -> list[list[PrintedLine]]:
         rows = [[lines[0]]]
@@ -34,7 +42,7 @@ class Records:
         """Whether the lines between two rules are surely more than one row."""
         full = [line for line in lines if len(line) > 1]
         sure = sum(self._is_sure_start(above, line) for above, line in pairwise(full))
-        return sure >= max(1, (len(full) - 1) / 2)
+        return sure >= min(max(1, (len(full) - 1) / 2), 4)
 
     def _is_sure_start(self, above: PrintedLine, line: PrintedLine) -> bool:
         upper = {phrase.first: phrase for phrase in above}
@@ -52,35 +60,33 @@ class Records:
         step = level_of(line) - level_of(row[-1])
         upper = {phrase.first: phrase for above in row for phrase in above}
         pairs = [(upper[phrase.first], phrase) for phrase in line if phrase.first in upper]
-        if any(a.is_number and b.is_number and not goes_on(a, b) for a, b in pairs) and step > 0.7 * unit:
+        if any(
+            a.is_number and b.is_number and not goes_on(a, b) and b.y - a.y > 0.7 * unit for a, b in pairs
+        ):
             return False
         # A cell that is centred beside one of two lines stands between them.
         if step < 0.85 * unit and not any(p.first == q.first for p in line for q in row[-1]):
             return True
-        if step > max(2.2 * unit, 1.3 * self._pitch):
+        distance = min((b.y - a.y for a, b in pairs), default=step)
+        if distance > min(max(2.2 * unit, 1.3 * self._pitch), 1.1 * self._leading + 0.08 * unit):
             return False
-        is_close = step < 0.85 * self._pitch
+        is_close = distance < 0.85 * self._pitch
         if not pairs:
             return is_close
         runs_on = [goes_on(a, b) for a, b in pairs]
         wraps = [not self._has_room(a, b) for a, b in pairs]
-        if line[0].first:
-            return len(pairs) == len(line) and (is_close or all(map(max, runs_on, wraps)))
-        if len(upper) == 1 and 0 in upper:
+        is_hanging = line[0].left > pairs[0][0].left + unit / 3
+        if list(upper) == [0]:
             # A heading, or the first line of a label whose values stand beside its last.
-            is_hanging = line[0].left > upper[0].left + unit / 3
-            return (
-                not upper[0].text.endswith(":")
-                and wraps[0]
-                and (runs_on[0] or is_close or (is_hanging and len(line) > 1 and upper[0].is_prose))
-            )
+            is_label = runs_on[0] or is_close or (is_hanging and len(line) > 1 and upper[0].is_prose)
+            return wraps[0] and is_label and not upper[0].text.endswith(":")
         if len(pairs) < len(line):
-            return False
+            return all(runs_on) and any(wraps) and not row[0][0].text[:1].islower()
+        if line[0].first:
+            return is_close or all(map(max, runs_on, wraps))
         if len(line) == 1:
-            is_hanging = line[0].left > pairs[0][0].left + unit / 3
             return (wraps[0] and (runs_on[0] or is_close or is_hanging)) or (is_close and runs_on[0])
-        is_lower_case = all(above[0].text[:1].islower() for above in row[:1])
-        return all(wraps) and (is_close or (all(runs_on) and not is_lower_case))
+        return (all(wraps) and is_close) or (all(runs_on) and any(wraps) and not row[0][0].text[:1].islower())
 
     def _has_room(self, above: Phrase, phrase: Phrase) -> bool:
         """Whether the first word of a phrase would have fitted on the line above."""

@@ -1,5 +1,6 @@
 """Where a table's columns part: at upright rules, and at white channels that its lines agree on."""
 
+import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines
 
 # Headings may cross a channel, but fewer than this share of the lines beside it.
 _CROSSING = 0.34
+_AMOUNT = re.compile(r"[-−+]?\d(?:[\d.,' ]*\d)?")
 _CURRENCIES = frozenset("$£€¥")
 
 
@@ -48,8 +50,16 @@ def _ruled(printed: PrintedLines) -> list[Separator]:
     for group in np.split(inner, np.flatnonzero(np.diff(inner[:, 0]) > 0.6 * unit) + 1):
         lengths = np.diff(group[:, 1:].clip(top, bottom)).ravel()
         if lengths.sum() > min(0.3 * (bottom - top), 2.5 * unit):
-            separators.append(Separator(float(np.average(group[:, 0], weights=lengths)), True))
+            x = float(np.average(group[:, 0], weights=lengths))
+            # The stems of a heading that runs upwards are no rule, for the words below run across them.
+            if lengths.sum() > 0.3 * (bottom - top) or not _is_crossed(printed, x):
+                separators.append(Separator(x, True))
     return separators
+
+
+def _is_crossed(printed: PrintedLines, x: float) -> bool:
+    reach = printed.character / 2
+    return sum(p.left - reach < x < p.right + reach for p in printed.phrases) > 0.25 * len(printed.lines)
 
 
 def _channels(printed: PrintedLines, ruled: Sequence[Separator]) -> Iterator[float]:
@@ -118,11 +128,13 @@ def _is_needed(printed: PrintedLines, separators: Sequence[Separator], index: in
     if any(separator.is_ruled for separator in separators):
         # Within a ruled column, gaps line up in dates and in justified text too.
         is_values = all(2 * sum(p.is_number for p in body) > len(body) for body in bodies)
-        return all(headed) and (shared >= 3 or (shared >= 1 and is_values))
+        are_amounts = all(2 * sum(_AMOUNT.fullmatch(p.text) is not None for p in b) > len(b) for b in bodies)
+        if are_amounts and shared >= max(3, 0.6 * len(printed.lines)):
+            return True
+        return all(headed) and shared >= (1 if is_values else 3)
     if all(headed):
-        return (
-            all(bodies) or _is_apart(*sides, 4 * printed.character) or (not bodies[1] and len(bodies[0]) > 2)
-        )
+        is_unfilled = not bodies[1] and len(bodies[0]) > 2
+        return all(bodies) or is_unfilled or _is_apart(sides[0], sides[1], 4 * printed.character)
     return shared >= 2 or (shared == 1 and len(printed.lines) <= 3)
 
 
