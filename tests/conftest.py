@@ -34,6 +34,14 @@ def model_dir():
 
 
 @pytest.fixture(scope="session")
+def table_model_dir(model_dir):
+    """The same folder, with Table Transformer too."""
+    if problem := weights.supply_tables():
+        pytest.skip(f"needs Table Transformer: {problem}")
+    return model_dir
+
+
+@pytest.fixture(scope="session")
 def shared():
     folder = ROOT.parent / "shared"
     # Also in CI, which can install every program but has nowhere to fetch this from.

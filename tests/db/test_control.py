@@ -35,6 +35,24 @@ def test_pause_lets_pages_in_flight_finish_and_starts_no_other(store):
     assert read_all(store) == 2
 
 
+def test_each_structure_has_results_and_a_provenance_of_its_own_and_retry_may_change_it(store):
+    def models(job):
+        (document,) = documents.listing(store, job, limit=2)
+        return [len(page.provenance.models) for page in results.finished_pages(store, document.id)]
+
+    # So many labels that the request is stored in both its forms.
+    plain = add_job(store, "same", labels={str(n): "x" * 1000 for n in range(50)})
+    assert read_all(store, flags=("uncertain_table",)) == 1
+    tables = add_job(store, "same", structure="tables")
+    assert read_all(store) == 1
+    assert (models(plain), models(tables)) == ([2], [4])
+    close_jobs(store)
+
+    assert control.retry(store, plain, flagged=True, structure="tables") == 1
+    assert read_all(store) == 0
+    assert models(plain) == [4] and jobs.get(store, plain).request.structure == "tables"
+
+
 def test_cancel_drops_pages_in_flight_and_retry_goes_on(store):
     job = add_job(store, count=3)
     first, second, third = dispatch_all(store)

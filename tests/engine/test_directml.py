@@ -11,13 +11,14 @@ from types import SimpleNamespace
 import onnx
 import pytest
 
-from pagemill.engine import self_test
+from pagemill.engine import self_test, structure_check
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.providers import runtime
 from pagemill.engine.selection import list_devices, open_engine
 from pagemill.engine.shapes import LINE_HEIGHT
-from pagemill.engine.types import DeviceFault, EngineError
-from pagemill.profiles import PROFILES
+from pagemill.engine.structure_inputs import table_input
+from pagemill.engine.types import DeviceFault, EngineError, UnsupportedModelError
+from pagemill.profiles import PROFILES, TABLE_DETECTOR, TABLE_RECOGNISER
 from tests.engine.directml_operators import TABLE
 
 DML = "DmlExecutionProvider"
@@ -152,6 +153,24 @@ def test_directml_registers_every_operator_of_its_graphs(boundary, model_dir, ca
         session.options.optimized_model_filepath = str(tmp_path / "rewritten.onnx")
         ort.InferenceSession(session.graph, session.options, providers=None)
         assert set(unregistered(onnx.load(tmp_path / "rewritten.onnx"))) == set()
+
+
+@pytest.mark.slow
+def test_directml_registers_table_transformers_operators_and_loads_what_fits(
+    boundary, open_fast, table_model_dir, tmp_path
+):
+    engine, inputs = open_fast(provider="directml", vram_mb=3600), [table_input(structure_check.table())]
+    engine.run(TABLE_RECOGNISER, inputs)
+    session = boundary.sessions[-1]
+    assert session.get_inputs()[0].shape == [1, 1, *inputs[0].shape]
+    session.options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    session.options.optimized_model_filepath = str(tmp_path / "rewritten.onnx")
+    ort.InferenceSession(session.graph, session.options, providers=None)
+    assert set(unregistered(onnx.load(tmp_path / "rewritten.onnx"))) == set()
+
+    with pytest.raises(UnsupportedModelError, match=r"does not fit.*3600 MB.*PAGEMILL_VRAM_MB"):
+        engine.run(TABLE_DETECTOR, inputs)
+    engine.check()
 
 
 def test_telemetry_is_turned_off_by_the_call_that_windows_needs(monkeypatch):

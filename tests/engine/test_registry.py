@@ -1,13 +1,10 @@
 """Downloads from a local server that answers as the hub does, and the `models` commands."""
 
-import hashlib
 import json
 import os
 import shutil
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -15,80 +12,36 @@ from huggingface_hub import constants
 from typer.testing import CliRunner
 
 from pagemill.cli.models import app
+from pagemill.engine.graphs.cache import DerivedCache
+from pagemill.engine.models import Models
 from pagemill.engine.registry import ensure_models, model_folder
 from pagemill.engine.types import EngineError
 from pagemill.errors import UsageError
-from pagemill.profiles import PROFILES
+from pagemill.profiles import PROFILES, TABLE_DETECTOR
+from tests.support.hub import local_hub
 from tests.support.system import COMMAND
 
 FAST = PROFILES["fast"]
+SMALL_DETECTOR = PROFILES["accurate"].detector
 GRAPH = Path(FAST.detector.name, "inference.onnx")
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        hub = self.server
-        if self.path.startswith("/storage/"):
-            return self.send_file()
-        if "/resolve/" not in self.path:
-            return self.answer(404, {})
-        hub.tokens.add(self.headers["Authorization"])
-        _, _, name, _, revision, file = self.path.split("/")
-        if hub.refusals:
-            return self.answer(hub.refusals.pop(0), {})
-        if hub.mood == "forbidden":
-            return self.answer(403, {})
-        if hub.mood == "rewritten" and revision != "main":
-            return self.answer(404, {"X-Error-Code": "RevisionNotFound"})
-        hub.requests.append(self.path)
-        # Another host, as the hub's storage is.
-        location = f"http://localhost:{hub.server_port}/storage/{name}/{file}"
-        content = (hub.files / name / file).read_bytes()
-        etag = hashlib.sha256(content).hexdigest()
-        facts = {"X-Repo-Commit": "0" * 40, "X-Linked-Etag": f'"{etag}"', "X-Linked-Size": len(content)}
-        return self.answer(302, {"Location": location} | facts)
-
-    do_GET = do_HEAD
-
-    def send_file(self):
-        hub = self.server
-        content = (hub.files / self.path.removeprefix("/storage/")).read_bytes()
-        start = int(self.headers.get("Range", "0").removeprefix("bytes=").removesuffix("-"))
-        hub.starts.append(start)
-        span = {"Content-Range": f"bytes {start}-{len(content) - 1}/{len(content)}"} if start else {}
-        self.answer(206 if start else 200, {"Content-Length": len(content) - start} | span)
-        end = 2**20 if hub.mood == "cut" and not start else None
-        self.wfile.write((content[::-1] if hub.mood == "tampered" else content)[start:end])
-
-    def answer(self, status, headers):
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-
-    def log_message(self, *arguments):
-        pass
 
 
 @pytest.fixture
 def hub(model_dir, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.mood, server.tokens = model_dir, "", set()
-        server.requests, server.refusals, server.starts = [], [], []
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with local_hub(model_dir) as server:
         template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "ENDPOINT", server.url)
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setenv("HF_TOKEN", "hf_for_tests")
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
 def filled(model_dir, tmp_path):
-    return shutil.copytree(model_dir, tmp_path / "models", ignore=shutil.ignore_patterns("*small*", ".*"))
+    return shutil.copytree(
+        model_dir, tmp_path / "models", ignore=shutil.ignore_patterns("*small*", "table*", ".*")
+    )
 
 
 def models(*arguments):
@@ -182,6 +135,29 @@ def test_list_gives_states_and_marks_medium_as_not_run(filled):
     rows = {row.split()[0]: row for row in models("list", "--models", filled).stdout.splitlines()}
     assert " ok " in rows[FAST.detector.name]
     assert rows["PP-OCRv6_medium_rec_onnx"].endswith("missing  medium (not run)")
+    assert rows["PP-DocLayoutV3_onnx"].endswith("missing  --structure layout (not run)")
+
+
+def test_the_commands_name_a_missing_or_damaged_structure_model(filled):
+    for command in (["verify"], ["pull", "--offline"]):
+        with pytest.raises(EngineError, match=r"(?s)models_unavailable.*table-transformer-detection/resolve"):
+            models(*command, "--models", filled, "--profile", "fast", "--structure", "tables")
+    (filled / TABLE_DETECTOR.name).mkdir()
+    (filled / TABLE_DETECTOR.name / TABLE_DETECTOR.graph.name).write_bytes(b"damaged")
+    with pytest.raises(EngineError, match=r"artifact_hash_mismatch.*models pull --structure tables"):
+        models("verify", "--models", filled, "--profile", "fast")
+
+
+def test_a_hub_that_refused_is_not_asked_for_every_page_but_the_folder_is_looked_at(hub, tmp_path):
+    hub.refusals = [403, 404]
+    engine_models = Models(FAST, tmp_path, DerivedCache(tmp_path))
+    for _ in range(2):
+        with pytest.raises(EngineError, match="answered 403"):
+            engine_models.prepare(SMALL_DETECTOR)
+    assert hub.refusals == [404]
+    shutil.copytree(hub.files / SMALL_DETECTOR.name, tmp_path / SMALL_DETECTOR.name, dirs_exist_ok=True)
+    engine_models.prepare(SMALL_DETECTOR)
+    assert engine_models.graph_ids[0].startswith(SMALL_DETECTOR.name)
 
 
 def test_an_unknown_profile_is_a_usage_error(filled):

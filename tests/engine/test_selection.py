@@ -125,7 +125,9 @@ def test_an_unknown_provider_is_a_usage_error(open_fast):
 
 def test_a_damaged_model_stops_selection_although_its_graph_is_cached(open_fast, model_dir, tmp_path):
     open_fast(provider="cpu")
-    folder = shutil.copytree(model_dir, tmp_path / "models", ignore=shutil.ignore_patterns("*small*"))
+    folder = shutil.copytree(
+        model_dir, tmp_path / "models", ignore=shutil.ignore_patterns("*small*", "table*")
+    )
     (folder / "PP-OCRv6_tiny_rec_onnx" / "inference.onnx").write_bytes(b"damaged")
     with pytest.raises(EngineError) as caught:
         open_fast(model_dir=folder)

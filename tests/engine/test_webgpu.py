@@ -59,6 +59,36 @@ def test_webgpu_runs_every_operator_and_agrees_with_the_processor(
     np.testing.assert_allclose(probabilities, expected.probabilities, atol=1e-3)
 
 
+# One small tensor and no built-in page, since lavapipe takes seconds for a real shape.
+TABLE_ON_WEBGPU = (
+    READ_ON_WEBGPU.partition("engine = ")[0]
+    + """
+import numpy as np
+from pagemill.engine import structure_check
+from pagemill.engine.graphs.cache import DerivedCache
+from pagemill.engine.models import Models
+from pagemill.engine.provider import Limits
+from pagemill.engine.selection import find_devices
+from pagemill.profiles import TABLE_DETECTOR
+
+tensor = np.pad(structure_check.table()[:50, :100].clip(1), ((0, 14), (0, 28)))[None, None]
+outputs = []
+for name in ("cpu", "webgpu"):
+    provider, devices = find_devices(name)
+    session = provider.open(devices[0], Models(PROFILES["fast"], models, DerivedCache(cache)), Limits(1))
+    outputs.append(np.concatenate(session.run(TABLE_DETECTOR, tensor), axis=2).tolist())
+print(json.dumps([sorted({p.ep_name for p in sessions[-1].get_provider_graph_assignment_info()}), *outputs]))
+"""
+)
+
+
+@pytest.mark.slow
+def test_webgpu_runs_all_of_table_transformer(lavapipe, python, table_model_dir, cache_dir):
+    placed_on, expected, found = json.loads(python(TABLE_ON_WEBGPU, table_model_dir, cache_dir))
+    assert placed_on == ["WebGpuExecutionProvider"]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 def test_auto_passes_over_a_software_adapter(lavapipe, register, open_fast):
     register(cuda="Absent", directml="Absent")
     (device,) = list_devices("webgpu")

@@ -96,7 +96,7 @@ class Stack(ExitStack):
 def stack(tmp_path_factory, postgres_server, model_dir):
     require(shutil.which("prometheus") and shutil.which("redis-server"), "prometheus and redis-server")
     with Stack(tmp_path_factory.mktemp("compose"), postgres_server.new_database()) as stack:
-        shutil.copytree(model_dir, stack.folder / "cache" / "models")
+        shutil.copytree(model_dir, stack.folder / "cache" / "models", ignore=shutil.ignore_patterns("table*"))
         stack.copy("redis", "infra/redis/redis.conf")
         stack.copy("prometheus", "infra/prometheus/alerts.yml")
         scraping = stack.copy("prometheus", "infra/prometheus/prometheus.yml")

@@ -11,6 +11,7 @@ import pytest
 from pagemill.api.app import describe
 from pagemill.api.server import serve
 from pagemill.api.upload import UploadForm, safe_path
+from pagemill.client import Client
 from pagemill.db import control, jobs, uploads
 from pagemill.db.database import Store
 from pagemill.errors import StartError, UsageError
@@ -191,6 +192,21 @@ def test_limits(make_api, root):
         with start_upload(api, length) as connection:
             assert connection.recv(12).endswith(status)
         api.post(f"/v1/jobs/{job}/cancel")
+
+
+def test_structure_is_a_field_of_the_request_the_form_and_a_retry(make_api, root):
+    api = make_api()
+    request = {"sources": [str(root)], "structure": "tables"}
+    named = api.post("/v1/jobs", json=request).json()["id"]
+    sent = api.post("/v1/jobs", data={"structure": "tables"}, files={"files": ("a.png", b"x")}).json()["id"]
+    assert_problem(api.post("/v1/jobs", json=request | {"structure": "cells"}), 422, "'geometry', 'tables'")
+    with Client(str(api.base_url)) as client:
+        retried = client.submit(root / "a.png", structure="tables").id
+        client.cancel(retried)
+        client.retry(retried, structure="layout")
+    with Store.open(api.settings) as store:
+        stored = [jobs.get(store, job).request.structure for job in (named, sent, retried)]
+    assert stored == ["tables", "tables", "layout"]
 
 
 def start_upload(api, length):

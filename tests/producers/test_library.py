@@ -39,6 +39,9 @@ def test_reading_one_file_in_process(tmp_path, model_dir, monkeypatch):
     assert [(page.number, page.text) for page in pages] == [(2, "Second page"), (3, "Third page")]
     assert pages[0].engine.provider == "cpu" and not (tmp_path / "h").exists()
 
+    with pytest.raises(UsageError, match="structure"):
+        pagemill.read(scan, structure="cells")
+
     (tmp_path / "b.pdf").write_text("not a scan")
     with pytest.raises(DocumentError, match=r"b\.pdf"):
         pagemill.read(tmp_path / "b.pdf")

@@ -2,8 +2,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 from pagemill.engine.shapes import LINE_SHAPES
+from pagemill.engine.types import UnsupportedModelError
 from pagemill.profiles import PROFILES
 from pagemill.worker.batcher import Batcher
 from pagemill.worker.protocol import RunModel
@@ -43,3 +45,18 @@ def test_calls_share_batches_of_one_model_and_shape_and_each_gets_its_own_output
     assert (first.outputs, second.outputs, third.outputs) == ([1, 2, 3], [4, 5, 6], [7])
     assert first.cpu_seconds == second.cpu_seconds == 1
     assert first.batch_rows + second.batch_rows == 8
+
+
+def test_a_refused_model_fails_its_own_call_and_no_other():
+    class Refusing(Echo):
+        def run_batch(self, model, inputs):
+            if model is SMALL:
+                raise UnsupportedModelError("not this one")
+            return super().run_batch(model, inputs)
+
+    batcher = Batcher(lambda model, shape: 1)
+    threading.Thread(target=batcher.drive, args=(Refusing(), lambda: 1.0), daemon=True).start()
+    with pytest.raises(UnsupportedModelError, match="not this one"):
+        batcher.run(RunModel(SMALL, lines(NARROW, 1, 2)))
+    assert batcher.run(RunModel(TINY, lines(NARROW, 3))).outputs == [3]
+    assert batcher.oldest_call() is None

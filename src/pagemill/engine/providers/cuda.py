@@ -142,7 +142,7 @@ class _CudaModel(LoadedModel):
 
 
 class _UncapturedModel(LoadedModel):
-    """A graph that computes shapes on the processor, and so cannot be captured."""
+    """A structure model. Capturing fails if any operator is left on the processor, which this allows."""
 
     def __init__(self, graph: bytes, index: int) -> None:
         settings = _COMMON_SETTINGS | _DETECTOR_SETTINGS | {"device_id": str(index)}
@@ -189,11 +189,11 @@ class _CudaSession(ModelSession):
         super().__init__(models)
 
     def load(self, model: ModelSpec) -> LoadedModel:
-        self._spare.reserve(model)
-        batches = self.tensor_shapes(model)
-        if model.task == "layout":
+        if model.finds_structure:
+            self._spare.reserve(model)
             return _UncapturedModel(self.models.graph(model), self._index)
-        if model.task != "recognition":
+        batches = self.tensor_shapes(model)
+        if model.task == "detection":
             return _CudaModel(self.models.graph(model), self._index, batches, _DETECTOR_SETTINGS)
 
         def recogniser(variant: Variant, shapes: list[Shape]) -> LoadedModel:

@@ -9,7 +9,7 @@ from pagemill.profiles import ModelSpec, ModelTask
 
 _SMALLEST_SHARE = 1 / 8
 _MAX_ROWS = 24
-# Weights and working memory. The layout model's is an estimate.
+# Estimates: the weights, and the working memory for the largest shape.
 _STRUCTURE_MB: dict[ModelTask, int] = {"table_detection": 600, "table_structure": 600, "layout": 1000}
 
 
