@@ -105,6 +105,8 @@ class _Lane(ModelRunner):
             self._device.send(RunModel(model, list(inputs)))
             answer: ModelOutputs | UnsupportedModelError = self._device.recv()
         if isinstance(answer, UnsupportedModelError):
+            # So that the next page learns of it before it is read.
+            self._prepared.discard(model)
             raise DocumentError(answer.code, str(answer))
         self._answers.append((model, answer))
         return answer.outputs
