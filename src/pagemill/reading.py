@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from pagemill import page_ranges
+from pagemill.document_structure import DocumentStructure
 from pagemill.documents.reader import PageLoader, inspect_file
 from pagemill.engine.core import Engine
 from pagemill.engine.options import EngineOptions
@@ -57,12 +58,13 @@ def read(
             raise UsageError(f"{file} has none of the pages {pages}: its last is {count}.")
         engine = _engine(PROFILES[settings.profile], EngineOptions.of(settings))
         try:
-            return [
+            found = [
                 _read_one(loader, engine, file, number, password, request.read_options) for number in numbers
             ]
         except DeviceFault:
             _engine.cache_clear()
             raise
+    return list(map(DocumentStructure(found).apply, found))
 
 
 def _read_one(

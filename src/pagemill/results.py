@@ -194,6 +194,13 @@ class Page:
     def text(self) -> str:
         return "\n".join(line.text for line in self.lines)
 
+    def to_markdown(self) -> str:
+        """The page as in the `md` format, but by itself, and with a comment in place of each picture."""
+        # Imported here, as that module builds on this one.
+        from pagemill.reflow.markdown import page_markdown
+
+        return page_markdown(self)
+
     def to_json(self) -> dict[str, Any]:
         """The page as it stands in the `json` format."""
         engine = self.engine

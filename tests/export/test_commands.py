@@ -170,9 +170,9 @@ def test_the_renderer_makes_every_format_for_many_threads(system):
     scan = system.ids["a/scan.tif"]
 
     def render(kind):
-        with renderer.render(scan, kind, 2 if kind in ("page", "overlay") else None) as path:
-            content = path.read_bytes()
-        assert not path.exists()
+        with renderer.render(scan, kind, 2 if kind in ("page", "overlay") else None) as result:
+            content = b"".join(path.read_bytes() for path in result.files.values())
+        assert not any(path.exists() for path in result.files.values())
         return content
 
     with closing(Renderer(system.settings)) as renderer, ThreadPoolExecutor(2) as pool:

@@ -1,6 +1,7 @@
 """All of a job's results in one format, as a ZIP file that is written while it is sent."""
 
 import io
+import posixpath
 import time
 import zipfile
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from pagemill.request import Format
 
 router = APIRouter(prefix="/v1", tags=["console"], dependencies=[READ])
 
+_COMPRESSED = (".pdf", ".png", ".jpg", ".xlsx")
 _OMISSIONS = "not-included.log"
 _INCOMPLETE = f"Some files or pages have no text. {_OMISSIONS} in the ZIP file names them."
 _UNLISTED = "The job has not listed all of its files, so others may be missing too."
@@ -72,16 +74,17 @@ def _archive(deps: Dependencies, job: jobs.Job, format: Format) -> Iterator[byte
             for page in review.page_numbers(deps.store, document.id) if FORMATS[format].per_page else [None]:
                 name = stem + FORMATS[format].ending(page)
                 try:
-                    with (
-                        deps.renderer.result(document.id, format, page) as (path, missing),
-                        path.open("rb") as result,
-                        archive.open(_entry(name, path.stat().st_size), "w") as entry,
-                    ):
-                        while piece := result.read(1 << 20):
-                            entry.write(piece)
-                            yield pipe.take()
-                    if missing:
-                        omissions.append(f"{name}: {missing.describe()}")
+                    with deps.renderer.render(document.id, format, page, posixpath.basename(stem)) as result:
+                        for ending, path in result.files.items():
+                            entry = _entry(stem + ending, path.stat().st_size)
+                            with path.open("rb") as content, archive.open(entry, "w") as sink:
+                                while piece := content.read(1 << 20):
+                                    sink.write(piece)
+                                    yield pipe.take()
+                    if not result.files:
+                        omissions.append(f"{name}: No table was found.")
+                    if result.warning:
+                        omissions.append(f"{name}: {result.warning}")
                 except DocumentError as error:
                     omissions.append(f"{name}: {error}")
         if not job.walked:
@@ -96,7 +99,7 @@ def _entry(name: str, size: int) -> zipfile.ZipInfo:
     # The size tells zipfile whether the entry needs ZIP64.
     entry.file_size = size
     entry.external_attr = 0o644 << 16
-    entry.compress_type = zipfile.ZIP_STORED if name.endswith((".pdf", ".png")) else zipfile.ZIP_DEFLATED
+    entry.compress_type = zipfile.ZIP_STORED if name.endswith(_COMPRESSED) else zipfile.ZIP_DEFLATED
     return entry
 
 

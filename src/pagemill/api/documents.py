@@ -1,6 +1,8 @@
 """A job's documents, their pages, and results in any format."""
 
+import pathlib
 import posixpath
+import zipfile
 from contextlib import ExitStack
 from typing import Annotated
 
@@ -14,6 +16,7 @@ from pagemill.api.jobs import Limit
 from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
 from pagemill.api.problems import documented
 from pagemill.db import documents, jobs, listings
+from pagemill.errors import DocumentError
 from pagemill.export.formats import FORMATS
 from pagemill.reports import DocumentList, DocumentStatus, PageList
 from pagemill.request import Format
@@ -63,7 +66,8 @@ def list_pages(
     response_class=FileResponse,
     responses={
         200: {
-            "content": {format.media_type.partition(";")[0]: {} for format in FORMATS.values()},
+            "content": {format.media_type.partition(";")[0]: {} for format in FORMATS.values()}
+            | {"application/zip": {}},
             "headers": DOCUMENTED_HEADERS,
         }
     }
@@ -75,7 +79,10 @@ async def get_result(
     format: Format = "json",
     page: Annotated[int | None, Query(ge=1, lt=10**9, description="That page alone.")] = None,
 ) -> Response:
-    """Made from the stored results, in any format, whichever ones the job asked for."""
+    """Made from the stored results, in any format, whichever ones the job asked for.
+
+    `md` has its figures embedded. `csv` is a ZIP file if there are several tables.
+    """
     return await anyio.to_thread.run_sync(_render, deps, document_id, format, page, limiter=_RENDERING)
 
 
@@ -83,16 +90,31 @@ def _render(deps: Dependencies, document_id: int, format: Format, page: int | No
     document, _ = listings.document(deps.store, document_id)
     if page is None and FORMATS[format].per_page and document.pages_total == 1:
         page = listings.page_statuses(deps.store, document_id, 0, 1)[0].number
-    name = posixpath.basename(document.output_name).encode(errors="replace").decode()
-    name += FORMATS[format].ending(page)
+    stem = posixpath.basename(document.output_name).encode(errors="replace").decode()
+    name, media_type = stem + FORMATS[format].ending(page), FORMATS[format].media_type
     with ExitStack() as stack:
-        path, missing = stack.enter_context(deps.renderer.result(document_id, format, page))
-        # hOCR is HTML. A browser is not to run it as a page of this site.
-        headers = {"Content-Security-Policy": "sandbox"}
-        headers |= missing_headers(len(missing), missing.describe() if missing else None)
-        response = _TemporaryFile(path, headers=headers, media_type=FORMATS[format].media_type, filename=name)
+        result = stack.enter_context(deps.renderer.render(document_id, format, page))
+        if not result.files:
+            where = "in this file" if page is None else f"on page {page}"
+            raise DocumentError("no_tables", f"No table was found {where}. {result.warning or ''}".strip())
+        path = next(iter(result.files.values()))
+        if len(result.files) > 1:
+            path = _zipped(result.files, name.removesuffix(FORMATS[format].suffix), path.with_name("all.zip"))
+            name, media_type = f"{name}.zip", "application/zip"
+        # A browser is not to run HTML or hOCR as a page of this site.
+        headers = {"Content-Security-Policy": "sandbox"} | missing_headers(
+            len(result.missing), result.warning
+        )
+        response = _TemporaryFile(path, headers=headers, media_type=media_type, filename=name)
         response.cleanup = stack.pop_all()
     return response
+
+
+def _zipped(files: dict[str, pathlib.Path], stem: str, target: pathlib.Path) -> pathlib.Path:
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        for ending, path in files.items():
+            archive.write(path, stem.replace("\\", "_") + ending)
+    return target
 
 
 class _TemporaryFile(FileResponse):

@@ -175,6 +175,7 @@ class Client:
         """Save a document's result, in any format, as the file `target`.
 
         Returns the number of pages for which it has no text. If there are any, a UserWarning names them.
+        Several tables as `csv` go to `a.table-001.csv` and so on for the target `a.csv`, or into `a.zip`.
         """
         number = document if isinstance(document, int) else document.id
         params = {"format": format} | ({} if page is None else {"page": page})

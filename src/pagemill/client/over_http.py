@@ -3,6 +3,7 @@
 import json
 import re
 import time
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ import httpx2
 from pagemill.client.errors import RefusedError, UnavailableError
 from pagemill.client.form import MultipartBody
 from pagemill.errors import UsageError
+from pagemill.export.formats import numbered_part
 from pagemill.reports import JobStatus, Report
 
 R = TypeVar("R", bound=Report)
@@ -80,7 +82,11 @@ class HttpRoute:
             try:
                 with partial.open("wb") as file:
                     file.writelines(response.iter_bytes())
-                partial.replace(target)
+                is_zip = response.headers.get("Content-Type") == "application/zip"
+                if is_zip and target.suffix.lower() != ".zip":
+                    _unpack_tables(partial, target)
+                else:
+                    partial.replace(target)
             except httpx2.TransportError as error:
                 raise UnavailableError(f"The download from {self._name} broke off: {error}") from None
             finally:
@@ -120,3 +126,11 @@ def _refusal(response: httpx2.Response, server: str) -> RefusedError:
         return RefusedError(problem["code"], problem["detail"])
     except (ValueError, LookupError, TypeError):
         return RefusedError("", f"{server} answered {response.status_code} {response.reason_phrase}.")
+
+
+def _unpack_tables(bundle: Path, target: Path) -> None:
+    """The files are named after `target`, whatever the ZIP file calls them."""
+    with zipfile.ZipFile(bundle) as archive:
+        for number, entry in enumerate(archive.infolist(), 1):
+            name = target.stem + numbered_part("table", number) + target.suffix
+            target.with_name(name).write_bytes(archive.read(entry))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pagemill.db.documents import Document, DocumentOutcome
+from pagemill.db.missing_pages import MissingPages
 from pagemill.folder_identity import FolderIdentity
 from pagemill.request import AcceptedRequest
 
@@ -40,12 +41,33 @@ class FinishFolder:
 
 @dataclass(frozen=True)
 class RenderOutput:
-    """Write one format to `target`. The answer is its `MissingPages`."""
+    """Write one format to `target`, and any further files beside it. The answer is a `Rendered`.
+
+    With a `name`, figures are files that the output links to by that name. Without one they are embedded.
+    """
 
     document_id: int
     format: str
     page: int | None
     target: Path
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """`files` are by the ending that follows the outputs' name. The first is the call's `target`."""
+
+    files: dict[str, Path]
+    missing: MissingPages
+    lacks_figures: bool
+
+    @property
+    def warning(self) -> str | None:
+        """What it lacks, in ASCII."""
+        sentences = [self.missing.describe()] if self.missing else []
+        if self.lacks_figures:
+            sentences.append("Figures are left out, as the original is away, changed, damaged or encrypted.")
+        return " ".join(sentences) or None
 
 
 @dataclass(frozen=True)

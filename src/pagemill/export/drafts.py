@@ -3,6 +3,7 @@
 An export holds a file lock beside its drafts, so those of a killed process are known by a free lock.
 """
 
+import itertools
 import os
 import secrets
 import shutil
@@ -30,17 +31,27 @@ class Drafts:
         self.made: list[Draft] = []
         self._folder = folder
         self._token = secrets.token_hex(8)
+        self._numbers = itertools.count()
         self._lock = _lock(folder, self._token)
         self._open: BinaryIO | None = None
 
     def create(self, kind: str, suffix: str) -> BinaryIO:
         self.flush()
+        self._open = self._new(kind, suffix)
+        return self._open
+
+    def add(self, kind: str, suffix: str, content: bytes) -> None:
+        """A whole file. The one that is open stays open."""
+        with self._new(kind, suffix) as file:
+            file.write(content)
+            _sync(file)
+
+    def _new(self, kind: str, suffix: str) -> BinaryIO:
         if not self._lock.is_locked:
             self._begin()
-        path = self._folder / f"{self._token}.{len(self.made)}.tmp"
+        path = self._folder / f"{self._token}.{next(self._numbers)}.tmp"
         self.made.append(Draft(kind, suffix, path))
-        self._open = path.open("x+b")
-        return self._open
+        return path.open("x+b")
 
     def _begin(self) -> None:
         while True:
@@ -60,21 +71,27 @@ class Drafts:
         file, self._open = self._open, None
         if file is not None:
             with file:
-                file.flush()
-                os.fsync(file.fileno())
+                _sync(file)
 
-    def discard(self, keep: int = 0) -> None:
-        """All but the first `keep`."""
+    def discard(self, kind: str | None = None) -> None:
+        """Those of one format, or all."""
         with suppress(OSError):
             self.flush()
-        while len(self.made) > keep:
-            self.made.pop().path.unlink(missing_ok=True)
+        for draft in self.made:
+            if kind in (None, draft.format):
+                draft.path.unlink(missing_ok=True)
+        self.made = [draft for draft in self.made if kind not in (None, draft.format)]
 
     def close(self) -> None:
         try:
             self.discard()
         finally:
             _release(self._lock)
+
+
+def _sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def _lock(folder: Path, token: str) -> FileLock:

@@ -75,7 +75,7 @@ def _verify(
     if entry is None or (entry.get("job"), entry.get("status")) != (document.job_id, "done"):
         raise UnverifiedError("the manifest does not list it as done by this job")
     outputs = [output for output in entry["outputs"] if output.get("job") == document.job_id]
-    for kind in set(formats) - {output["format"] for output in outputs}:
+    for kind in set(formats) - {output["format"] for output in outputs} - set(entry.get("empty_formats", ())):
         raise UnverifiedError(f"the manifest lists no {kind} output for it")
     for output in outputs:
         if _hash(manifest.location_of(output["path"]), settings) != output["sha256"]:

@@ -10,9 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pagemill.db.missing_pages import MissingPages
 from pagemill.errors import DocumentError, UsageError
-from pagemill.export.calls import RenderImage, RenderOutput
+from pagemill.export.calls import Rendered, RenderImage, RenderOutput
 from pagemill.export.formats import FORMATS
 from pagemill.processes import targets
 from pagemill.processes.sandbox import ChildFailedError, Sandbox, SandboxClosedError
@@ -36,23 +35,20 @@ class Renderer:
             self._idle.put(child)
 
     @contextmanager
-    def render(self, document_id: int, format: str, page: int | None = None) -> Iterator[Path]:
-        """A temporary file with the whole document or, given `page`, that page's result alone."""
-        with self.result(document_id, format, page) as (path, _):
-            yield path
+    def render(
+        self, document_id: int, format: str, page: int | None = None, name: str | None = None
+    ) -> Iterator[Rendered]:
+        """Temporary files with the whole document or, given `page`, that page's result alone.
 
-    @contextmanager
-    def result(
-        self, document_id: int, format: str, page: int | None = None
-    ) -> Iterator[tuple[Path, MissingPages]]:
-        """The file that `render` gives, and the pages for which it has no text."""
+        `name` is what they will be called before their endings. Without it, no file refers to another.
+        """
         if format not in FORMATS:
             raise UsageError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
         if page is None and FORMATS[format].per_page:
             raise UsageError(f"The format {format} has one file for each page. Say which with `page`.")
         with tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True) as folder:
             target = Path(folder) / f"result{FORMATS[format].suffix}"
-            yield target, self._call(RenderOutput(document_id, format, page, target))
+            yield self._call(RenderOutput(document_id, format, page, target, name))
 
     def page_image(self, document_id: int, number: int, max_side: int) -> bytes:
         """A JPEG of the page as a viewer shows it, never enlarged."""

@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cache, partial
 from pathlib import Path
+from typing import BinaryIO
 
 from pagemill.db import exports, results
 from pagemill.db.database import Store
 from pagemill.db.exports import Stored
-from pagemill.db.missing_pages import MissingPages, missing_pages
+from pagemill.db.missing_pages import missing_pages
+from pagemill.document_structure import NEIGHBOURS, in_document
 from pagemill.errors import DocumentError
-from pagemill.export.calls import RenderImage, RenderOutput
+from pagemill.export.calls import Rendered, RenderImage, RenderOutput
 from pagemill.export.formats import FORMATS
 from pagemill.export.formats.context import ExportContext
 from pagemill.results import Page
@@ -32,7 +34,7 @@ class Rendering:
         self._settings = settings
         self._progress = progress
 
-    def handle(self, call: RenderOutput | RenderImage) -> bytes | MissingPages:
+    def handle(self, call: RenderOutput | RenderImage) -> bytes | Rendered:
         stored = exports.find(self._store, call.document_id)
         document = stored.document
         if document.state == "new":
@@ -45,7 +47,7 @@ class Rendering:
             return self._picture(stored, call)
         return self._render(stored, call)
 
-    def _render(self, stored: Stored, call: RenderOutput) -> MissingPages:
+    def _render(self, stored: Stored, call: RenderOutput) -> Rendered:
         pages = partial(self._pages, call.document_id, call.page)
         is_open = stored.document.state == "reading" and not stored.job_is_final
         is_empty = next(pages(), None) is None
@@ -54,22 +56,47 @@ class Rendering:
         if is_empty:
             which = "no page" if call.page is None else f"no page {call.page}"
             raise DocumentError("no_such_page", f"The job read {which} of this file.")
-        stack = ExitStack()
+        format, stack, opened = FORMATS[call.format], ExitStack(), ExitStack()
+        files: dict[str, Path] = {}
+        figure_errors: list[DocumentError] = []
+
+        def path_for(ending: str) -> Path:
+            files[ending] = call.target.with_name(f"part{ending}") if files else call.target
+            return files[ending]
+
+        def create(part: str) -> BinaryIO:
+            opened.close()
+            return opened.enter_context(path_for(part + format.suffix).open("w+b"))
+
+        def attach(ending: str, content: bytes) -> str:
+            path_for(ending).write_bytes(content)
+            return f"{call.name}{ending}"
+
+        def source() -> Path:
+            try:
+                return stack.enter_context(self._source(stored))
+            except OSError as error:
+                message = f"The original cannot be read: {error.strerror or error}."
+                raise DocumentError("source_unreadable", message) from None
+
         context = ExportContext(
             stored.document,
-            pages,
-            cache(lambda: stack.enter_context(self._source(stored))),
+            # The text of txt owes nothing to other pages.
+            pages if call.format == "txt" else in_document(pages, partial(self._around, call)),
+            cache(source),
             lambda warning: log.info("Document %d: %s", call.document_id, warning),
             stored.request.rotate_pages,
             stored.password,
             self._progress,
             missing=missing_pages(self._store, stored.document, call.page),
+            attach=attach if call.name else None,
+            lacks_figures=figure_errors.append,
         )
-        with stack, call.target.open("w+b") as file:
-            FORMATS[call.format].write(context, lambda part: file)
-            if not file.tell() and call.format != "txt":
-                raise DocumentError("no_result", f"The page failed: {next(pages()).error}")
-        return context.missing
+        with stack, opened:
+            format.write(context, create)
+        if not files and not format.per_table:
+            raise DocumentError("no_result", f"The page failed: {next(pages()).error}")
+        return Rendered(files, context.missing, bool(figure_errors))
 
     def _pages(self, document_id: int, only: int | None) -> Iterator[Page]:
         if only is None:
@@ -79,6 +106,14 @@ class Rendering:
         elif 1 <= only <= _LAST_PAGE:
             following = results.finished_pages(self._store, document_id, after=only - 1)
             yield from (page for page in itertools.islice(following, 1) if page.number == only)
+
+    def _around(self, call: RenderOutput) -> Iterator[Page]:
+        """The pages that regions are judged by. One page's cost must not grow with its document."""
+        if call.page is None:
+            return self._pages(call.document_id, None)
+        first, last = max(1, call.page - NEIGHBOURS), call.page + NEIGHBOURS
+        following = results.finished_pages(self._store, call.document_id, after=first - 1)
+        return itertools.takewhile(lambda page: page.number <= last, following)
 
     def _picture(self, stored: Stored, call: RenderImage) -> bytes:
         # Imported here, so that downloads of text do without the decoders.

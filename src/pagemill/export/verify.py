@@ -76,6 +76,7 @@ class _Line(BaseModel):
     pages: list[_PageOutcome]
     engines: list[_Engine]
     outputs: list[_Output]
+    empty_formats: list[str] = []
 
 
 def verify(folder: str, settings: Settings, tally: Checked, *, inputs: bool) -> Iterator[Discrepancy]:
@@ -120,7 +121,7 @@ def _check_record(line: _Line) -> Iterator[Discrepancy]:
         yield Discrepancy(
             "gap", line.path, f"the manifest gives the outcome of {known} of {line.pages_total} pages"
         )
-    if line.status == "done" and not (line.sha256 and line.outputs):
+    if line.status == "done" and not (line.sha256 and (line.outputs or line.empty_formats)):
         yield Discrepancy("gap", line.path, "the manifest gives no hash or no output for it")
     if not line.engines and any(page.status == "read" for page in line.pages):
         yield Discrepancy("gap", line.path, "the manifest does not say what read it")

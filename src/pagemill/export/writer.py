@@ -7,31 +7,40 @@ leaves a file that pagemill would have to take for somebody else's.
 import errno
 import hashlib
 import posixpath
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 from pagemill import storage
 from pagemill.db import results
 from pagemill.db.database import Store
 from pagemill.db.documents import Document, DocumentOutcome
 from pagemill.db.missing_pages import MissingPages, missing_pages
+from pagemill.document_structure import in_document
 from pagemill.errors import DocumentError, shorten
+from pagemill.export.drafting import Drafting, FormatOutcome
 from pagemill.export.drafts import Draft, Drafts
 from pagemill.export.formats import FORMATS
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.manifest.base import Manifest
 from pagemill.export.manifest.completeness import mark_unfinished
 from pagemill.export.manifest.index import Entry
-from pagemill.export.manifest.naming import Placement, earlier_entry, place_outputs
+from pagemill.export.manifest.naming import (
+    Placement,
+    earlier_entry,
+    find_surplus,
+    keep_figures,
+    place_outputs,
+)
 from pagemill.folder_identity import FolderIdentity
 from pagemill.nouns import plural
 from pagemill.request import MANIFEST_NAME, AcceptedRequest
 from pagemill.results import EngineInfo, Page, Provenance
 from pagemill.settings import Settings
+from pagemill.storage.files import remove
 from pagemill.storage.sources import Snapshot, admitted, verified
 
 T = TypeVar("T")
@@ -43,6 +52,13 @@ _EARLIER_JOBS = 16
 
 class SourceAwayError(OSError):
     """An output needs the original, which cannot be read just now."""
+
+
+class _NameChangedError(Exception):
+    """The name that drafts use in their links is not the one that the outputs can have."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
 
 
 def export_document(
@@ -112,27 +128,55 @@ def export_document(
     _open_folder(manifest, document.job_id, request.output_identity, has_written)
     if not has_written:
         mark_unfinished(manifest, request.sources[0], settings)
-    warnings = list(document.input_warnings)
     pages, texts = (lambda: stream(results.finished_pages)), (lambda: stream(results.line_texts))
-    outcome = outcome or results.outcome_of(store, document)
-    missing = missing_pages(store, document) if outcome.state == "partial" else MissingPages()
+    read = outcome or results.outcome_of(store, document)
+    missing = missing_pages(store, document) if read.state == "partial" else MissingPages()
     context = ExportContext(
-        document, pages, source, warnings.append, request.rotate_pages, password, progress, texts, missing
+        document,
+        in_document(pages) if document.pages_total > 1 else pages,
+        source,
+        rotate_pages=request.rotate_pages,
+        password=password,
+        progress=progress,
+        texts=texts,
+        missing=missing,
     )
+
+    def choose_name() -> str:
+        with manifest.locked():
+            earlier = earlier_entry(manifest, settings, document)
+            return place_outputs(manifest, document, earlier, {d.suffix: "" for d in drafts.made}).name
+
     with closing(Drafts(manifest.drafts)) as drafts:
-        formats = request.formats if outcome.state in ("done", "partial") else ()
-        errors = _draft(context, formats, drafts, warnings, confirm_source)
-        if failed := {kind: f"{error.code}: {error.message}" for kind, error in errors.items()}:
-            code = outcome.error_code or next(iter(errors.values())).code
-            reasons = [f"no {kind} output: {reason}" for kind, reason in failed.items()]
-            outcome = DocumentOutcome("partial", "; ".join(filter(None, [outcome.error, *reasons])), code)
-        entry = _describe(document, outcome, stream(results.page_outcomes))
-        entry |= {"warnings": list(dict.fromkeys(warnings)), "failed_formats": failed}
+        drafting = Drafting(context, drafts, confirm_source, choose_name)
+        drafting.draft(request.formats if read.state in ("done", "partial") else ())
         if drafts.made:
             admit(posixpath.dirname(document.output_name))
-        digests = {draft: _sha256(draft.path, progress) for draft in drafts.made}
-        _retrying(lambda: _commit(manifest, settings, document, entry, digests, has_written))
-    return replace(outcome, warnings=tuple(entry["warnings"]))
+        digest = cache(lambda draft: _sha256(draft.path, progress))
+        for _ in range(_MAX_TURNS):
+            failed = {kind: f"{error.code}: {error.message}" for kind, error in drafting.errors.items()}
+            outcome = read
+            if failed:
+                code = read.error_code or next(iter(drafting.errors.values())).code
+                reasons = [f"no {kind} output: {reason}" for kind, reason in failed.items()]
+                outcome = DocumentOutcome("partial", "; ".join(filter(None, [read.error, *reasons])), code)
+            entry = _describe(document, outcome, stream(results.page_outcomes))
+            warnings = list(dict.fromkeys([*document.input_warnings, *drafting.warnings]))
+            entry |= {"warnings": warnings, "failed_formats": failed}
+            if drafting.empty_formats:
+                entry["empty_formats"] = drafting.empty_formats
+            digests = {draft: digest(draft) for draft in drafts.made}
+            try:
+                _retrying(
+                    partial(
+                        _commit, manifest, settings, document, entry, digests, drafting.outcomes, has_written
+                    )
+                )
+            except _NameChangedError as changed:
+                drafting.rename(changed.name)
+            else:
+                return replace(outcome, warnings=tuple(entry["warnings"]))
+    raise OSError(errno.EBUSY, "other processes keep taking the outputs' name")
 
 
 def finish_folder(
@@ -169,38 +213,13 @@ def _retrying(attempt: Callable[[], bool]) -> None:
         raise OSError(errno.EBUSY, "other processes keep writing to the manifest")
 
 
-def _draft(
-    context: ExportContext,
-    formats: Iterable[str],
-    drafts: Drafts,
-    warnings: list[str],
-    confirm_source: Callable[[], None],
-) -> dict[str, DocumentError]:
-    """Returns the error of each format that could not be made."""
-
-    def create(kind: str, part: str) -> BinaryIO:
-        return drafts.create(kind, part + FORMATS[kind].suffix)
-
-    failed = {}
-    for kind in formats:
-        made, warned = len(drafts.made), len(warnings)
-        try:
-            FORMATS[kind].write(context, partial(create, kind))
-            confirm_source()
-            drafts.flush()
-        except DocumentError as error:
-            drafts.discard(keep=made)
-            del warnings[warned:]
-            failed[kind] = error
-    return failed
-
-
 def _commit(
     manifest: Manifest,
     settings: Settings,
     document: Document,
     entry: Entry,
     digests: dict[Draft, str],
+    formats: dict[str, FormatOutcome],
     has_written: bool,
 ) -> bool:
     """Once the line is in, `entry` has its warnings."""
@@ -210,19 +229,44 @@ def _commit(
         earlier = earlier_entry(manifest, settings, document)
         line = entry | _inherited(manifest, document, earlier)
         placement = Placement("")
-        if digests:
-            placement = place_outputs(manifest, document, earlier, {d.suffix: h for d, h in digests.items()})
+        if digests or (line["name"] and "empty_formats" in line):
+            placement = _place(manifest, document, earlier, digests, formats)
             manifest.prepare(placement.name)
-            line |= _with_outputs(line, placement, digests)
+            line |= _with_outputs(line, placement, digests, formats)
             line["warnings"] += _losses(earlier, line) if earlier else []
+        # Before the line that drops them, so that a crash leaves none of them unlisted.
+        for file in placement.surplus:
+            remove(manifest.location_of(file), settings)
         if not manifest.append(line):
             return False
         entry["warnings"] = line["warnings"]
-        for file, name in placement.edited.items():
+        for file, name in (placement.edited | placement.with_figures).items():
             manifest.set_aside(file, name)
+        # In S3 that made a copy, and a table that is no more has no successor to replace it.
+        for file in placement.edited.keys() - {placement.name + draft.suffix for draft in digests}:
+            remove(manifest.location_of(file), settings)
         for draft in digests:
             manifest.place(draft.path, placement.name + draft.suffix)
     return not (digests and manifest.overtaken(line))
+
+
+def _place(
+    manifest: Manifest,
+    document: Document,
+    earlier: Entry | None,
+    digests: dict[Draft, str],
+    formats: dict[str, FormatOutcome],
+) -> Placement:
+    by_suffix = {draft.suffix: digest for draft, digest in digests.items()}
+    placement = place_outputs(manifest, document, earlier, by_suffix)
+    if any(outcome.linked_name not in (None, placement.name) for outcome in formats.values()):
+        raise _NameChangedError(placement.name)
+    if earlier:
+        whole = [kind for kind, outcome in formats.items() if not (outcome.error or outcome.lacks_figures)]
+        find_surplus(manifest, placement, earlier, whole, by_suffix)
+        lacking = (FORMATS[kind].suffix for kind, outcome in formats.items() if outcome.lacks_figures)
+        keep_figures(manifest, placement, earlier, lacking)
+    return placement
 
 
 def _inherited(manifest: Manifest, document: Document, earlier: Entry | None) -> Entry:
@@ -238,15 +282,19 @@ def _inherited(manifest: Manifest, document: Document, earlier: Entry | None) ->
     return {"name": earlier["name"], "outputs": earlier["outputs"]} | {k: v for k, v in optional.items() if v}
 
 
-def _with_outputs(line: Entry, placement: Placement, digests: dict[Draft, str]) -> Entry:
+def _with_outputs(
+    line: Entry, placement: Placement, digests: dict[Draft, str], formats: dict[str, FormatOutcome]
+) -> Entry:
     name = placement.name
-    not_ours = {*placement.foreign, *placement.left_edited}
+    not_ours = {*placement.foreign, *placement.left_edited, *placement.edited, *placement.surplus}
     outputs = {output["path"]: output for output in line["outputs"] if output["path"] not in not_ours}
     for draft, digest in digests.items():
         path = name + draft.suffix
         outputs[path] = {"path": path, "format": draft.format, "sha256": digest, "job": line["job"]}
         if placement.replaced.get(path, digest) != digest:
             outputs[path]["replaces"] = placement.replaced[path]
+        if formats[draft.format].lacks_figures:
+            outputs[path]["lacks_figures"] = True
     warnings = [
         *line["warnings"],
         *(
@@ -258,9 +306,15 @@ def _with_outputs(line: Entry, placement: Placement, digests: dict[Draft, str]) 
             for file in placement.foreign
         ),
         *(f"{file} had been edited, and is left alone." for file in placement.left_edited),
+        *(f"The earlier {file} is kept as {to}." for file, to in placement.with_figures.items()),
     ]
+    if placement.surplus:
+        files = shorten(", ".join(placement.surplus), 300)
+        warnings.append(
+            f"These showed tables or figures that the result no longer has, and are removed: {files}."
+        )
     changes = {"name": name, "outputs": list(outputs.values()), "warnings": list(dict.fromkeys(warnings))}
-    edited = placement.edited | {file: file for file in placement.left_edited}
+    edited = placement.edited | placement.with_figures | {file: file for file in placement.left_edited}
     if kept := [{"path": to, "output": file} for file, to in edited.items()]:
         changes["edited"] = [*line.get("edited", ()), *kept]
     return changes

@@ -1,6 +1,7 @@
 """The table of output formats. Requests are checked against it, so it needs only the standard library."""
 
 import pkgutil
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import BinaryIO, Literal
@@ -8,7 +9,9 @@ from typing import BinaryIO, Literal
 # Opens an output file, given what its name has before the format's suffix. The caller closes it.
 Create = Callable[[str], BinaryIO]
 
-Format = Literal["txt", "json", "pdf", "pdfa", "hocr", "alto", "page", "jsonl", "overlay"]
+Format = Literal[
+    "txt", "json", "pdf", "pdfa", "hocr", "alto", "page", "jsonl", "overlay", "md", "html", "csv", "xlsx"
+]
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,9 @@ class OutputFormat:
     media_type: str
     writer: str
     per_page: bool = False
+    per_table: bool = False
+    # Whether it refers to files beside it by their names.
+    has_links: bool = False
     # Whether a file's first bytes show that pagemill wrote it.
     names_its_maker: bool = False
 
@@ -36,11 +42,32 @@ def page_part(number: int) -> str:
     return f".{number:04d}"
 
 
+def numbered_part(noun: Literal["table", "figure"], number: int) -> str:
+    """For the files of which a document has as many as it has tables or figures."""
+    return f".{noun}-{number:03d}"
+
+
+# What follows the outputs' name in such a file's.
+NUMBERED_ENDING = re.compile(r"\.(table|figure)-[0-9]{3,}\.[a-z]+")
+
 # In the order in which the console offers them.
 FORMATS: dict[str, OutputFormat] = {
     "pdf": OutputFormat("Searchable PDF", ".pdf", "application/pdf", "pdf.assemble:write_pdf"),
     "pdfa": OutputFormat("PDF/A", ".pdfa.pdf", "application/pdf", "pdf.assemble:write_pdfa"),
     "txt": OutputFormat("Plain text", ".txt", "text/plain; charset=utf-8", "text:write_txt"),
+    "md": OutputFormat(
+        "Markdown", ".md", "text/markdown; charset=utf-8", "markdown:write_markdown", has_links=True
+    ),
+    "html": OutputFormat(
+        "HTML", ".html", "text/html; charset=utf-8", "html:write_html", names_its_maker=True
+    ),
+    "xlsx": OutputFormat(
+        "Tables for Excel",
+        ".xlsx",
+        "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        "xlsx:write_xlsx",
+    ),
+    "csv": OutputFormat("Tables as CSV", ".csv", "text/csv; charset=utf-8", "csv:write_csv", per_table=True),
     "json": OutputFormat("JSON", ".json", "application/json", "text:write_json", names_its_maker=True),
     "jsonl": OutputFormat(
         "JSON Lines", ".jsonl", "application/x-ndjson", "text:write_jsonl", names_its_maker=True

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pagemill.db.documents import Document
 from pagemill.db.missing_pages import MissingPages
+from pagemill.errors import DocumentError
 from pagemill.results import Page
 
 
@@ -18,14 +19,21 @@ class ExportContext:
     DocumentError, and the other formats are still written. `progress` renews the exporter's deadline.
     `texts`, if given, streams the text of each page's lines faster than `pages` does.
     `missing` is for the output to state, if its format has a place for that.
+    `attach`, if given, writes a file beside the output, given its ending and content, and returns its name.
+    `lacks_figures` is told why a figure could not be cut from the original, and the text is written anyway.
     """
 
     document: Document
     pages: Callable[[], Iterator[Page]]
     source: Callable[[], Path]
-    warn: Callable[[str], None]
+    warn: Callable[[str], None] = lambda warning: None
     rotate_pages: bool = False
     password: str | None = field(default=None, repr=False)
     progress: Callable[[], None] = lambda: None
     texts: Callable[[], Iterator[list[str]]] | None = None
     missing: MissingPages = field(default_factory=MissingPages)
+    attach: Callable[[str, bytes], str] | None = None
+    lacks_figures: Callable[[DocumentError], None] = lambda error: None
+
+    def line_texts(self) -> Iterator[list[str]]:
+        return self.texts() if self.texts else ([line.text for line in page.lines] for page in self.pages())

@@ -8,20 +8,12 @@ from importlib.metadata import version
 from itertools import groupby
 
 from pagemill.page_structure import bounds
+from pagemill.reflow.escaping import writable as writable
 from pagemill.results import EngineInfo, Line, Page, Provenance, Word
 
 Paragraph = Sequence[Line]
 Block = Sequence[Paragraph]
 Attribution = tuple[EngineInfo, Provenance | None]
-
-# XML cannot hold these even as references. Control characters become their symbols, such as ␛.
-_UNWRITABLE = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"} | dict.fromkeys(
-    (*range(0xD800, 0xE000), 0xFFFE, 0xFFFF), 0xFFFD
-)
-
-
-def writable(text: str) -> str:
-    return text if text.isprintable() else text.translate(_UNWRITABLE)
 
 
 def blocks(page: Page) -> list[Block]:

@@ -15,6 +15,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import IO
 
+from pagemill.export.formats import FORMATS
 from pagemill.export.manifest.base import Manifest, encode, parse_entry
 from pagemill.export.manifest.index import Entry
 from pagemill.folder_identity import FolderIdentity
@@ -28,6 +29,9 @@ log = logging.getLogger(__name__)
 
 _LINE_KEY = re.compile(r"/(\d{12})\.line$")
 _FOLDED = "pagemill-journal"
+# Not every Python knows these.
+for _format in (FORMATS["md"], FORMATS["xlsx"]):
+    mimetypes.add_type(_format.media_type.partition(";")[0], _format.suffix)
 
 
 class BucketManifest(Manifest):

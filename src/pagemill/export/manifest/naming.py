@@ -1,11 +1,13 @@
 """Which outputs in a folder are an input's own, and which name it may have there."""
 
 import itertools
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pagemill import storage
 from pagemill.db.documents import Document
+from pagemill.export.formats import NUMBERED_ENDING
 from pagemill.export.manifest.base import Manifest
 from pagemill.export.manifest.index import Entry
 from pagemill.output_names import fold, output_names, unused_names
@@ -37,7 +39,8 @@ class Placement:
 
     `replaced` has the SHA-256 of pagemill's own files. `edited` has a free name for each that somebody has
     changed. `foreign` are listed outputs of the input's earlier name in whose place is now an original, and
-    `left_edited` those of that name that somebody has changed.
+    `left_edited` those of that name that somebody has changed. `surplus` are pagemill's own files for tables
+    and figures that are no more. `with_figures` has a free name for each that is better than its successor.
     """
 
     name: str
@@ -45,6 +48,8 @@ class Placement:
     edited: dict[str, str] = field(default_factory=dict)
     foreign: list[str] = field(default_factory=list)
     left_edited: list[str] = field(default_factory=list)
+    surplus: list[str] = field(default_factory=list)
+    with_figures: dict[str, str] = field(default_factory=dict)
 
 
 def place_outputs(
@@ -82,6 +87,35 @@ def place_outputs(
     return placement
 
 
+def find_surplus(
+    manifest: Manifest,
+    placement: Placement,
+    earlier: Entry,
+    formats: Collection[str],
+    suffixes: Collection[str],
+) -> None:
+    """Note the numbered files of `formats` that an earlier export had, and that are not among `suffixes`."""
+    name = placement.name
+    paths = (output["path"] for output in earlier["outputs"] if output.get("format") in formats)
+    endings = (path.removeprefix(name) for path in paths if path.startswith(name))
+    surplus = {
+        ending: "" for ending in endings if NUMBERED_ENDING.fullmatch(ending) and ending not in suffixes
+    }
+    found = _examine(manifest, name, surplus)
+    placement.edited |= found.edited
+    placement.foreign += found.foreign
+    not_ours = {*found.edited, *found.foreign}
+    placement.surplus = [name + ending for ending in surplus if name + ending not in not_ours]
+
+
+def keep_figures(manifest: Manifest, placement: Placement, earlier: Entry, suffixes: Iterable[str]) -> None:
+    """The outputs with `suffixes` lack figures. Those that they replace may hold the only copy of them."""
+    whole = {output["path"] for output in earlier["outputs"] if not output.get("lacks_figures")}
+    for suffix in suffixes:
+        if (file := placement.name + suffix) in whole and file in placement.replaced:
+            placement.with_figures[file] = _marked_name(manifest, placement.name, "earlier", suffix)
+
+
 def _examine(manifest: Manifest, name: str, digests: dict[str, str]) -> Placement:
     """A file is pagemill's only if its content is what the manifest says."""
     placement = Placement(name)
@@ -98,11 +132,11 @@ def _examine(manifest: Manifest, name: str, digests: dict[str, str]) -> Placemen
         elif content.is_scan:
             placement.foreign.append(file)
         else:
-            placement.edited[file] = _edited_name(manifest, name, suffix)
+            placement.edited[file] = _marked_name(manifest, name, "edited", suffix)
     return placement
 
 
-def _edited_name(manifest: Manifest, name: str, suffix: str) -> str:
-    marks = itertools.chain(["edited"], (f"edited-{number}" for number in itertools.count(2)))
+def _marked_name(manifest: Manifest, name: str, word: str, suffix: str) -> str:
+    marks = itertools.chain([word], (f"{word}-{number}" for number in itertools.count(2)))
     files = (f"{name}.{mark}{suffix}" for mark in marks)
     return next(f for f in files if not manifest.index.owner_of_file(f) and not manifest.holds(f))
