@@ -62,13 +62,21 @@ def test_a_released_home_opens_exports_and_searches(release, tmp_path, model_dir
         (job,) = json.loads(system.cli("status", "--json").stdout)["jobs"]
         assert (job["state"], job["pages"]["done"], job["documents"]["skipped"]) == ("partial", 2, 1)
 
-        exported = system.cli("export", job["id"], "-o", "again", "-f", "txt,json,alto,hocr,page", code=1)
+        exported = system.cli(
+            "export", job["id"], "-o", "again", "-f", "txt,json,alto,hocr,page,md,html,csv,xlsx", code=1
+        )
         assert "torn.png: damaged" in exported.stderr
         assert system.manifest(tmp_path / "again")["torn.png"]["error_code"] == "damaged"
         old, new = tmp_path / "out" / "box", tmp_path / "again" / "box"
         assert (new / "ledger.txt").read_bytes() == (old / "ledger.txt").read_bytes()
         assert holds(*(json.loads((folder / "ledger.json").read_bytes()) for folder in (new, old)))
         assert 'CONTENT="Harbour"' in (new / "ledger.alto.xml").read_text()
+        prose = [
+            text for text in (new / "ledger.md").read_text().split("\n\n") if not text.startswith("<!--")
+        ]
+        assert " ".join(prose).split() == (old / "ledger.txt").read_text().split()
+        assert "<p>Harbour ledger" in (new / "ledger.html").read_text()
+        assert (new / "ledger.xlsx").exists() and not list(new.glob("*.csv"))
         system.cli("verify", "again", "--no-inputs", "--allow-failed")
 
         (hit,) = json.loads(system.cli("search", "pier", "--json").stdout)["hits"]

@@ -11,6 +11,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from pagemill.db import codec
+from tests.support import regions, stored_pages
 from tests.support.api import api_url
 from tests.support.needs import require
 from tests.support.system import ROOT, System, draw_page, write_scan
@@ -234,3 +236,34 @@ def test_keys_and_themes(page):
     assert lightness() > 200
     press(page, "button", "Forget key")
     expect(page.get_by_label("Key")).to_be_visible()
+
+
+def test_the_page_view_shows_regions_and_tables(page, system):
+    rows = [("Pier", 2, 1), ("Tons", 1, 2), None], [None, "in", "out"], ["North", MARKUP[:6], "157 000"]
+    content = regions.page(
+        regions.text("Harbour dues", kind="heading", level=1, top=100),
+        regions.table(*rows, headers=2),
+        regions.figure(),
+        regions.text("The north pier", kind="caption", top=510),
+    )
+    job = stored_pages.new_job(system.store)
+    stored_pages.add_document(system.store, job, "dues.tif", bodies=[codec.pack(content)])
+    open_job(enter(page), system, job)
+    press(page, "link", "dues.tif")
+    expect(page.locator(".scan .region")).to_have_count(4)
+    names = page.locator(".transcript [data-name]").evaluate_all("all => all.map(item => item.dataset.name)")
+    assert names == ["Heading 1", "Table", "Figure", "Caption"]
+    expect(page.locator(".cells th[colspan='2']")).to_have_text("Tons")
+    expect(page.locator(".cells td")).to_have_text(["North", MARKUP[:6], "157 000"])
+
+    page.locator(".scan .cell").last.click()
+    page.keyboard.press("ArrowUp")
+    expect(page.locator(".transcript .lit")).to_have_text(MARKUP[:6])
+    expect(page.locator(".scan .cell.lit")).to_have_attribute("x", "170")
+    page.screenshot(path="/tmp/outputs_try/shot.png")
+
+    page.get_by_label("Format").select_option("csv")
+    with page.expect_download() as download:
+        press(page, "button", "Download")
+    assert download.value.suggested_filename == "dues.tif.csv"
+    assert "157 000" in download.value.path().read_text()

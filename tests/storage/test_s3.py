@@ -24,7 +24,7 @@ from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
 from pagemill.storage import retries, s3
 from pagemill.storage.sources import snapshot, verified
-from tests.support import backlog, mill
+from tests.support import backlog, mill, regions
 from tests.support.needs import require
 from tests.support.s3 import CLIENT_ENV, S3Server, StrictProxy
 from tests.support.servers import wait_for
@@ -302,3 +302,18 @@ def test_a_refusal_ends_its_job_with_the_cause_and_an_expired_token_is_waited_fo
     proxy.refusals = {}
     control.retry(system.store, job.id)
     assert system.finish(job.id).state == "done"
+
+
+@pytest.mark.slow
+def test_figures_and_tables_come_and_go_in_a_bucket(server, top, remote, local, tmp_path):
+    regions.picture().save(scan := tmp_path / "scan.png")
+
+    def run(*parts):
+        regions.run(local[0], remote, scan, [regions.page(*parts)], output=top, formats=("md", "csv"))
+        assert list(verify(top, remote, Checked(), inputs=True)) == []
+        return set(server.names(top)) - {"manifest.jsonl", "scan.md"}
+
+    first = run(regions.figure(), regions.table(["a"]), regions.table(["b"]))
+    assert first == {"scan.figure-001.png", "scan.table-001.csv", "scan.table-002.csv"}
+    server.put(f"{top}/scan.table-002.csv", b"checked")
+    assert run(regions.table(["a"])) == {"scan.table-001.csv", "scan.edited.table-002.csv"}

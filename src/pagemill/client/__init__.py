@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self, TypedDict, Unpack
 
 from pagemill.client.errors import RefusedError, UnavailableError
 from pagemill.client.over_http import HttpRoute, job_path
+from pagemill.document_structure import DocumentStructure
 from pagemill.errors import UsageError
 from pagemill.profiles import ProfileName
 from pagemill.reports import (
@@ -167,7 +168,7 @@ class Client:
                     pages.append(Page.from_json(page.result))
                 if page.state != "done":
                     missing.append(page.number)
-            yield DocumentResult(document, tuple(pages), tuple(missing))
+            yield DocumentResult(document, tuple(map(DocumentStructure(pages).apply, pages)), tuple(missing))
 
     def download(
         self, document: DocumentStatus | int, format: Format, target: _Location, *, page: int | None = None

@@ -8,7 +8,7 @@ _UNWRITABLE = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t
     (*range(0xD800, 0xE000), 0xFFFE, 0xFFFF), 0xFFFD
 )
 # An underscore within a word and an ampersand that begins no reference are no markup, and stay readable.
-_INLINE = r"[\\`*\[\]<|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^#"
+_INLINE = r"[\\`*\[\]<|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[#^]"
 _AUTOLINK = r":(?=//)|(?<=[wW]{3})\."
 _BLOCK_START = re.compile(r"^(?=>|[-+](?: |$)|--)|^\d+(?=[.)](?: |$))")
 

@@ -1,6 +1,7 @@
-// A page's text, tied line by line to the boxes on its scan.
+// A page's text and tables, tied line by line and cell by cell to the boxes on its scan.
 
 import { h, svg } from "./dom.js";
+import { frame, grid, regionName, regionOutline } from "./regions.js";
 
 const UNSURE = 0.8;
 
@@ -19,13 +20,38 @@ function wordsOf(line, marked) {
   return [parts, line.text.slice(end)];
 }
 
-// Gives the text's element, and an outline for each line to be laid over the scan.
-export function transcript(lines, markedBoxes) {
+// Gives the text's element, and outlines for the regions, lines and cells to be laid over the scan.
+export function transcript({ lines = [], regions = [] }, markedBoxes) {
   const marked = new Set(markedBoxes.map((box) => box.join()));
-  const outlines = lines.map((line) => svg("polygon", { class: "line", points: line.quad.join(" ") }));
-  const rows = lines.map((line, index) => {
-    const opens = index > 0 && line.paragraph !== lines[index - 1].paragraph;
-    return h("li", { class: opens && "opens", tabindex: index ? -1 : 0, dir: "auto" }, wordsOf(line, marked));
+  const byId = new Map(lines.map((line) => [line.id, line]));
+  // Each line or cell has an element in the text, and an outline at the same index.
+  const rows = [];
+  const outlines = [];
+
+  function tied(tag, attributes, content, outline) {
+    outlines.push(outline);
+    rows.push(h(tag, { ...attributes, tabindex: rows.length ? -1 : 0, dir: "auto" }, content));
+    return rows.at(-1);
+  }
+
+  function cellElement(cell, tag, attributes) {
+    const words = cell.words.flatMap(([id, start, end]) => byId.get(id).words.slice(start, end));
+    return tied(tag, attributes, wordsOf({ text: cell.text, words }, marked), frame(cell.box, { class: "line cell" }));
+  }
+
+  function itemsOf(region) {
+    if (region.cells) return [h("li", { class: "grid" }, grid(region, cellElement))];
+    if (!region.lines.length) return [tied("li", { "aria-label": regionName(region) }, [], frame(region.box, { class: "line" }))];
+    const own = region.lines.map((id) => byId.get(id));
+    return own.map((line) => tied("li", {}, wordsOf(line, marked), svg("polygon", { class: "line", points: line.quad.join(" ") })));
+  }
+
+  const items = regions.map((region, index) => {
+    const own = itemsOf(region);
+    for (const item of own) item.dataset.kind = region.kind;
+    own[0].classList.toggle("opens", index > 0);
+    if (regionName(region)) own[0].dataset.name = regionName(region);
+    return own;
   });
 
   let lit = [];
@@ -56,5 +82,5 @@ export function transcript(lines, markedBoxes) {
       rows[target]?.focus();
     });
   });
-  return { node: h("ol", { class: "transcript" }, rows), outlines };
+  return { node: h("ol", { class: "transcript" }, items), outlines: [regions.map(regionOutline), outlines] };
 }

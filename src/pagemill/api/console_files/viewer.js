@@ -97,7 +97,7 @@ export async function pageView({ document: id, page: wanted = 1, q }, signal) {
   const view = await get(`documents/${Number(id)}/pages/${Number(wanted)}${query({ q })}`, signal);
   const { document: file, page, neighbours } = view;
   const read = page.state === "done" && page.result;
-  const text = transcript(read ? read.lines : [], view.marked);
+  const text = transcript(read || {}, view.marked);
   const left = scanPane(view, text.outlines, signal);
   const turnTo = (number) => number && (location.hash = pageLink(file.id, number, q));
 

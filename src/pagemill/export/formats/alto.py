@@ -1,5 +1,8 @@
 """ALTO 4.4: one file for a document, written a page at a time."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from lxml import etree
 from lxml.etree import Element, SubElement, _Element
 
@@ -7,8 +10,9 @@ from pagemill.export.formats import Create, elements
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
 from pagemill.export.formats.hyphenation import Hyphenation, hyphenations
-from pagemill.page_structure import bounds
-from pagemill.results import Box, Line, Page
+from pagemill.export.formats.text_blocks import NestedRegion, TextBlock, areas, nested_regions
+from pagemill.page_structure import bounds, union
+from pagemill.results import Box, Cell, Line, Page, Region
 
 _NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
 _XSI = "http://www.w3.org/2001/XMLSchema-instance"
@@ -16,25 +20,32 @@ _ROOT = {
     f"{{{_XSI}}}schemaLocation": f"{_NAMESPACE} http://www.loc.gov/standards/alto/v4/alto-4-4.xsd",
     "SCHEMAVERSION": "4.4",
 }
+# A label and a description.
+_Tag = tuple[str, str | None]
 
 
 def write_alto(context: ExportContext, create: Create) -> None:
-    # The engines and the reading order stand before the pages, so they take a pass of their own.
+    # The engines, the tags and the reading order stand before the pages, so they take a pass of their own.
     steps: dict[elements.Attribution | None, str] = {}
-    paragraphs: dict[int, int] = {}
+    regions: dict[int, int] = {}
+    tags: dict[str, _Tag] = {}
     for page in context.pages():
         steps.setdefault(elements.attribution_of(page), f"step{len(steps) + 1}")
-        if page.lines:
-            paragraphs[page.number] = sum(map(len, elements.blocks(page)))
+        for nested in nested_regions(page):
+            regions[page.number] = nested.number
+            tags |= _region_tags(nested.region)
+            for cell in nested.region.cells:
+                tags |= _cell_tags(cell)
 
     with etree.xmlfile(create(""), encoding="UTF-8") as xml:
         xml.write_declaration()
         # The elements below are built without a namespace, and fall under this default one.
         with xml.element(f"{{{_NAMESPACE}}}alto", _ROOT, nsmap={None: _NAMESPACE, "xsi": _XSI}):
             xml.write("\n", _description(context, steps), pretty_print=True)
-            if paragraphs:
+            if regions:
+                xml.write(_tags(tags), pretty_print=True)
                 with xml.element("ReadingOrder"):
-                    for number, count in paragraphs.items():
+                    for number, count in regions.items():
                         xml.write(_order(number, count), pretty_print=True)
             with xml.element("Layout"):
                 for page in context.pages():
@@ -67,9 +78,34 @@ def _description(context: ExportContext, steps: dict[elements.Attribution | None
     return description
 
 
-def _order(number: int, paragraphs: int) -> _Element:
+def _region_tags(region: Region) -> dict[str, _Tag]:
+    if region.kind == "heading" and region.level:
+        return {f"heading_{region.level}": ("heading", f"level {region.level}")}
+    return {region.kind: (region.kind, None)}
+
+
+def _cell_tags(cell: Cell) -> dict[str, _Tag]:
+    """ALTO has no attributes for cells."""
+    label = "header_cell" if cell.header else "cell"
+    tags: dict[str, _Tag] = {label: (label, None)}
+    for name, span in (("row_span", cell.row_span), ("column_span", cell.column_span)):
+        if span > 1:
+            tags[f"{name}_{span}"] = name, str(span)
+    return tags
+
+
+def _tags(tags: dict[str, _Tag]) -> _Element:
+    element = Element("Tags")
+    for name, (label, description) in tags.items():
+        tag = SubElement(element, "LayoutTag", ID=name, LABEL=label)
+        if description:
+            tag.set("DESCRIPTION", description)
+    return element
+
+
+def _order(number: int, regions: int) -> _Element:
     group = Element("OrderedGroup", ID=f"p{number}_order")
-    for index in range(1, paragraphs + 1):
+    for index in range(1, regions + 1):
         SubElement(group, "ElementRef", ID=f"p{number}_order{index}", REF=f"p{number}_t{index}")
     return group
 
@@ -89,20 +125,49 @@ def _page(page: Page, step: str) -> _Element:
     if detail := page.error or " ".join(page.flags):
         element.set("QUALITY_DETAIL", writable(detail))
     space = SubElement(element, "PrintSpace", _place((0, 0, page.width, page.height)))
-    paragraphs = lines = 0
-    broken = hyphenations(page)
-    for index, block in enumerate(elements.blocks(page), 1):
-        box = bounds(line for paragraph in block for line in paragraph)
-        composed = SubElement(space, "ComposedBlock", _place(box), ID=f"{name}_b{index}")
-        for paragraph in block:
-            paragraphs += 1
-            text = SubElement(composed, "TextBlock", _place(bounds(paragraph)), ID=f"{name}_t{paragraphs}")
-            # A block without a rotation of its own inherits the page's.
-            if (turn := elements.quarter_turn(paragraph[0])) or page.rotation:
-                text.set("ROTATION", str(turn))
-            for line in paragraph:
-                lines += 1
-                text.append(_line(line, f"{name}_l{lines}", broken[lines - 1]))
+    regions = nested_regions(page)
+    blocks = (block for nested in regions for block in nested.blocks)
+    # Each block counts as a paragraph, so that no word goes on in the next cell.
+    lines = tuple(replace(line, paragraph=n) for n, block in enumerate(blocks) for line in block.lines)
+    broken = zip(lines, hyphenations(replace(page, lines=lines)), strict=True)
+    written = (_line(line, f"{name}_l{n}", parts) for n, (line, parts) in enumerate(broken, 1))
+    for index, area in enumerate(areas(regions), 1):
+        parent = space
+        if area[0].is_text:
+            box = union(nested.box for nested in area)
+            parent = SubElement(space, "ComposedBlock", _place(box), ID=f"{name}_b{index}")
+        for nested in area:
+            parent.append(child := _region(nested, f"{name}_t{nested.number}", page, written))
+            child.set("TAGREFS", " ".join(_region_tags(nested.region)))
+    return element
+
+
+def _region(nested: NestedRegion, name: str, page: Page, lines: Iterator[_Element]) -> _Element:
+    """Takes its own lines from `lines`."""
+    if nested.is_text:
+        return _text_block(nested.blocks[0], name, page, lines)
+    is_figure = nested.region.kind == "figure"
+    if is_figure and not nested.blocks:
+        return Element("Illustration", _place(nested.box), ID=name)
+    element = Element(
+        "ComposedBlock", _place(nested.box), ID=name, TYPE="illustration" if is_figure else "table"
+    )
+    if is_figure:
+        SubElement(element, "Illustration", _place(nested.region.box), ID=f"{name}_picture")
+    for block in nested.blocks:
+        part = f"r{block.cell.row}_c{block.cell.column}" if block.cell else "text"
+        element.append(_text_block(block, f"{name}_{part}", page, lines))
+    return element
+
+
+def _text_block(block: TextBlock, name: str, page: Page, lines: Iterator[_Element]) -> _Element:
+    element = Element("TextBlock", _place(block.box), ID=name)
+    # A block without a rotation of its own inherits the page's.
+    if block.lines and ((turn := elements.quarter_turn(block.lines[0])) or page.rotation):
+        element.set("ROTATION", str(turn))
+    if block.cell:
+        element.set("TAGREFS", " ".join(_cell_tags(block.cell)))
+    element.extend([next(lines) for _ in block.lines])
     return element
 
 

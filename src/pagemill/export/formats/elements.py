@@ -1,26 +1,16 @@
-"""What the formats with geometry share: a page's blocks, its words' spacing, and text that XML can hold."""
+"""What the formats with geometry share: a line's words and their spacing, and text that XML can hold."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
-from itertools import groupby
 
 from pagemill.page_structure import bounds
 from pagemill.reflow.escaping import writable as writable
 from pagemill.results import EngineInfo, Line, Page, Provenance, Word
 
-Paragraph = Sequence[Line]
-Block = Sequence[Paragraph]
 Attribution = tuple[EngineInfo, Provenance | None]
-
-
-def blocks(page: Page) -> list[Block]:
-    return [
-        [list(paragraph) for _, paragraph in groupby(block, lambda line: line.paragraph)]
-        for _, block in groupby(page.lines, lambda line: line.block)
-    ]
 
 
 def with_words(line: Line, words: Sequence[tuple[Word, bool]]) -> Line:

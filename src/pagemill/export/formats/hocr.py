@@ -1,6 +1,8 @@
 """hOCR 1.2: one file for a document, which parses alike as XHTML and as HTML."""
 
+import itertools
 import re
+from collections.abc import Iterator
 from urllib.parse import quote
 
 from lxml import etree
@@ -10,11 +12,25 @@ from pagemill.db.documents import Document
 from pagemill.export.formats import Create, elements
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
-from pagemill.page_structure import bounds
+from pagemill.export.formats.text_blocks import NestedRegion, TextBlock, areas, nested_regions
+from pagemill.page_structure import bounds, union
 from pagemill.results import Box, Line, Page
 
 _XHTML = "http://www.w3.org/1999/xhtml"
-_CAPABILITIES = "ocr_page ocr_carea ocr_par ocr_line ocrx_word ocrp_poly ocrp_wconf"
+# The class of the element around a region's text, for the kinds that hOCR has one for.
+_CLASSES = {
+    "table": "ocr_table",
+    "figure": "ocr_image",
+    "caption": "ocr_caption",
+    "formula": "ocr_display",
+    "marginal": "ocr_textfloat",
+    "page_header": "ocr_header",
+    "page_footer": "ocr_footer",
+    "page_number": "ocr_pageno",
+}
+_CAPABILITIES = " ".join(
+    ["ocr_page ocr_carea ocr_par ocr_line ocrx_word ocrp_poly ocrp_wconf", *_CLASSES.values()]
+)
 # Readers split a title at semicolons and quotes, and know no way to escape them.
 _SPECIAL = re.compile(r'[%;"\\\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]')
 
@@ -59,17 +75,46 @@ def _page(page: Page, document: Document) -> _Element:
     if engine := elements.attribution_of(page):
         facts["engine"] = "; ".join(f"{key}={value}" for key, value in elements.engine_facts(engine))
     element.attrib.update({f"data-{name}": fact for name, fact in facts.items() if fact})
-    paragraphs = lines = 0
-    for index, block in enumerate(elements.blocks(page), 1):
-        box = bounds(line for paragraph in block for line in paragraph)
-        element.append(area := _element("div", "ocr_carea", f"p{page.number}_b{index}", [_bbox(box)]))
-        for paragraph in block:
-            paragraphs += 1
-            name = f"p{page.number}_t{paragraphs}"
-            area.append(text := _element("p", "ocr_par", name, [_bbox(bounds(paragraph))]))
-            for line in paragraph:
-                lines += 1
-                text.append(_line(line, f"p{page.number}_l{lines}"))
+    line_names = (f"p{page.number}_l{number}" for number in itertools.count(1))
+    for index, area in enumerate(areas(nested_regions(page)), 1):
+        parent = element
+        if area[0].is_text:
+            box = union(nested.box for nested in area)
+            element.append(parent := _element("div", "ocr_carea", f"p{page.number}_b{index}", [_bbox(box)]))
+        for nested in area:
+            parent.append(child := _region(nested, f"p{page.number}_t{nested.number}", line_names))
+            child.set("data-kind", nested.region.kind)
+            if nested.region.level:
+                child.set("data-level", str(nested.region.level))
+    return element
+
+
+def _region(nested: NestedRegion, name: str, line_names: Iterator[str]) -> _Element:
+    if nested.region.kind not in _CLASSES:
+        return _paragraph(nested.blocks[0], name, line_names)
+    element = _element("div", _CLASSES[nested.region.kind], name, [_bbox(nested.box)])
+    rows = []
+    if nested.region.cells:
+        body = SubElement(SubElement(element, "table"), "tbody")
+        rows = [SubElement(body, "tr") for _ in nested.region.rows]
+    for row in rows:
+        row.text = "\n"
+    for block in nested.blocks:
+        if (cell := block.cell) is None:
+            element.append(_paragraph(block, f"{name}_text", line_names))
+            continue
+        spans = {"rowspan": cell.row_span, "colspan": cell.column_span}
+        attributes = {key: str(span) for key, span in spans.items() if span > 1}
+        child = SubElement(rows[cell.row], "th" if cell.header else "td", attributes, title=_bbox(block.box))
+        child.text = "\n"
+        if block.lines:
+            child.append(_paragraph(block, f"{name}_r{cell.row}_c{cell.column}", line_names))
+    return element
+
+
+def _paragraph(block: TextBlock, name: str, line_names: Iterator[str]) -> _Element:
+    element = _element("p", "ocr_par", name, [_bbox(bounds(block.lines))])
+    element.extend([_line(line, next(line_names)) for line in block.lines])
     return element
 
 

@@ -1,16 +1,14 @@
 """Words that a hyphen breaks at the end of a line."""
 
 from dataclasses import dataclass
-from unicodedata import category
 
 from pagemill.export.formats.elements import spaced_words
+from pagemill.reflow.blocks import ASIDES, FURNITURE
+from pagemill.reflow.joining import changes_case, ends_broken
 from pagemill.results import Line, Page
 
-# With the soft hyphen, and the two signs that stand for the double hyphen of old print.
-_HYPHENS = "-\u2010\xad¬⸗"
 # Running text goes on past these kinds of region.
-_ASIDES = ("table", "figure", "caption", "footnote", "formula", "marginal")
-_FURNITURE = ("page_header", "page_footer", "page_number")
+_OWN_FLOWS = (*ASIDES, *FURNITURE, "formula")
 
 
 @dataclass
@@ -27,7 +25,7 @@ def hyphenations(page: Page) -> list[Hyphenation]:
     lines = page.lines
     words = [[word.text for word, _ in spaced_words(line)] for line in lines]
     kinds = {line: region.kind for region in page.regions for line in region.lines}
-    flows = [kind if (kind := kinds.get(line.id)) in _ASIDES + _FURNITURE else None for line in lines]
+    flows = [kind if (kind := kinds.get(line.id)) in _OWN_FLOWS else None for line in lines]
     found = [Hyphenation() for _ in lines]
 
     def sequel(index: int) -> int | None:
@@ -60,11 +58,8 @@ def _share_paragraph(line: Line, other: Line) -> bool:
 
 
 def _is_broken(end: str, start: str) -> bool:
-    """A dash stands apart or doubled, and a range has figures."""
-    return len(end) > 1 and end[-1] in _HYPHENS and category(end[-2])[0] in "LM" and start[:1].isalpha()
+    return ends_broken(end) and start[:1].isalpha()
 
 
 def _joined(end: str, start: str) -> str:
-    # Where the case changes, the hyphen is the word's own: Anglo-Saxon.
-    is_compound = start[0].isupper() and (end[-2].islower() or start[1:2].islower())
-    return end[:-1] + "-" * is_compound + start
+    return end[:-1] + "-" * changes_case(end[:-1], start) + start

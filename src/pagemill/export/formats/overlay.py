@@ -1,4 +1,4 @@
-"""A picture of each page with its regions and reading order, for checking by eye."""
+"""A picture of each page with its regions, cells and reading order, for checking by eye."""
 
 import math
 from contextlib import closing
@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from pagemill.documents.reader import PageLoader
 from pagemill.export.formats import Create, page_part
 from pagemill.export.formats.context import ExportContext
-from pagemill.page_structure import with_structure
+from pagemill.reflow.blocks import regions_with_lines
 from pagemill.results import Page
 
 _Spot = tuple[float, float]
@@ -17,6 +17,7 @@ _Spot = tuple[float, float]
 _LONGEST_SIDE = 4000
 _UNSURE = 0.8
 _REGION, _ARROW, _LINE = (120, 30, 170), (220, 0, 60, 200), (0, 90, 220, 110)
+_CELL, _HEADER_CELL = (0, 140, 150), (0, 140, 150, 40)
 _WORD, _UNSURE_WORD = (0, 160, 70, 32), (240, 60, 0, 96)
 
 
@@ -45,9 +46,18 @@ def _draw(image: Image.Image, page: Page) -> None:
             )
         draw.line([(x * scale, y * scale) for x, y in (*line.quad, line.quad[0])], _LINE)
     spots: list[_Spot] = []
-    for region in page.regions or with_structure(page).regions:
+    label_font = ImageFont.load_default(radius * 1.2)
+    for region, _ in regions_with_lines(page):
+        for cell in region.cells:
+            draw.rectangle(
+                [n * scale for n in cell.box], _HEADER_CELL if cell.header else None, _CELL, stroke
+            )
         left, top, right, bottom = (n * scale for n in region.box)
         draw.rectangle((left - stroke, top - stroke, right + stroke, bottom + stroke), None, _REGION, stroke)
+        if region.kind != "paragraph":
+            label = f"{region.kind.replace('_', ' ')} {region.level or ''}".strip()
+            corner = min(right, image.width - stroke), max(top - stroke, 1.5 * radius)
+            draw.text(corner, label, _REGION, label_font, "rd", stroke_width=stroke, stroke_fill="white")
         spots.append(_free_spot((left - radius / 2, top), radius, spots, image.size))
     for start, end in pairwise(spots):
         _arrow(draw, start, end, radius, stroke)

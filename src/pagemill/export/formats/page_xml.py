@@ -1,6 +1,7 @@
-"""PAGE 2019: one file for each page, with a region for each paragraph."""
+"""PAGE 2019: one file for each page."""
 
 import posixpath
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from lxml import etree
@@ -9,12 +10,24 @@ from lxml.etree import _Element
 from pagemill.db.documents import Document
 from pagemill.export.formats import Create, elements, outlines, page_part
 from pagemill.export.formats.context import ExportContext
-from pagemill.export.formats.elements import Paragraph, writable
+from pagemill.export.formats.elements import writable
 from pagemill.export.formats.outlines import Outline
-from pagemill.results import Page
+from pagemill.export.formats.text_blocks import NestedRegion, TextBlock, areas, nested_regions
+from pagemill.results import Box, Line, Page
 
 _NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
 _XSI = "http://www.w3.org/2001/XMLSchema-instance"
+_TEXT_TYPES = {
+    "heading": "heading",
+    "paragraph": "paragraph",
+    "list_item": "paragraph",
+    "caption": "caption",
+    "footnote": "footnote",
+    "marginal": "marginalia",
+    "page_header": "header",
+    "page_footer": "footer",
+    "page_number": "page-number",
+}
 
 
 def write_page_xml(context: ExportContext, create: Create) -> None:
@@ -67,27 +80,54 @@ def _add_page(root: _Element, document: Document, page: Page) -> None:
     if page.dpi:
         element.attrib.update(dict.fromkeys(("imageXResolution", "imageYResolution"), str(page.dpi)))
         element.set("imageResolutionUnit", "PPI")
-    if not page.lines:
+    if not (regions := nested_regions(page)):
         return
     order = _add(_add(element, "ReadingOrder"), "OrderedGroup", id="order")
     sheet = outlines.of_box((0, 0, page.width, page.height))
-    count = 0
-    for number, block in enumerate(elements.blocks(page), 1):
-        for paragraph in block:
-            _add(order, "RegionRefIndexed", index=count, regionRef=f"r{count + 1}")
-            count += 1
-            _add_region(element, paragraph, f"r{count}", sheet).set(
-                "custom", f"block {{index:{number - 1};}}"
-            )
+    for index, area in enumerate(areas(regions)):
+        for nested in area:
+            name, region = f"r{nested.number}", nested.region
+            _add(order, "RegionRefIndexed", index=nested.number - 1, regionRef=name)
+            structure = f"type:{region.kind};" + f" level:{region.level};" * bool(region.level)
+            custom = f"block {{index:{index};}} structure {{{structure}}}"
+            _add_region(element, nested, name, sheet).set("custom", custom)
 
 
-def _add_region(parent: _Element, lines: Paragraph, name: str, sheet: Outline) -> _Element:
-    shapes = [outlines.clip(line.quad, sheet) for line in lines]
-    region = _add(parent, "TextRegion", id=name, type="paragraph")
+def _add_region(parent: _Element, nested: NestedRegion, name: str, sheet: Outline) -> _Element:
+    kind, rows = nested.region.kind, nested.region.rows
+    if kind in _TEXT_TYPES:
+        region = _add_text_region(parent, nested.blocks[0], name, sheet)
+        region.set("type", _TEXT_TYPES[kind])
+        return region
+    tag = {"table": "TableRegion", "figure": "ImageRegion", "formula": "MathsRegion"}[kind]
+    region = _add(parent, tag, id=name, **({"rows": len(rows), "columns": len(rows[0])} if rows else {}))
+    shapes = (_outline(block.box, block.lines, sheet) for block in nested.blocks)
+    points = [point for shape in (_outline(nested.box, (), sheet), *shapes) for point in shape]
+    _add_coords(region, outlines.of_box(outlines.bounding_box(points)))
+    for block in nested.blocks:
+        part = f"r{block.cell.row}_c{block.cell.column}" if block.cell else "text"
+        _add_text_region(region, block, f"{name}_{part}", sheet)
+    return region
+
+
+def _outline(box: Box, lines: Sequence[Line], sheet: Outline) -> Outline:
+    """The rectangle around a box and lines, as far as they lie on the sheet."""
+    shapes = (outlines.clip(shape, sheet) for shape in (outlines.of_box(box), *(line.quad for line in lines)))
+    return outlines.of_box(outlines.bounding_box([point for shape in shapes for point in shape]))
+
+
+def _add_text_region(parent: _Element, block: TextBlock, name: str, sheet: Outline) -> _Element:
+    lines = block.lines
+    region = _add(parent, "TextRegion", id=name)
+    _add_coords(region, _outline(block.box, lines, sheet))
+    if cell := block.cell:
+        place = {"rowIndex": cell.row, "columnIndex": cell.column}
+        spans = {"rowSpan": cell.row_span, "colSpan": cell.column_span}
+        _add(_add(region, "Roles"), "TableCellRole", **place, **spans, header=str(cell.header).lower())
+    if not lines:
+        return region
     region.set("orientation", str(_signed(elements.quarter_turn(lines[0]))))
-    _add_coords(
-        region, outlines.of_box(outlines.bounding_box([point for shape in shapes for point in shape]))
-    )
+    shapes = [outlines.clip(line.quad, sheet) for line in lines]
     for row, (line, shape) in enumerate(zip(lines, shapes, strict=True)):
         element = _add(region, "TextLine", id=f"{name}_l{row + 1}", index=row)
         _add_coords(element, shape)
