@@ -8,10 +8,11 @@ from io import BytesIO
 
 import pikepdf
 import pytest
+import sqlalchemy as sa
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from pagemill.db import codec
+from pagemill.db import codec, schema
 from tests.support import regions, stored_pages
 from tests.support.api import api_url
 from tests.support.needs import require
@@ -248,8 +249,12 @@ def test_the_page_view_shows_regions_and_tables(page, system):
     )
     job = stored_pages.new_job(system.store)
     stored_pages.add_document(system.store, job, "dues.tif", bodies=[codec.pack(content)])
+    with system.store.write() as connection:
+        known = sa.update(schema.documents).values(sha256="0" * 64, size=1, modified_ns=1)
+        connection.execute(known.where(schema.documents.c.job_id == job))
     open_job(enter(page), system, job)
     press(page, "link", "dues.tif")
+    expect(page.get_by_text("The scan cannot be shown")).to_be_visible()
     expect(page.locator(".scan .region")).to_have_count(4)
     names = page.locator(".transcript [data-name]").evaluate_all("all => all.map(item => item.dataset.name)")
     assert names == ["Heading 1", "Table", "Figure", "Caption"]
@@ -260,7 +265,6 @@ def test_the_page_view_shows_regions_and_tables(page, system):
     page.keyboard.press("ArrowUp")
     expect(page.locator(".transcript .lit")).to_have_text(MARKUP[:6])
     expect(page.locator(".scan .cell.lit")).to_have_attribute("x", "170")
-    page.screenshot(path="/tmp/outputs_try/shot.png")
 
     page.get_by_label("Format").select_option("csv")
     with page.expect_download() as download:

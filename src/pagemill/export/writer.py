@@ -20,45 +20,32 @@ from pagemill.db.database import Store
 from pagemill.db.documents import Document, DocumentOutcome
 from pagemill.db.missing_pages import MissingPages, missing_pages
 from pagemill.document_structure import in_document
-from pagemill.errors import DocumentError, shorten
-from pagemill.export.drafting import Drafting, FormatOutcome
-from pagemill.export.drafts import Draft, Drafts
-from pagemill.export.formats import FORMATS
+from pagemill.errors import DocumentError
+from pagemill.export.commit import NameChangedError, commit
+from pagemill.export.drafting import Drafting
+from pagemill.export.drafts import Drafts
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.manifest.base import Manifest
 from pagemill.export.manifest.completeness import mark_unfinished
 from pagemill.export.manifest.index import Entry
 from pagemill.export.manifest.naming import (
-    Placement,
     earlier_entry,
-    find_surplus,
-    keep_figures,
     place_outputs,
 )
 from pagemill.folder_identity import FolderIdentity
-from pagemill.nouns import plural
 from pagemill.request import MANIFEST_NAME, AcceptedRequest
 from pagemill.results import EngineInfo, Page, Provenance
 from pagemill.settings import Settings
-from pagemill.storage.files import remove
 from pagemill.storage.sources import Snapshot, admitted, verified
 
 T = TypeVar("T")
 
 # Each refusal means that another writer got its line in, so this many take a crowd.
 _MAX_TURNS = 200
-_EARLIER_JOBS = 16
 
 
 class SourceAwayError(OSError):
     """An output needs the original, which cannot be read just now."""
-
-
-class _NameChangedError(Exception):
-    """The name that drafts use in their links is not the one that the outputs can have."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
 
 
 def export_document(
@@ -169,10 +156,10 @@ def export_document(
             try:
                 _retrying(
                     partial(
-                        _commit, manifest, settings, document, entry, digests, drafting.outcomes, has_written
+                        commit, manifest, settings, document, entry, digests, drafting.outcomes, has_written
                     )
                 )
-            except _NameChangedError as changed:
+            except NameChangedError as changed:
                 drafting.rename(changed.name)
             else:
                 return replace(outcome, warnings=tuple(entry["warnings"]))
@@ -211,127 +198,6 @@ def note_move(manifest: Manifest, old: str, new: str) -> None:
 def _retrying(attempt: Callable[[], bool]) -> None:
     if not any(attempt() for _ in range(_MAX_TURNS)):
         raise OSError(errno.EBUSY, "other processes keep writing to the manifest")
-
-
-def _commit(
-    manifest: Manifest,
-    settings: Settings,
-    document: Document,
-    entry: Entry,
-    digests: dict[Draft, str],
-    formats: dict[str, FormatOutcome],
-    has_written: bool,
-) -> bool:
-    """Once the line is in, `entry` has its warnings."""
-    with manifest.locked():
-        if has_written:
-            manifest.require_job(document.job_id)
-        earlier = earlier_entry(manifest, settings, document)
-        line = entry | _inherited(manifest, document, earlier)
-        placement = Placement("")
-        if digests or (line["name"] and "empty_formats" in line):
-            placement = _place(manifest, document, earlier, digests, formats)
-            manifest.prepare(placement.name)
-            line |= _with_outputs(line, placement, digests, formats)
-            line["warnings"] += _losses(earlier, line) if earlier else []
-        # Before the line that drops them, so that a crash leaves none of them unlisted.
-        for file in placement.surplus:
-            remove(manifest.location_of(file), settings)
-        if not manifest.append(line):
-            return False
-        entry["warnings"] = line["warnings"]
-        for file, name in (placement.edited | placement.with_figures).items():
-            manifest.set_aside(file, name)
-        # In S3 that made a copy, and a table that is no more has no successor to replace it.
-        for file in placement.edited.keys() - {placement.name + draft.suffix for draft in digests}:
-            remove(manifest.location_of(file), settings)
-        for draft in digests:
-            manifest.place(draft.path, placement.name + draft.suffix)
-    return not (digests and manifest.overtaken(line))
-
-
-def _place(
-    manifest: Manifest,
-    document: Document,
-    earlier: Entry | None,
-    digests: dict[Draft, str],
-    formats: dict[str, FormatOutcome],
-) -> Placement:
-    by_suffix = {draft.suffix: digest for draft, digest in digests.items()}
-    placement = place_outputs(manifest, document, earlier, by_suffix)
-    if any(outcome.linked_name not in (None, placement.name) for outcome in formats.values()):
-        raise _NameChangedError(placement.name)
-    if earlier:
-        whole = [kind for kind, outcome in formats.items() if not (outcome.error or outcome.lacks_figures)]
-        find_surplus(manifest, placement, earlier, whole, by_suffix)
-        lacking = (FORMATS[kind].suffix for kind, outcome in formats.items() if outcome.lacks_figures)
-        keep_figures(manifest, placement, earlier, lacking)
-    return placement
-
-
-def _inherited(manifest: Manifest, document: Document, earlier: Entry | None) -> Entry:
-    """What a line takes over from the one that it supersedes."""
-    if earlier is None:
-        return {"name": None, "outputs": []}
-    jobs = dict.fromkeys([*earlier.get("earlier_jobs", ()), earlier.get("job")])
-    optional = {
-        "moved_from": earlier["location"] != document.location and earlier["location"],
-        "earlier_jobs": [job for job in jobs if job and job != document.job_id][-_EARLIER_JOBS:],
-        "edited": [kept for kept in earlier.get("edited", ()) if manifest.holds(kept["path"])],
-    }
-    return {"name": earlier["name"], "outputs": earlier["outputs"]} | {k: v for k, v in optional.items() if v}
-
-
-def _with_outputs(
-    line: Entry, placement: Placement, digests: dict[Draft, str], formats: dict[str, FormatOutcome]
-) -> Entry:
-    name = placement.name
-    not_ours = {*placement.foreign, *placement.left_edited, *placement.edited, *placement.surplus}
-    outputs = {output["path"]: output for output in line["outputs"] if output["path"] not in not_ours}
-    for draft, digest in digests.items():
-        path = name + draft.suffix
-        outputs[path] = {"path": path, "format": draft.format, "sha256": digest, "job": line["job"]}
-        if placement.replaced.get(path, digest) != digest:
-            outputs[path]["replaces"] = placement.replaced[path]
-        if formats[draft.format].lacks_figures:
-            outputs[path]["lacks_figures"] = True
-    warnings = [
-        *line["warnings"],
-        *(
-            f"{file} had been edited. The edited file is kept as {to}."
-            for file, to in placement.edited.items()
-        ),
-        *(
-            f"{file} is now an input or another program's file, and is left alone. The outputs are {name}.*."
-            for file in placement.foreign
-        ),
-        *(f"{file} had been edited, and is left alone." for file in placement.left_edited),
-        *(f"The earlier {file} is kept as {to}." for file, to in placement.with_figures.items()),
-    ]
-    if placement.surplus:
-        files = shorten(", ".join(placement.surplus), 300)
-        warnings.append(
-            f"These showed tables or figures that the result no longer has, and are removed: {files}."
-        )
-    changes = {"name": name, "outputs": list(outputs.values()), "warnings": list(dict.fromkeys(warnings))}
-    edited = placement.edited | placement.with_figures | {file: file for file in placement.left_edited}
-    if kept := [{"path": to, "output": file} for file, to in edited.items()]:
-        changes["edited"] = [*line.get("edited", ()), *kept]
-    return changes
-
-
-def _losses(earlier: Entry, line: Entry) -> Iterator[str]:
-    """Warnings about earlier outputs that had more pages, or that no longer describe the input."""
-
-    def with_text(entry: Entry) -> set[int]:
-        return {page.get("number") for page in entry.get("pages", ()) if page.get("status") != "failed"}
-
-    if earlier.get("sha256") == line["sha256"]:
-        if lost := with_text(earlier) - with_text(line):
-            pages = plural(len(lost), "page")
-            yield f"The outputs lack {pages} that those of job {earlier.get('job')} had."
-    elif stale := [output["path"] for output in line["outputs"] if output.get("job") != line["job"]]:
-        yield f"The input has changed since these were made: {shorten(', '.join(stale), 300)}."
 
 
 def _sha256(path: Path, progress: Callable[[], None]) -> str:
