@@ -53,6 +53,10 @@ def test_content_that_repeats_is_no_running_head(top):
     assert "page_header" not in {region.kind for each in pages for region in each.regions}
 
 
+def test_a_pages_only_text_is_no_running_head():
+    assert kinds(judged(*([text(f"This is sheet {n}", top=30)] for n in (1, 2, 3))), 0) == ["paragraph"] * 3
+
+
 def test_a_turned_page_has_its_head_at_the_side():
     level = page(text("Annual report", top=30), BODY)
     turned = turn_result(replace(level, number=2), 90, (800, 600))
@@ -67,9 +71,17 @@ def test_heading_levels_follow_size_and_numbering_over_the_document():
     def heading(words, height):
         return text(words, kind="heading", level=1, height=height, top=150)
 
-    sizes = {"Report": 48, "1 Piers": 30, "1.1 North": 24, "1.1.1 Lamps": 25, "2 Dues": 28, "References": 29}
+    sizes = {
+        "Report": 48,
+        "By the Board": 38,
+        "1 Piers": 30,
+        "1.1 North": 24,
+        "1.1.1 Lamps": 25,
+        "2 Dues": 28,
+        "References": 29,
+    }
     pages = judged(*([heading(*each), BODY] for each in sizes.items()))
-    assert [each.regions[0].level for each in pages] == [1, 2, 3, 4, 2, 2]
+    assert [each.regions[0].level for each in pages] == [1, 2, 2, 3, 4, 2, 2]
 
 
 def test_one_page_stays_as_it_is():

@@ -63,11 +63,18 @@ class DocumentStructure:
     def __init__(self, pages: Iterable[Page]) -> None:
         margins: dict[int, list[_MarginText]] = {}
         headings: list[_Heading] = []
+        regions: dict[int, int] = {}
         for page in pages:
             if page.lines:
                 margins[page.number] = [*_margin_texts(page, is_top=True), *_margin_texts(page, is_top=False)]
                 headings += _headings(page)
-        self._kinds = dict(found for number in margins for found in _furniture(number, margins))
+                regions[page.number] = sum(region.kind not in FURNITURE for region in page.regions)
+        self._kinds: dict[_Place, RegionKind] = {}
+        for number in margins:
+            found = dict(_furniture(number, margins))
+            # What a page holds alone is its content, however often that recurs.
+            if len(found) < regions[number]:
+                self._kinds |= found
         self._levels = _levels([heading for heading in headings if heading.place not in self._kinds])
 
     def apply(self, page: Page) -> Page:
@@ -192,5 +199,13 @@ def _levels(headings: list[_Heading]) -> dict[_Place, int]:
             min(alike, key=lambda group: abs(group[0] - heading.size))[1].append(heading)
         else:
             groups.append((heading.size, [heading]))
-    ranked = enumerate(sorted(groups, key=lambda group: -group[0]), 1)
-    return {heading.place: min(level, _DEEPEST) for level, (_, group) in ranked for heading in group}
+    ranked = [group for _, group in sorted(groups, key=lambda group: -group[0])]
+    levels, level, depths_seen = {}, 1, 0
+    for group in ranked:
+        levels |= {heading.place: min(level, _DEEPEST) for heading in group}
+        depths_seen += bool(group[0].depth)
+        # The further sizes of a title page, and odd ones among numbered headings, do not push those down.
+        is_part_title = not depths_seen and len({heading.place[0] for heading in group}) > 1
+        if group is ranked[0] or group[0].depth or is_part_title or depths_seen == len(by_depth):
+            level += 1
+    return levels

@@ -191,7 +191,7 @@ def test_recognised_text_is_never_markup(words):
         (element,) = tree.xpath(path)
         assert element.text_content().strip() == single_line(words.strip()), path
         assert {child.tag for child in element} <= {"a", "code" * (path == "pre")}
-    assert tree.xpath("//img/@alt") == [single_line(words.strip())]
+    assert tree.xpath("//img/@alt") == [f"Figure on page 1: {single_line(words.strip())}"]
 
 
 def test_html_is_accessible_and_needs_no_other_file(written):
@@ -211,7 +211,7 @@ def test_html_is_accessible_and_needs_no_other_file(written):
         *(hostile, hostile),
         *("Dues", "The pier", "A note"),
     ]
-    assert tree.xpath("//img/@alt") == [hostile] and not tree.xpath("//script")
+    assert tree.xpath("//img/@alt") == [f"Figure on page 1: {hostile}"] and not tree.xpath("//script")
     assert [url[:15] for url in tree.xpath("//@src | //@href")] == ["data:image/png;"]
 
 

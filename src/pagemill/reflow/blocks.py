@@ -54,7 +54,8 @@ class Block:
     @property
     def description(self) -> str:
         """What stands for a figure's picture where that cannot be seen."""
-        return self.text or self.caption or f"Figure on page {self.page.number}"
+        name = f"Figure on page {self.page.number}"
+        return f"{name}: {self.text}" if self.text else self.caption or name
 
 
 def regions_with_lines(page: Page) -> list[tuple[Region, list[Line]]]:
