@@ -200,7 +200,8 @@ def _levels(headings: list[_Heading]) -> dict[_Place, int]:
         else:
             groups.append((heading.size, [heading]))
     ranked = [group for _, group in sorted(groups, key=lambda group: -group[0])]
-    levels, level, depths_seen = {}, 1, 0
+    levels: dict[_Place, int] = {}
+    level, depths_seen = 1, 0
     for group in ranked:
         levels |= {heading.place: min(level, _DEEPEST) for heading in group}
         depths_seen += bool(group[0].depth)
