@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from pagemill import page_ranges
+from pagemill.document_structure import DocumentStructure
 from pagemill.documents.reader import PageLoader, inspect_file
 from pagemill.engine.core import Engine
 from pagemill.engine.options import EngineOptions
@@ -62,12 +63,13 @@ def read(
         for model in STRUCTURE_MODELS[request.structure]:
             engine.prepare(model)
         try:
-            return [
+            found = [
                 _read_one(loader, engine, file, number, password, request.read_options) for number in numbers
             ]
         except DeviceFault:
             _engine.cache_clear()
             raise
+    return list(map(DocumentStructure(found).apply, found))
 
 
 def _read_one(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self, TypedDict, Unpack
 
 from pagemill.client.errors import RefusedError, UnavailableError
 from pagemill.client.over_http import HttpRoute, job_path
+from pagemill.document_structure import DocumentStructure
 from pagemill.errors import UsageError
 from pagemill.profiles import ProfileName, Structure
 from pagemill.reports import (
@@ -168,7 +169,7 @@ class Client:
                     pages.append(Page.from_json(page.result))
                 if page.state != "done":
                     missing.append(page.number)
-            yield DocumentResult(document, tuple(pages), tuple(missing))
+            yield DocumentResult(document, tuple(map(DocumentStructure(pages).apply, pages)), tuple(missing))
 
     def download(
         self, document: DocumentStatus | int, format: Format, target: _Location, *, page: int | None = None
@@ -176,6 +177,7 @@ class Client:
         """Save a document's result, in any format, as the file `target`.
 
         Returns the number of pages for which it has no text. If there are any, a UserWarning names them.
+        Several tables as `csv` go to `a.table-001.csv` and so on for the target `a.csv`, or into `a.zip`.
         """
         number = document if isinstance(document, int) else document.id
         params = {"format": format} | ({} if page is None else {"page": page})
