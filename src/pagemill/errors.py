@@ -35,6 +35,12 @@ class ConflictError(UsageError):
     code = "conflict"
 
 
+class HasCorrectionsError(ConflictError):
+    """Deleting the job would discard what people have corrected or checked."""
+
+    code = "has_corrections"
+
+
 class StartError(PagemillError):
     """Models, device, broker or store are not usable."""
 

@@ -19,7 +19,7 @@ _script_of_letter = lru_cache(maxsize=None)(unicodedata.script)
 
 def with_structure(page: Page) -> Page:
     """The page with its lines labelled, and a region for each paragraph."""
-    lines = tuple(_labelled(line, number, page.rotation) for number, line in enumerate(page.lines, 1))
+    lines = tuple(labelled(line, f"l{number}", page.rotation) for number, line in enumerate(page.lines, 1))
     paragraphs = (list(group) for _, group in groupby(lines, lambda line: (line.block, line.paragraph)))
     regions = (Region("paragraph", bounds(group), tuple(line.id for line in group)) for group in paragraphs)
     return replace(page, lines=lines, regions=tuple(regions))
@@ -36,7 +36,8 @@ def script_of(text: str) -> str:
     return str(counts.most_common(1)[0][0])
 
 
-def _labelled(line: Line, number: int, rotation: int) -> Line:
+def labelled(line: Line, name: str, rotation: int) -> Line:
+    """The line with an id, and with its script and direction."""
     script = script_of(line.text)
     direction: Direction = "ltr"
     if script in ("Hani", "Jpan", "Kore"):
@@ -45,7 +46,7 @@ def _labelled(line: Line, number: int, rotation: int) -> Line:
         direction = "ttb" if runs_down else "ltr"
     elif unicodedata.script_horizontal_direction(script, "LTR") == "RTL":
         direction = "rtl"
-    return replace(line, id=f"l{number}", script=script, direction=direction)
+    return replace(line, id=name, script=script, direction=direction)
 
 
 def bounds(lines: Iterable[Line]) -> Box:

@@ -45,6 +45,8 @@ class PageCounts:
     cancelled: int
     reused: int
     flagged: int
+    corrected: int = 0
+    checked: int = 0
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+from pagemill.page_confidence import page_confidence
+
 Point = tuple[int, int]
 Quad = tuple[Point, Point, Point, Point]
 Box = tuple[int, int, int, int]
@@ -172,7 +174,10 @@ class Provenance:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """Lines and regions in reading order. `rotation` is the clockwise turn that sets the text upright."""
+    """Lines and regions in reading order. `rotation` is the clockwise turn that sets the text upright.
+
+    `revision` counts the corrections, and is 0 for the machine's reading.
+    """
 
     number: int
     status: ReadStatus
@@ -189,10 +194,16 @@ class Page:
     provenance: Provenance | None = None
     regions: tuple[Region, ...] = ()
     error_code: str | None = None
+    revision: int = 0
 
     @property
     def text(self) -> str:
         return "\n".join(line.text for line in self.lines)
+
+    @property
+    def confidence(self) -> float | None:
+        """From 0 to 1, or None if the page has no words."""
+        return page_confidence(self)
 
     def to_json(self) -> dict[str, Any]:
         """The page as it stands in the `json` format."""
@@ -207,6 +218,8 @@ class Page:
             "dpi": self.dpi,
             "rotation": self.rotation,
             "flags": list(self.flags),
+            "confidence": self.confidence,
+            "revision": self.revision,
             "text": self.text,
             "lines": [_line_to_json(line) for line in self.lines],
             "regions": [region.to_json() for region in self.regions],
@@ -235,6 +248,7 @@ class Page:
             provenance=Provenance.from_json(page["provenance"]) if page.get("provenance") else None,
             regions=tuple(map(Region.from_json, page.get("regions", ()))),
             error_code=page.get("error_code"),
+            revision=page.get("revision", 0),
         )
 
 

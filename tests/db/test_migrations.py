@@ -22,7 +22,9 @@ def test_the_migrations_produce_the_schema(store):
 
     def declared(name, kind, parents):
         # The search index is made of each database's own parts, which SQLAlchemy does not describe.
-        return name in schema.metadata.tables if kind == "table" else name != "search_fts"
+        return (
+            name in schema.metadata.tables if kind == "table" else name not in ("search_fts", "revision_fts")
+        )
 
     with store.read() as connection:
         context = MigrationContext.configure(connection, opts={"include_name": declared})

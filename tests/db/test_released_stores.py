@@ -15,9 +15,11 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from pagemill.db import documents, jobs, migrate, results
+from pagemill.db import confidences, documents, jobs, migrate, results, revisions
 from pagemill.db.database import Store
+from pagemill.db.search.finder import search
 from pagemill.settings import Settings
+from tests.corrections.made import fix, retyped, stored
 from tests.support.backlog import add_job, close_jobs, read_all
 from tests.support.json_values import holds
 from tests.support.servers import postgres_programs
@@ -61,12 +63,18 @@ def test_a_released_store_opens_whole_and_its_jobs_go_on(sample, settings):
             assert holds(pages[path], expected)
             assert all(page["error_code"] in page["error"] for page in pages[path] if page["error"])
 
+        assert confidences.job_confidence(store, saved["finished_job"]).words == 3
+        hits = search(store, pages["0.tif"][0]["text"]).hits
+        assert [(hit.path, hit.page) for hit in hits] == [("0.tif", 1)]
+
         assert read_all(store) == 2
         close_jobs(store)
         assert jobs.get(store, saved["unfinished_job"]).state == "done"
 
 
 def test_the_documented_backup_restores_a_working_store(store, settings, request, tmp_path):
+    _, document = stored(store)
+    corrected = fix(store, document, retyped("l1", "Notice of Works"))
     job = add_job(store, count=2)
     if store.is_sqlite:
         url = f"sqlite:///{tmp_path / 'backup.db'}"
@@ -78,6 +86,8 @@ def test_the_documented_backup_restores_a_working_store(store, settings, request
         subprocess.run([postgres_programs() / "pg_dump", "-Fc", "-f", dump, source], check=True)
         subprocess.run([postgres_programs() / "pg_restore", "-d", url, dump], check=True)
     with Store.open(Settings(database_url=url)) as restored:
+        assert revisions.content(restored, document, 1) == corrected
+        assert len(search(restored, "works").hits) == 1
         assert read_all(restored) == 2
         close_jobs(restored)
         assert jobs.get(restored, job).state == "done"

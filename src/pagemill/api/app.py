@@ -6,7 +6,7 @@ from typing import Any, Literal
 from fastapi import FastAPI, Response
 from pydantic.json_schema import models_json_schema
 
-from pagemill.api import console, documents, jobs, problems, submission
+from pagemill.api import console, corrections, documents, jobs, problems, review, submission
 from pagemill.api.dependencies import Dependencies, Deps, has_keys, reply
 from pagemill.api.guard import Guard
 from pagemill.errors import StoreUnavailableError
@@ -36,7 +36,7 @@ class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         """With the shapes that no route declares, since their routes read and write them by hand."""
         description = super().openapi()
-        shapes = JobRequest, jobs.Retry, problems.Problem, Event
+        shapes = JobRequest, jobs.Retry, problems.Problem, Event, *corrections.BODIES
         _, extra = models_json_schema(
             [(shape, "validation") for shape in shapes], ref_template="#/components/schemas/{model}"
         )
@@ -56,7 +56,7 @@ def _routes() -> FastAPI:
         responses=problems.documented(401, 403, 422, 503),
         generate_unique_id_function=lambda route: route.name,
     )
-    for router in (submission.router, jobs.router, documents.router):
+    for router in (submission.router, jobs.router, documents.router, corrections.router, review.router):
         app.include_router(router)
     app.get("/healthz", response_model=Health, tags=["health"])(health)
     app.get("/readyz", response_model=Health, tags=["health"])(readiness)

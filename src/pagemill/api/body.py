@@ -37,8 +37,11 @@ async def pieces(request: Request, limit: int, advice: str) -> AsyncIterator[byt
     yield bytes(piece)
 
 
-async def json_object(request: Request) -> dict[str, Any]:
+async def json_object(
+    request: Request,
+    what: str = "job request",
+    advice: str = "Send files as multipart/form-data, in the field `files`.",
+) -> dict[str, Any]:
     """Whatever the content type says: curl's `-d` calls JSON a form."""
-    advice = "Send files as multipart/form-data, in the field `files`."
     text = b"".join([piece async for piece in pieces(request, MAX_REQUEST_BYTES, advice)])
-    return parse_object(text) if text else {}
+    return parse_object(text, what) if text else {}

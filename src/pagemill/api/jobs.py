@@ -159,7 +159,13 @@ async def retry_job(request: Request, deps: Deps, job_id: str) -> Response:
     return reply(await run_in_threadpool(_status, deps, job_id))
 
 
-@router.delete("/{job_id}", dependencies=[WRITE], status_code=204)
-def delete_job(deps: Deps, job_id: str) -> None:
+@router.delete("/{job_id}", dependencies=[WRITE], status_code=204, responses=documented(409))
+def delete_job(
+    deps: Deps,
+    job_id: str,
+    discard_corrections: Annotated[
+        bool, Query(description="Even if it has corrected or checked pages.")
+    ] = False,
+) -> None:
     """Remove the job, its uploads and the results that no other job shares. Its output files stay."""
-    delete(deps.store, deps.settings, job_id)
+    delete(deps.store, deps.settings, job_id, discard_corrections=discard_corrections)

@@ -1,5 +1,6 @@
 """Every error is answered with problem details (RFC 9457)."""
 
+import json
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -11,8 +12,10 @@ from pydantic import Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from pagemill.db.revisions import StaleRevisionError
 from pagemill.errors import DocumentError, PagemillError, describe_invalid, shorten
 from pagemill.reports import Report
+from pagemill.review_reports import PageContent
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +26,8 @@ _STATUSES = {
     "not_allowed": 403,
     "not_found": 404,
     "conflict": 409,
+    "stale_revision": 409,
+    "has_corrections": 409,
     "too_large": 413,
     "invalid_request": 422,
     "backlog_full": 429,
@@ -38,14 +43,22 @@ class Problem(Report):
     status: int
     detail: str
     code: str = Field(description="The same for every error of a kind, such as `not_allowed`.")
+    current: PageContent | None = Field(default=None, description="Only with `stale_revision`.")
 
 
-def problem(status: int, detail: str, code: str = "", headers: Mapping[str, str] | None = None) -> Response:
+def problem(
+    status: int,
+    detail: str,
+    code: str = "",
+    headers: Mapping[str, str] | None = None,
+    current: PageContent | None = None,
+) -> Response:
     known = HTTPStatus(status)
     code = code or next((name for name, number in _STATUSES.items() if number == status), known.name.lower())
-    body = Problem(
-        title=known.phrase, status=status, detail=shorten(detail, _MAX_DETAIL), code=code
-    ).to_text()
+    found = Problem(
+        title=known.phrase, status=status, detail=shorten(detail, _MAX_DETAIL), code=code, current=current
+    )
+    body = json.dumps(found.model_dump(exclude=None if current else {"current"}))
     later = {"Retry-After": "5"} if status in (429, 503) else {}
     return Response(body, status, later | dict(headers or {}), MEDIA_TYPE)
 
@@ -67,6 +80,8 @@ def _answer(request: Request, error: Exception) -> Response:
             return problem(
                 {"no_such_page": 404, "stopping": 503}.get(error.code, 409), error.message, error.code
             )
+        case StaleRevisionError():
+            return problem(409, str(error), error.code, current=error.current)
         case PagemillError():
             code = error.code
             if code == "unavailable":

@@ -8,6 +8,7 @@ import typer
 
 from pagemill.cli import options as opt
 from pagemill.cli.printing import say
+from pagemill.errors import HasCorrectionsError, UsageError
 from pagemill.nouns import plural
 from pagemill.profiles import ProfileName
 from pagemill.settings import load_settings
@@ -22,13 +23,13 @@ def _open(home: Path | None) -> "Store":
     return Store.open(load_settings(home=home))
 
 
-def _control(verb: str, job: str, url: str | None, home: Path | None) -> None:
+def _control(verb: str, job: str, url: str | None, home: Path | None, **options: bool) -> None:
     settings = load_settings(home=home)
     if url:
         from pagemill.cli import remote
 
         with remote.connect(url, settings) as client:
-            getattr(client, verb)(job)
+            getattr(client, verb)(job, **options)
         return
     from pagemill.db import control
 
@@ -36,7 +37,7 @@ def _control(verb: str, job: str, url: str | None, home: Path | None) -> None:
         if verb == "delete":
             from pagemill.jobs.control import delete
 
-            delete(store, settings, job)
+            delete(store, settings, job, **options)
         else:
             getattr(control, verb)(store, job)
 
@@ -59,9 +60,21 @@ def cancel(job: opt.JobId, url: opt.Url = None, home: opt.Home = None) -> None:
     say(f"Job {job} is cancelled.")
 
 
-def delete(job: opt.JobId, url: opt.Url = None, home: opt.Home = None) -> None:
+def delete(
+    job: opt.JobId,
+    discard_corrections: Annotated[
+        bool, typer.Option("--discard-corrections", help="Even if it has corrected or checked pages.")
+    ] = False,
+    url: opt.Url = None,
+    home: opt.Home = None,
+) -> None:
     """Remove a job and the results that no other job shares. Its output files stay."""
-    _control("delete", job, url, home)
+    try:
+        _control("delete", job, url, home, discard_corrections=discard_corrections)
+    except UsageError as error:
+        if error.code != HasCorrectionsError.code:
+            raise
+        raise HasCorrectionsError(f"{error} The flag is --discard-corrections.") from None
     say(f"Job {job} is deleted.")
 
 
@@ -105,6 +118,8 @@ def retry(
         count = control.retry(store, job, flagged=flagged, profile=profile, password=password)
         what = plural(count, "flagged page") if flagged else f"{count:,} of its pages and files"
         say(f"Job {job}: {what} queued again.")
+        if flagged and (found.pages.corrected or found.pages.checked):
+            say("Pages that are corrected or checked are not read again.")
         return job
 
     with _open(home) as store:

@@ -8,10 +8,11 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
-from pagemill.client.errors import RefusedError, UnavailableError
+from pagemill.client.errors import RefusedError, RevisionConflictError, UnavailableError
 from pagemill.client.over_http import HttpRoute, job_path
+from pagemill.edits import Correction, Edit, PageChange, Undo
 from pagemill.errors import UsageError
 from pagemill.profiles import ProfileName
 from pagemill.reports import (
@@ -25,11 +26,28 @@ from pagemill.reports import (
 )
 from pagemill.request import ExistingText, Format, JobRequest, Priority
 from pagemill.results import Page
+from pagemill.review_reports import (
+    JobQuality,
+    PageContent,
+    ReviewItem,
+    ReviewList,
+    ReviewSample,
+    Revision,
+    RevisionList,
+)
 
 if TYPE_CHECKING:
     from pagemill.client.over_redis import RedisRoute
 
-__all__ = ["Client", "DocumentResult", "DocumentStatus", "JobStatus", "RefusedError", "UnavailableError"]
+__all__ = [
+    "Client",
+    "DocumentResult",
+    "DocumentStatus",
+    "JobStatus",
+    "RefusedError",
+    "RevisionConflictError",
+    "UnavailableError",
+]
 
 _Location = str | os.PathLike[str]
 
@@ -202,8 +220,70 @@ class Client:
     ) -> JobStatus:
         return self._control(job, "retry", {"flagged": flagged, "profile": profile, "password": password})
 
-    def delete(self, job: JobStatus | str) -> None:
-        self._http.send("DELETE", job_path(_id(job)))
+    def delete(self, job: JobStatus | str, *, discard_corrections: bool = False) -> None:
+        """A job with corrected or checked pages is refused without `discard_corrections`."""
+        params = {"discard_corrections": True} if discard_corrections else {}
+        self._http.send("DELETE", job_path(_id(job)), params=params)
+
+    def page(
+        self, document: DocumentStatus | int, number: int, *, revision: int | None = None
+    ) -> PageContent:
+        """A page as it is now, or as an earlier revision had it. 0 is the machine's reading."""
+        params = {} if revision is None else {"revision": revision}
+        return self._http.call(PageContent, "GET", f"{_page_path(document, number)}/content", params=params)
+
+    def correct(
+        self, page: PageContent, edits: Iterable[Edit | Mapping[str, Any]], *, author: str
+    ) -> PageContent:
+        """Make one revision of the edits. If the page is no longer as given: RevisionConflictError."""
+        return self._change(page, "POST", "revisions", Correction, author, edits=list(edits))
+
+    def undo(self, page: PageContent, *, author: str, to: int | None = None) -> PageContent:
+        """Take the last change back, or restore the revision `to`. Either makes a new revision."""
+        return self._change(page, "POST", "undo", Undo, author, to=to)
+
+    def history(self, document: DocumentStatus | int, number: int) -> Iterator[Revision]:
+        """A page's revisions, the newest first."""
+        return self._http.items(RevisionList, f"{_page_path(document, number)}/revisions")
+
+    def mark_checked(self, page: PageContent, *, author: str) -> PageContent:
+        return self._change(page, "PUT", "check", PageChange, author)
+
+    def unmark_checked(self, page: PageContent) -> PageContent:
+        return self._http.call(PageContent, "DELETE", f"{_page_path(page.document_id, page.number)}/check")
+
+    def review(
+        self,
+        job: JobStatus | str | None = None,
+        *,
+        show: Literal["unchecked", "checked", "all"] = "unchecked",
+        flagged_only: bool = False,
+    ) -> Iterator[ReviewItem]:
+        """The pages of one job or of all, the least confident first."""
+        return self._http.items(ReviewList, "v1/review", job=_id(job or ""), show=show, flagged=flagged_only)
+
+    def sample(self, job: JobStatus | str, size: int = 20, *, seed: int = 0) -> list[ReviewItem]:
+        """Random pages to check, the same for the same seed."""
+        params = {"size": size, "seed": seed}
+        return self._http.call(ReviewSample, "GET", f"{job_path(_id(job))}/sample", params=params).items
+
+    def quality(self, job: JobStatus | str) -> JobQuality:
+        return self._http.call(JobQuality, "GET", f"{job_path(_id(job))}/quality")
+
+    def _change(
+        self,
+        page: PageContent,
+        method: str,
+        route: str,
+        shape: type[PageChange],
+        author: str,
+        **fields: object,
+    ) -> PageContent:
+        seen = {"author": author, "expected_revision": page.revision, "expected_reading": page.reading}
+        path = f"{_page_path(page.document_id, page.number)}/{route}"
+        return self._http.call(
+            PageContent, method, path, content=shape.parse(seen | fields).model_dump_json()
+        )
 
     def _control(self, job: JobStatus | str, verb: str, body: object = None) -> JobStatus:
         content = json.dumps(body) if body else None
@@ -218,6 +298,10 @@ class Client:
 
 def _id(job: JobStatus | str) -> str:
     return job if isinstance(job, str) else job.id
+
+
+def _page_path(document: DocumentStatus | int, number: int) -> str:
+    return f"v1/documents/{document if isinstance(document, int) else document.id:d}/pages/{number:d}"
 
 
 def _is_elsewhere(location: str) -> bool:

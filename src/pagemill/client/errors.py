@@ -1,6 +1,7 @@
 """What a client raises besides TimeoutError."""
 
 from pagemill.errors import StartError, UsageError
+from pagemill.review_reports import PageContent
 
 
 class RefusedError(UsageError):
@@ -12,6 +13,15 @@ class RefusedError(UsageError):
 
     def __str__(self) -> str:
         return str(self.args[1])
+
+
+class RevisionConflictError(RefusedError):
+    """The page had changed, and nothing was saved. `current` is the page as it is now."""
+
+    def __init__(self, code: str, message: str, current: PageContent) -> None:
+        super().__init__(code, message)
+        self.args = code, message, current
+        self.current = current
 
 
 class UnavailableError(StartError):

@@ -11,10 +11,11 @@ from urllib.parse import quote
 
 import httpx2
 
-from pagemill.client.errors import RefusedError, UnavailableError
+from pagemill.client.errors import RefusedError, RevisionConflictError, UnavailableError
 from pagemill.client.form import MultipartBody
 from pagemill.errors import UsageError
 from pagemill.reports import JobStatus, Report
+from pagemill.review_reports import PageContent
 
 R = TypeVar("R", bound=Report)
 
@@ -117,6 +118,9 @@ class HttpRoute:
 def _refusal(response: httpx2.Response, server: str) -> RefusedError:
     try:
         problem = json.loads(response.read())
+        if "current" in problem:
+            current = PageContent.model_validate(problem["current"])
+            return RevisionConflictError(problem["code"], problem["detail"], current)
         return RefusedError(problem["code"], problem["detail"])
     except (ValueError, LookupError, TypeError):
         return RefusedError("", f"{server} answered {response.status_code} {response.reason_phrase}.")

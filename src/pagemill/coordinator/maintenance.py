@@ -1,9 +1,9 @@
-"""Background upkeep of the store: the search index, the history, retention and producers' leftovers."""
+"""Upkeep of the store: the search index, confidences, the history, retention and producers' leftovers."""
 
 from functools import partial
 
 from pagemill.coordinator.context import CoordinatorContext
-from pagemill.db import control, history, outbox, submissions
+from pagemill.db import confidences, control, history, outbox, submissions
 from pagemill.db.search.indexer import BATCH, index_some
 from pagemill.jobs.control import purge, sweep_uploads
 from pagemill.processes.periodic import PeriodicTask
@@ -13,6 +13,7 @@ _WEEK = 7 * 86400
 
 def tasks(context: CoordinatorContext) -> list[PeriodicTask]:
     steps = {"retention": _apply_retention, "statistics": _merge_history, "expiry": _expire_submissions}
+    steps["confidences"] = _score_results
     if context.settings.search_index:
         steps["indexing"] = _index_results
     return [PeriodicTask(name, partial(step, context)) for name, step in steps.items()]
@@ -21,6 +22,10 @@ def tasks(context: CoordinatorContext) -> list[PeriodicTask]:
 def _index_results(context: CoordinatorContext) -> float:
     """Pause between full batches, so that workers get SQLite's lock, and otherwise let a batch gather."""
     return 0.02 if index_some(context.store) == BATCH else 0.5
+
+
+def _score_results(context: CoordinatorContext) -> float:
+    return 0.05 if confidences.score_some(context.store) == confidences.BATCH else 300
 
 
 def _merge_history(context: CoordinatorContext) -> float:

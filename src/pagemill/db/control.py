@@ -10,7 +10,8 @@ from pagemill.db.database import Store
 from pagemill.db.jobs import ACTIVE, FINAL_STATES, LEASES, JobLease, announce_end, find
 from pagemill.db.results import drop_unused
 from pagemill.db.schema import documents, jobs, pages
-from pagemill.errors import ConflictError
+from pagemill.errors import ConflictError, HasCorrectionsError
+from pagemill.nouns import plural
 
 _DELETE_BATCH = 500
 
@@ -71,10 +72,11 @@ def retry(
     """Queue a job's failed pages and files again, or else its flagged pages. Returns how many.
 
     A cancelled job also goes on where it stopped. `profile` then holds for its unread pages too or, with
-    `flagged`, for those that still await their second reading.
+    `flagged`, for those that still await their second reading. A corrected or checked page is not read again.
     """
     of_job = documents.c.job_id == job_id
-    wanted = sa.and_(pages.c.state == "done", pages.c.flagged) if flagged else pages.c.state == "failed"
+    untouched = sa.and_(pages.c.state == "done", pages.c.revision == 0, pages.c.checked_at.is_(None))
+    wanted = sa.and_(untouched, pages.c.flagged) if flagged else pages.c.state == "failed"
     requeue = (
         sa.update(pages)
         .where(pages.c.document_id.in_(sa.select(documents.c.id).where(of_job)), wanted)
@@ -151,14 +153,27 @@ def _recount(connection: sa.Connection, job_id: str) -> dict[str, Any]:
     return rows[0]._asdict() | rows[1]._asdict()
 
 
-def mark_deleted(store: Store, job_id: str) -> None:
+def mark_deleted(store: Store, job_id: str, *, discard_corrections: bool = False) -> None:
     """Hide the job and stop its work. `purge_some` removes its rows."""
-    _change(store, job_id, "delete", ("active", "paused", *FINAL_STATES), state="deleting", password=None)
+    with store.write(durable=True) as connection:
+        job = find(connection, job_id, lock=True)
+        if (job.pages_corrected or job.pages_checked) and not discard_corrections:
+            raise HasCorrectionsError(
+                f"Job {job_id} has {plural(job.pages_corrected, 'corrected page')} and "
+                f"{plural(job.pages_checked, 'checked page')}, whose history would be lost. "
+                "To delete it all the same, ask to discard its corrections."
+            )
+        connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(state="deleting", password=None))
     _recall(store, job_id)
 
 
 def mark_expired(store: Store, age_seconds: float) -> int:
-    expired = sa.and_(among(jobs.c.state, *FINAL_STATES), jobs.c.finished_at < NOW - age_seconds)
+    """A job with a corrected or checked page never expires."""
+    expired = sa.and_(
+        among(jobs.c.state, *FINAL_STATES),
+        jobs.c.finished_at < NOW - age_seconds,
+        jobs.c.pages_corrected + jobs.c.pages_checked == 0,
+    )
     with store.write() as connection:
         return connection.execute(sa.update(jobs).where(expired).values(state="deleting")).rowcount
 

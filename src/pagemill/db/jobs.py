@@ -170,6 +170,8 @@ def _snapshot(row: sa.Row[Any], running: int) -> Job:
             cancelled=cancelled,
             reused=row.pages_reused,
             flagged=row.pages_flagged,
+            corrected=row.pages_corrected,
+            checked=row.pages_checked,
         ),
         documents=DocumentCounts(
             row.documents_total, row.documents_open, row.documents_failed, row.documents_skipped

@@ -104,6 +104,8 @@ def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, 
         "provenance_id": register_provenance(store, engine.profile, PROFILES[engine.profile].provenance),
         "cpu_seconds": metrics.cpu_seconds,
         "body": page.body,
+        "confidence": page.confidence,
+        "words": page.words,
     }
     if not store.is_sqlite:
         with store.read() as connection:

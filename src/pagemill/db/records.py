@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from pagemill.db import codec
+from pagemill.page_confidence import word_count
 from pagemill.request import ReadOptions
 from pagemill.results import Flag, Page, ReadStatus
 
@@ -41,10 +42,12 @@ class PackedPage:
     status: ReadStatus
     flags: tuple[Flag, ...]
     body: bytes
+    confidence: float | None
+    words: int
 
     @classmethod
     def of(cls, page: Page) -> Self:
-        return cls(page.status, page.flags, codec.pack(page))
+        return cls(page.status, page.flags, codec.pack(page), page.confidence, word_count(page))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pagemill.db import codec
 from pagemill.db.columns import upsert
 from pagemill.db.database import Store
 from pagemill.db.documents import Document, DocumentOutcome
-from pagemill.db.schema import pages, provenances, results
+from pagemill.db.schema import pages, provenances, results, revisions
 from pagemill.profiles import PIPELINE_VERSION, PROFILES
 from pagemill.request import ReadOptions
 from pagemill.results import EngineInfo, Page, Provenance
@@ -44,14 +44,21 @@ def _parse_provenance(facts: str) -> Provenance:
 _ITS_PROVENANCE = sa.and_(
     provenances.c.id == results.c.provenance_id, provenances.c.profile == results.c.profile
 )
+# A page's current content is its last revision or, if it has none, its result.
+ITS_REVISION = sa.and_(revisions.c.page_id == pages.c.id, revisions.c.number == pages.c.revision)
+CURRENT_BODY = sa.func.coalesce(revisions.c.body, results.c.body).label("body")
+_OUTCOME = sa.select(
+    *pages.c["number", "state", "error", "error_code", "revision"],
+    sa.func.coalesce(revisions.c.status, results.c.status).label("status"),
+    *results.c["flags", "provider", "device", "profile", "cpu_seconds"],
+    provenances.c.facts,
+).select_from(
+    pages.outerjoin(results).outerjoin(provenances, _ITS_PROVENANCE).outerjoin(revisions, ITS_REVISION)
+)
+# Its rows are for `page_of`.
+CURRENT_PAGES = _OUTCOME.add_columns(CURRENT_BODY)
 _FINISHED = (
-    sa.select(
-        *pages.c["number", "state", "error", "error_code"],
-        *results.c["status", "flags", "provider", "device", "profile", "cpu_seconds"],
-        provenances.c.facts,
-    )
-    .select_from(pages.outerjoin(results).outerjoin(provenances, _ITS_PROVENANCE))
-    .where(
+    _OUTCOME.where(
         pages.c.document_id == sa.bindparam("document"),
         pages.c.number > sa.bindparam("after"),
         sa.or_(pages.c.state == "failed", pages.c.result_id.is_not(None)),
@@ -59,17 +66,18 @@ _FINISHED = (
     .order_by(pages.c.number)
     .limit(_PAGES_PER_QUERY)
 )
-_WITH_BODY = _FINISHED.add_columns(results.c.body)
+_WITH_BODY = _FINISHED.add_columns(CURRENT_BODY)
 
 
 def finished_pages(store: Store, document_id: int, after: int = 0) -> Iterator[Page]:
-    """A document's finished pages in order, fetched a few at a time."""
-    for row in _rows(store, _WITH_BODY, document_id, after):
-        yield (
-            Page(**_columns(row))
-            if row.state == "failed"
-            else codec.StoredPage(row.body).page(**_columns(row))
-        )
+    """A document's finished pages in order, with their corrections, fetched a few at a time."""
+    return map(page_of, _rows(store, _WITH_BODY, document_id, after))
+
+
+def page_of(row: sa.Row[Any]) -> Page:
+    return (
+        Page(**_columns(row)) if row.state == "failed" else codec.StoredPage(row.body).page(**_columns(row))
+    )
 
 
 def page_outcomes(store: Store, document_id: int) -> Iterator[Page]:
@@ -103,6 +111,7 @@ def _columns(row: sa.Row[Any]) -> dict[str, Any]:
         "engine": EngineInfo(row.provider, row.device, row.profile),
         "provenance": row.facts and _parse_provenance(row.facts),
         "cpu_seconds": row.cpu_seconds,
+        "revision": row.revision,
     }
 
 

@@ -64,6 +64,8 @@ jobs = sa.Table(
     sa.Column("finished_at", sa.Double),
     # Whether the output folder's manifest has had a line of this job.
     sa.Column("has_written", sa.Boolean, nullable=False, server_default=sa.false()),
+    counter("pages_corrected"),
+    counter("pages_checked"),
     sa.Index("jobs_by_state", "state", "finished_at"),
     sa.Index("jobs_by_age", "created_at"),
 )
@@ -125,7 +127,12 @@ results = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
     # The default names what read every result that is older than this column.
     sa.Column("provenance_id", sa.Text, nullable=False, server_default="0005"),
+    # Null for a page with no words. `words` is null until both have been computed: see confidences.py.
+    sa.Column("confidence", sa.Double),
+    sa.Column("words", sa.Integer),
     sa.Index("results_by_key", "key"),
+    partial_index("results_unscored", "words IS NULL", "id"),
+    partial_index("results_by_confidence", "confidence IS NOT NULL", "confidence", "id"),
     sqlite_autoincrement=True,
 )
 
@@ -162,13 +169,56 @@ pages = sa.Table(
     sa.Column("error", Message),
     # Of a page that has failed for good.
     sa.Column("error_code", sa.Text),
+    # The number of its last row in `revisions`, or 0.
+    counter("revision", sa.Integer),
+    sa.Column("checked_at", sa.Double),
+    sa.Column("checked_by", sa.Text),
     sa.CheckConstraint("state <> 'done' OR result_id IS NOT NULL", "done_has_result"),
     sa.CheckConstraint("(due IS NULL) = (state IN ('waiting', 'done', 'failed'))", "due"),
     sa.UniqueConstraint("document_id", "number"),
     partial_index("pages_waiting", "state = 'waiting'", "profile", "job_id", "id"),
     partial_index("pages_due", "due IS NOT NULL", "state", "due"),
     partial_index("pages_by_result", "result_id IS NOT NULL", "result_id"),
+    partial_index("pages_corrected", "revision > 0", "job_id", "id"),
+    partial_index("pages_checked", "checked_at IS NOT NULL", "job_id", "id"),
     sqlite_autoincrement=True,
+)
+
+
+def _owner(name: str, key: str) -> sa.Column[Any]:
+    return sa.Column(
+        name, RowId, sa.ForeignKey(key, ondelete="CASCADE"), primary_key=True, autoincrement=False
+    )
+
+
+# A page's whole content after each correction. A row is never changed, and goes only with its page.
+revisions = sa.Table(
+    "revisions",
+    metadata,
+    _owner("page_id", "pages.id"),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("author", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    # JSON: what was asked for, and the lines that it changed.
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("changes", sa.Text, nullable=False),
+    # The revision that an undo of this one restores; null if no change is left to take back.
+    sa.Column("undo_to", sa.Integer),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+# Documents whose output folder has yet to get a correction.
+rewrites = sa.Table(
+    "rewrites",
+    metadata,
+    _owner("id", "documents.id"),
+    # Counts corrections, so that one made during a rewrite brings on another.
+    counter("requests"),
+    counter("attempt", sa.Integer),
+    counter("due", sa.Double),
+    sa.Column("blocked_since", sa.Double),
+    sa.Column("blocked_by", Message),
 )
 
 # Attempts that ended without a result.
@@ -325,14 +375,17 @@ device_event_totals = sa.Table(
 search_entries = sa.Table(
     "search_entries",
     metadata,
-    sa.Column(
-        "result_id",
-        RowId,
-        sa.ForeignKey("results.id", ondelete="CASCADE"),
-        primary_key=True,
-        autoincrement=False,
-    ),
+    _owner("result_id", "results.id"),
     # Only on PostgreSQL: see search/pair_filter.py.
+    sa.Column("pairs", sa.LargeBinary),
+    sa.Column("terms", sa.Text, nullable=False),
+)
+
+# The same for the current revision of each corrected page, with its index in migration 0008.
+revision_entries = sa.Table(
+    "revision_entries",
+    metadata,
+    _owner("page_id", "pages.id"),
     sa.Column("pairs", sa.LargeBinary),
     sa.Column("terms", sa.Text, nullable=False),
 )

@@ -12,9 +12,9 @@ from pagemill.settings import Settings
 log = logging.getLogger(__name__)
 
 
-def delete(store: Store, settings: Settings, job_id: str) -> None:
+def delete(store: Store, settings: Settings, job_id: str, *, discard_corrections: bool = False) -> None:
     """Remove what pagemill holds of a job; its outputs stay. If this is cut short, a coordinator goes on."""
-    control.mark_deleted(store, job_id)
+    control.mark_deleted(store, job_id, discard_corrections=discard_corrections)
     purge(store, settings, job_id, threading.Event())
 
 

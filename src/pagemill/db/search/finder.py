@@ -46,7 +46,7 @@ class _Cursor:
     """How far a search has come. `scattered` is its second round, for words that stand apart."""
 
     scattered: bool = False
-    result_id: int = LAST_ID
+    position: int = LAST_ID
     page_id: int = LAST_ID
 
     @classmethod
@@ -56,7 +56,7 @@ class _Cursor:
         return cls(parts[1] == "1", int(parts[2]), int(parts[3]))
 
     def __str__(self) -> str:
-        return f"{self.scattered:d}-{self.result_id}-{self.page_id}"
+        return f"{self.scattered:d}-{self.position}-{self.page_id}"
 
 
 def search(
@@ -75,13 +75,13 @@ def search(
 
     found: dict[tuple[str, int], tuple[_Cursor, Hit]] = {}
     more = False
-    for position, hit in _hits(store, Query.parse(text), scope, cursor, limit + 1):
+    for reached, hit in _hits(store, Query.parse(text), scope, cursor, limit + 1):
         # A file that several jobs read is shown once.
         key = hit.location, hit.page
         if more := (len(found) == limit and key not in found):
             break
-        found.setdefault(key, (position, hit))
-        cursor = position
+        found.setdefault(key, (reached, hit))
+        cursor = reached
     ordered = sorted(found.values(), key=lambda at: (at[0].scattered, -at[1].document_id, at[1].page))
     return Answer(tuple(hit for _, hit in ordered), str(cursor) if more else None, unindexed)
 
@@ -106,10 +106,10 @@ def _hits(
             continue
         wanted = query if scattered else together
         resumed = start if scattered == start.scattered else _Cursor()
-        below = resumed.result_id, resumed.page_id
+        below = resumed.position, resumed.page_id
         for place in index_reader.places(store, wanted.runs(), scope, below, batch):
             if hit := _hit(place, wanted, unless=together if scattered else None):
-                yield _Cursor(scattered, place.result_id, place.page_id), hit
+                yield _Cursor(scattered, place.position, place.page_id), hit
 
 
 def _hit(place: Candidate, query: Query, unless: Query | None = None) -> Hit | None:

@@ -1,4 +1,7 @@
-"""Reading the search index: FTS5 on SQLite and GIN on PostgreSQL, behind `places`."""
+"""Reading the search index: FTS5 on SQLite and GIN on PostgreSQL, behind `places`.
+
+Results are shared among jobs and corrections are not, so corrected pages have an index of their own.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,10 +11,13 @@ import sqlalchemy as sa
 
 from pagemill.db.database import Store
 from pagemill.db.jobs import find
-from pagemill.db.schema import documents, jobs, pages, results
+from pagemill.db.results import CURRENT_BODY, ITS_REVISION
+from pagemill.db.schema import documents, jobs, pages, results, revisions
 
 LAST_ID = 10**18 - 1
 _MOST_PROBES = 16
+# Added to a corrected page's id, it gives a position that is above every result's.
+_CORRECTED = 5 * 10**17
 
 Runs = Sequence[Sequence[str]]
 
@@ -26,10 +32,26 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """A page of a job, with its stored result."""
+class _Index:
+    """A table of entries and its key, the FTS5 table over it, and the column of `pages` that has the key."""
 
-    result_id: int
+    entries: str
+    key: str
+    fts: str
+    page_column: str
+    has_revision: str
+    offset: int
+
+
+_OF_RESULTS = _Index("search_entries", "result_id", "search_fts", "result_id", "revision = 0", 0)
+_OF_REVISIONS = _Index("revision_entries", "page_id", "revision_fts", "id", "revision + 0 > 0", _CORRECTED)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A page of a job, with its current content. A search goes by falling `position` and `page_id`."""
+
+    position: int
     page_id: int
     job_id: str
     document_id: int
@@ -55,12 +77,12 @@ def scope(store: Store, job_id: str | None) -> Scope:
 
 _PLACES = (
     sa.select(
-        *pages.c["result_id", "job_id", "document_id", "number"],
+        *pages.c["job_id", "document_id", "number"],
         pages.c.id.label("page_id"),
         *documents.c["path", "location"],
-        results.c.body,
+        CURRENT_BODY,
     )
-    .select_from(pages.join(documents).join(jobs).join(results))
+    .select_from(pages.join(documents).join(jobs).join(results).outerjoin(revisions, ITS_REVISION))
     .where(jobs.c.state != "deleting")
 )
 
@@ -69,55 +91,66 @@ def place(store: Store, document_id: int, number: int) -> Candidate | None:
     query = _PLACES.where(pages.c.document_id == document_id, pages.c.number == number)
     with store.read() as connection:
         row = connection.execute(query).first()
-    return None if row is None else Candidate(**row._asdict())
+    return None if row is None else Candidate(0, **row._asdict())
 
 
 def places(
     store: Store, runs: Runs, within: Scope, below: tuple[int, int], batch: int
 ) -> Iterator[Candidate]:
-    """The pages whose terms include every run, by falling result id and page id, from `below` on."""
+    """The pages whose terms include every run, from `below` on: the corrected ones, then the newest."""
+    if below[0] > _CORRECTED:
+        start = below[0] - _CORRECTED, below[1]
+        yield from _indexed(store, _OF_REVISIONS, runs, Scope(within.job_id), start, batch)
+    yield from _indexed(store, _OF_RESULTS, runs, within, below, batch)
+
+
+def _indexed(
+    store: Store, index: _Index, runs: Runs, within: Scope, below: tuple[int, int], batch: int
+) -> Iterator[Candidate]:
     candidates = _sqlite_candidates if store.is_sqlite else _postgresql_candidates
     highest = min(within.highest, below[0])
     while True:
         bounds = {"job": within.job_id, "lowest": within.lowest, "highest": highest, "limit": batch + 1}
-        ids = candidates(store, runs, bounds)
-        yield from _pages_of(store, ids, within, below, batch)
+        ids = candidates(store, index, runs, bounds)
+        yield from _pages_of(store, index, ids, within, below, batch)
         if len(ids) <= batch:
             return
         highest, batch = min(ids) - 1, min(4 * batch, 1000)
 
 
 def _pages_of(
-    store: Store, ids: list[int], within: Scope, below: tuple[int, int], batch: int
+    store: Store, index: _Index, ids: list[int], within: Scope, below: tuple[int, int], batch: int
 ) -> Iterator[Candidate]:
     """In batches too, as thousands of copies of a file share its results."""
-    query = _PLACES.where(pages.c.result_id.in_(ids)).order_by(pages.c.result_id.desc(), pages.c.id.desc())
+    if not ids:
+        return
+    key = pages.c[index.page_column]
+    query = _PLACES.add_columns((key + sa.literal(index.offset, sa.BigInteger)).label("position"))
+    query = query.where(key.in_(ids), sa.text(index.has_revision)).order_by(key.desc(), pages.c.id.desc())
     if within.job_id:
         # As an expression, which keeps the planner from going through the job's documents.
         query = query.where(pages.c.job_id + "" == within.job_id)
-    while ids:
-        further = sa.tuple_(pages.c.result_id, pages.c.id) < sa.tuple_(
-            *(sa.literal(i, sa.BigInteger) for i in below)
-        )
+    while True:
+        further = sa.tuple_(key, pages.c.id) < sa.tuple_(*(sa.literal(i, sa.BigInteger) for i in below))
         with store.read() as connection:
             rows = connection.execute(query.where(further).limit(4 * batch)).all()
         yield from (Candidate(**row._asdict()) for row in rows)
         if len(rows) < 4 * batch:
             return
-        below = rows[-1].result_id, rows[-1].page_id
+        below = rows[-1].position - index.offset, rows[-1].page_id
 
 
-def _is_shown(result_id: str, bounds: dict[str, Any]) -> str:
+def _is_shown(index: _Index, key: str, bounds: dict[str, Any]) -> str:
     visible = "(SELECT state FROM jobs WHERE jobs.id = pages.job_id) <> 'deleting'"
     wanted = "job_id = :job" if bounds["job"] else visible
-    return f"(SELECT 1 FROM pages WHERE result_id = {result_id} AND {wanted} LIMIT 1) = 1"
+    return f"(SELECT 1 FROM pages WHERE pages.{index.page_column} = {key} AND {wanted} LIMIT 1) = 1"
 
 
-def _sqlite_candidates(store: Store, runs: Runs, bounds: dict[str, Any]) -> list[int]:
+def _sqlite_candidates(store: Store, index: _Index, runs: Runs, bounds: dict[str, Any]) -> list[int]:
     query = f"""
-        SELECT rowid FROM search_fts
-        WHERE search_fts MATCH :match AND rowid BETWEEN :lowest AND :highest
-            AND {_is_shown("search_fts.rowid", bounds)}
+        SELECT rowid FROM {index.fts}
+        WHERE {index.fts} MATCH :match AND rowid BETWEEN :lowest AND :highest
+            AND {_is_shown(index, f"{index.fts}.rowid", bounds)}
         ORDER BY rowid DESC LIMIT :limit"""
     # Terms hold only letters, marks and digits, so none can end its quotes.
     match = " ".join(f'"{" ".join(run)}"' for run in runs)
@@ -125,24 +158,24 @@ def _sqlite_candidates(store: Store, runs: Runs, bounds: dict[str, Any]) -> list
         return list(connection.scalars(sa.text(query), bounds | {"match": match}))
 
 
-def _postgresql_candidates(store: Store, runs: Runs, bounds: dict[str, Any]) -> list[int]:
+def _postgresql_candidates(store: Store, index: _Index, runs: Runs, bounds: dict[str, Any]) -> list[int]:
     from pagemill.db.search.pair_filter import probes
 
     bits = list(dict.fromkeys(bit for run in runs for bit in probes(run)))[:_MOST_PROBES]
     has_pairs = "".join(f" AND get_bit(pairs, {bit} % (8 * length(pairs))) = 1" for bit in bits)
     phrases = {f"run{n}": f" {' '.join(run)} " for n, run in enumerate(runs) if len(run) > 1}
     has_phrases = " AND ".join(f"strpos(' ' || terms || ' ', :{name}) > 0" for name in phrases)
-    in_order = f"AND (SELECT {has_phrases} FROM search_entries WHERE result_id = found.id)" if phrases else ""
+    in_order = f"AND (SELECT {has_phrases} FROM {index.entries} WHERE {index.key} = found.id)" * bool(phrases)
     # `+ 0` and OFFSET leave one plan: ask GIN, sort the ids, and look closer only until there are enough.
     # Any other computes the index's expression row by row, which takes a hundred times as long.
     query = f"""
         SELECT id FROM (
-            SELECT result_id + 0 AS id FROM search_entries
+            SELECT {index.key} + 0 AS id FROM {index.entries}
             WHERE array_to_tsvector(string_to_array(terms, ' ')) @@ CAST(:match AS tsquery)
-                AND result_id + 0 BETWEEN :lowest AND :highest {has_pairs}
+                AND {index.key} + 0 BETWEEN :lowest AND :highest {has_pairs}
             ORDER BY 1 DESC OFFSET 0
         ) AS found
-        WHERE {_is_shown("found.id", bounds)} {in_order}
+        WHERE {_is_shown(index, "found.id", bounds)} {in_order}
         ORDER BY id DESC LIMIT :limit"""
     match = " & ".join(f"'{term}'" for term in dict.fromkeys(term for run in runs for term in run))
     with store.write() as connection:

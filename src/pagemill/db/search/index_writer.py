@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pagemill.db.columns import upsert
 from pagemill.db.database import Store
-from pagemill.db.schema import results, search_entries, search_progress
+from pagemill.db.schema import results, revision_entries, search_entries, search_progress
 
 _NEWEST = sa.select(sa.func.coalesce(sa.func.max(results.c.id), 0)).scalar_subquery()
 _OLDEST_RUNNING = sa.literal_column("pg_snapshot_xmin(pg_current_snapshot())::text::bigint", sa.BigInteger)
@@ -83,6 +83,17 @@ def add(store: Store, entries: Mapping[int, str], batch: Batch) -> None:
         moved = progress.values(horizon=batch.horizon, horizon_xid=_OWN_TRANSACTION)
         with store.write() as connection:
             connection.execute(moved.where(search_progress.c.horizon < batch.horizon))
+
+
+def set_revision(connection: sa.Connection, page_id: int, terms: str) -> None:
+    """Index a corrected page, in the transaction that corrects it."""
+    pairs = None
+    if connection.dialect.name != "sqlite":
+        from pagemill.db.search.pair_filter import pair_filter
+
+        pairs = pair_filter(terms)
+    connection.execute(sa.delete(revision_entries).where(revision_entries.c.page_id == page_id))
+    connection.execute(sa.insert(revision_entries).values(page_id=page_id, terms=terms, pairs=pairs))
 
 
 def count_missing(store: Store) -> int:
