@@ -18,11 +18,16 @@ _script_of_letter = lru_cache(maxsize=None)(unicodedata.script)
 
 
 def with_structure(page: Page) -> Page:
-    """The page with its lines labelled, and a region for each paragraph."""
-    lines = tuple(labelled(line, f"l{number}", page.rotation) for number, line in enumerate(page.lines, 1))
+    """The page with its lines labelled; and if it has no regions yet, with one for each paragraph."""
+    lines = tuple(labelled(line, line_id(index), page.rotation) for index, line in enumerate(page.lines))
     paragraphs = (list(group) for _, group in groupby(lines, lambda line: (line.block, line.paragraph)))
     regions = (Region("paragraph", bounds(group), tuple(line.id for line in group)) for group in paragraphs)
-    return replace(page, lines=lines, regions=tuple(regions))
+    return replace(page, lines=lines, regions=page.regions or tuple(regions))
+
+
+def line_id(index: int) -> str:
+    """The id that a page's line gets when it is read."""
+    return f"l{index + 1}"
 
 
 def script_of(text: str) -> str:

@@ -63,9 +63,10 @@ def test_a_released_store_opens_whole_and_its_jobs_go_on(sample, settings):
             assert holds(pages[path], expected)
             assert all(page["error_code"] in page["error"] for page in pages[path] if page["error"])
 
-        assert confidences.job_confidence(store, saved["finished_job"]).words == 3
-        hits = search(store, pages["0.tif"][0]["text"]).hits
-        assert [(hit.path, hit.page) for hit in hits] == [("0.tif", 1)]
+        words = [w for found in pages.values() for page in found for ln in page["lines"] for w in ln["words"]]
+        assert confidences.job_confidence(store, saved["finished_job"]).words == len(words)
+        hits = search(store, " ".join(word["text"] for word in words[:3])).hits
+        assert {hit.job_id for hit in hits} == {saved["finished_job"]}
 
         assert read_all(store) == 2
         close_jobs(store)

@@ -14,7 +14,7 @@ from pagemill.client.errors import RefusedError, RevisionConflictError, Unavaila
 from pagemill.client.over_http import HttpRoute, job_path
 from pagemill.edits import Correction, Edit, PageChange, Undo
 from pagemill.errors import UsageError
-from pagemill.profiles import ProfileName
+from pagemill.profiles import ProfileName, Structure
 from pagemill.reports import (
     MISSING_PAGES_HEADER,
     WARNING_HEADER,
@@ -62,6 +62,7 @@ class JobOptions(TypedDict, total=False):
     priority: Priority | None
     password: str | None
     existing_text: ExistingText | None
+    structure: Structure | None
     force: bool | None
     rotate_pages: bool | None
     idempotency_key: str | None
@@ -216,9 +217,12 @@ class Client:
         *,
         flagged: bool = False,
         profile: ProfileName | None = None,
+        structure: Structure | None = None,
         password: str | None = None,
     ) -> JobStatus:
-        return self._control(job, "retry", {"flagged": flagged, "profile": profile, "password": password})
+        body = {"flagged": flagged, "profile": profile, "password": password}
+        # An older server refuses a field that it does not know, even an empty one.
+        return self._control(job, "retry", body | ({"structure": structure} if structure else {}))
 
     def delete(self, job: JobStatus | str, *, discard_corrections: bool = False) -> None:
         """A job with corrected or checked pages is refused without `discard_corrections`."""
