@@ -205,6 +205,13 @@ class Page:
         """From 0 to 1, or None if the page has no words."""
         return page_confidence(self)
 
+    def to_markdown(self) -> str:
+        """The page as in the `md` format, but by itself, and with a comment in place of each picture."""
+        # Imported here, as that module builds on this one.
+        from pagemill.reflow.markdown import page_markdown
+
+        return page_markdown(self)
+
     def to_json(self) -> dict[str, Any]:
         """The page as it stands in the `json` format."""
         engine = self.engine
