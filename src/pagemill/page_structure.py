@@ -19,7 +19,7 @@ _script_of_letter = lru_cache(maxsize=None)(unicodedata.script)
 
 def with_structure(page: Page) -> Page:
     """The page with its lines labelled; and if it has no regions yet, with one for each paragraph."""
-    lines = tuple(_labelled(line, index, page.rotation) for index, line in enumerate(page.lines))
+    lines = tuple(labelled(line, line_id(index), page.rotation) for index, line in enumerate(page.lines))
     paragraphs = (list(group) for _, group in groupby(lines, lambda line: (line.block, line.paragraph)))
     regions = (Region("paragraph", bounds(group), tuple(line.id for line in group)) for group in paragraphs)
     return replace(page, lines=lines, regions=page.regions or tuple(regions))
@@ -41,7 +41,8 @@ def script_of(text: str) -> str:
     return str(counts.most_common(1)[0][0])
 
 
-def _labelled(line: Line, index: int, rotation: int) -> Line:
+def labelled(line: Line, name: str, rotation: int) -> Line:
+    """The line with an id, and with its script and direction."""
     script = script_of(line.text)
     direction: Direction = "ltr"
     if script in ("Hani", "Jpan", "Kore"):
@@ -50,7 +51,7 @@ def _labelled(line: Line, index: int, rotation: int) -> Line:
         direction = "ttb" if runs_down else "ltr"
     elif unicodedata.script_horizontal_direction(script, "LTR") == "RTL":
         direction = "rtl"
-    return replace(line, id=line_id(index), script=script, direction=direction)
+    return replace(line, id=name, script=script, direction=direction)
 
 
 def bounds(lines: Iterable[Line]) -> Box:
