@@ -1,20 +1,22 @@
 """The pinned models, the profiles that pair them, and the models that each tier of structure adds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pagemill.engine.shapes import DETECTOR_SHAPES, LAYOUT_SHAPE, LINE_SHAPES, TABLE_SHAPES, Shape
+from pagemill.recognisers import RecogniserPin, shipped_pins
 from pagemill.results import Provenance
 
 ProfileName = Literal["fast", "standard", "accurate", "medium"]
 
 Structure = Literal["geometry", "tables", "layout"]
 
-ModelTask = Literal["detection", "recognition", "table_detection", "table_structure", "layout"]
+ModelTask = Literal["detection", "recognition", "features", "table_detection", "table_structure", "layout"]
 
 _SHAPES: dict[ModelTask, tuple[Shape, ...]] = {
     "detection": DETECTOR_SHAPES,
     "recognition": LINE_SHAPES,
+    "features": LINE_SHAPES,
     "table_detection": TABLE_SHAPES,
     "table_structure": TABLE_SHAPES,
     "layout": (LAYOUT_SHAPE,),
@@ -36,6 +38,7 @@ class ModelSpec:
     """A model on the Hugging Face hub, pinned by revision and hashes, and what it is for.
 
     `graph` is the file with the weights. `labels` names the classes of a model that finds objects.
+    `added` is the SHA-256 of a recogniser's file, whose head or whole network takes the place of its own.
     """
 
     name: str
@@ -46,10 +49,16 @@ class ModelSpec:
     publisher: str = "PaddlePaddle"
     licence: str = "Apache-2.0"
     labels: tuple[str, ...] = ()
+    added: str = ""
 
     @property
     def repository(self) -> str:
         return f"{self.publisher}/{self.name}"
+
+    @property
+    def title(self) -> str:
+        """For messages."""
+        return f"the recogniser with the hash {self.added[:12]}" if self.added else self.name
 
     @property
     def shapes(self) -> tuple[Shape, ...]:
@@ -59,7 +68,7 @@ class ModelSpec:
     @property
     def finds_structure(self) -> bool:
         """Whether it finds tables or regions, and not lines or their text."""
-        return self.task not in ("detection", "recognition")
+        return self.task not in ("detection", "recognition", "features")
 
     @property
     def files(self) -> tuple[PinnedFile, ...]:
@@ -91,9 +100,17 @@ class Profile:
     def models_with(self, structure: Structure) -> tuple[ModelSpec, ...]:
         return *self.models, *STRUCTURE_MODELS[structure]
 
-    def provenance_with(self, structure: Structure) -> Provenance:
-        models = self.models_with(structure)
-        return Provenance(PIPELINE_VERSION, tuple((model.name, model.graph.sha256) for model in models))
+    @property
+    def heads(self) -> tuple[RecogniserPin, ...]:
+        """The shipped heads that read beside its recogniser, from the same features."""
+        return shipped_pins() if self.recogniser == HEAD_BASE else ()
+
+    def provenance_with(self, structure: Structure, recogniser: RecogniserPin | None = None) -> Provenance:
+        """`recogniser` is the one that read the page, unless the profile's own did."""
+        models = [(model.name, model.graph.sha256) for model in self.models_with(structure)]
+        if recogniser is not None:
+            models.append((str(recogniser), recogniser.sha256))
+        return Provenance(PIPELINE_VERSION, tuple(models))
 
 
 _TINY_DET = ModelSpec(
@@ -149,6 +166,10 @@ PROFILES: dict[str, Profile] = {
     "medium": Profile("medium", _MEDIUM_DET, _MEDIUM_REC, tested=False),
 }
 DEFAULT_PROFILE: ProfileName = "standard"
+
+# The recogniser whose features every head reads, and the same with those features as a third output.
+HEAD_BASE = _SMALL_REC
+FEATURE_MODEL = replace(HEAD_BASE, task="features")
 
 TABLE_DETECTOR = ModelSpec(
     "table-transformer-detection",

@@ -22,6 +22,7 @@ from pagemill.export.formats import Format as Format
 from pagemill.folder_identity import FolderIdentity
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 from pagemill.profiles import Structure as Structure
+from pagemill.recognisers import RecogniserPin, built_in, check_reference, shipped_pins
 
 MANIFEST_NAME = "manifest.jsonl"
 MAX_REQUEST_BYTES = 4 << 20
@@ -83,6 +84,7 @@ def _check_password(password: SecretStr) -> SecretStr:
 
 Location = Annotated[str, AfterValidator(_check_location)]
 Password = Annotated[SecretStr, AfterValidator(_check_password)]
+RecogniserName = Annotated[str, AfterValidator(check_reference)]
 IdempotencyKey = Annotated[str, Field(min_length=1, max_length=255)]
 Labels = dict[Annotated[str, Field(min_length=1, max_length=100)], Annotated[str, Field(max_length=1000)]]
 
@@ -93,10 +95,20 @@ class ReadOptions:
 
     existing_text: ExistingText = "keep"
     structure: Structure = "geometry"
+    recogniser: RecogniserPin | None = None
 
     def key_parts(self) -> list[str]:
         """For the result's key. An option added here must add no part by default, or no result is reused."""
-        return [self.existing_text, *([] if self.structure == "geometry" else [self.structure])]
+        parts: list[str] = [self.existing_text, *([] if self.structure == "geometry" else [self.structure])]
+        if self.recogniser:
+            parts.append(f"recogniser={self.recogniser.sha256}")
+        return parts
+
+    def pin_of(self, recogniser: str | None) -> RecogniserPin | None:
+        """Of the recogniser that a page which was read with these options names."""
+        return next(
+            (pin for pin in (self.recogniser, *shipped_pins()) if pin and str(pin) == recogniser), None
+        )
 
 
 class JobRequest(BaseModel):
@@ -113,6 +125,7 @@ class JobRequest(BaseModel):
     password: Password | None = Field(default=None, exclude=True)
     existing_text: ExistingText = "keep"
     structure: Structure = "geometry"
+    recogniser: RecogniserName | None = None
     force: bool = False
     rotate_pages: bool = False
     idempotency_key: IdempotencyKey | None = None
@@ -121,7 +134,10 @@ class JobRequest(BaseModel):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.existing_text, self.structure)
+        return ReadOptions(self.existing_text, self.structure, self._recogniser_pin())
+
+    def _recogniser_pin(self) -> RecogniserPin | None:
+        return built_in(self.recogniser or "")
 
     def __hash__(self) -> int:
         """Leases hold a request and serve as keys, and `labels` cannot be hashed."""
@@ -171,10 +187,15 @@ class AcceptedRequest(JobRequest):
     """A request as it is stored: checked, and with absolute locations.
 
     `roots` confines a remote producer's job, and is None for an operator's. No producer can set it.
+    `stored_recogniser` is the version that the name stood for when the job was created.
     """
 
     roots: tuple[str, ...] | None = None
     output_identity: FolderIdentity | None = None
+    stored_recogniser: RecogniserPin | None = None
+
+    def _recogniser_pin(self) -> RecogniserPin | None:
+        return self.stored_recogniser or super()._recogniser_pin()
 
     @model_validator(mode="before")
     @classmethod

@@ -176,7 +176,8 @@ class Provenance:
 class Page:
     """Lines and regions in reading order. `rotation` is the clockwise turn that sets the text upright.
 
-    `revision` counts the corrections, and is 0 for the machine's reading.
+    `revision` counts the corrections, and is 0 for the machine's reading. `recogniser` names the one that
+    read the page, with its version, unless the profile's own did.
     """
 
     number: int
@@ -195,6 +196,7 @@ class Page:
     regions: tuple[Region, ...] = ()
     error_code: str | None = None
     revision: int = 0
+    recogniser: str | None = None
 
     @property
     def text(self) -> str:
@@ -232,6 +234,7 @@ class Page:
             "regions": [region.to_json() for region in self.regions],
             "engine": engine
             and {"provider": engine.provider, "device": engine.device, "profile": engine.profile},
+            "recogniser": self.recogniser,
             "provenance": self.provenance and self.provenance.to_json(),
             "cpu_seconds": self.cpu_seconds,
             "stage_seconds": dict(self.stage_seconds),
@@ -256,6 +259,7 @@ class Page:
             regions=tuple(map(Region.from_json, page.get("regions", ()))),
             error_code=page.get("error_code"),
             revision=page.get("revision", 0),
+            recogniser=page.get("recogniser"),
         )
 
 

@@ -6,10 +6,11 @@ from typing import Any, Literal
 from fastapi import FastAPI, Response
 from pydantic.json_schema import models_json_schema
 
-from pagemill.api import console, corrections, documents, jobs, problems, review, submission
+from pagemill.api import console, corrections, documents, jobs, problems, recognisers, review, submission
 from pagemill.api.dependencies import Dependencies, Deps, has_keys, reply
 from pagemill.api.guard import Guard
 from pagemill.errors import StoreUnavailableError
+from pagemill.recogniser_reports import TrainingRequest
 from pagemill.reports import Event, Report
 from pagemill.request import JobRequest
 
@@ -36,7 +37,7 @@ class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         """With the shapes that no route declares, since their routes read and write them by hand."""
         description = super().openapi()
-        shapes = JobRequest, jobs.Retry, problems.Problem, Event, *corrections.BODIES
+        shapes = JobRequest, jobs.Retry, problems.Problem, Event, *corrections.BODIES, TrainingRequest
         _, extra = models_json_schema(
             [(shape, "validation") for shape in shapes], ref_template="#/components/schemas/{model}"
         )
@@ -58,6 +59,7 @@ def _routes() -> FastAPI:
     )
     for router in (submission.router, jobs.router, documents.router, corrections.router, review.router):
         app.include_router(router)
+    app.include_router(recognisers.router)
     app.get("/healthz", response_model=Health, tags=["health"])(health)
     app.get("/readyz", response_model=Health, tags=["health"])(readiness)
     problems.install(app)

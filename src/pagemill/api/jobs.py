@@ -19,7 +19,7 @@ from pagemill.jobs.control import delete
 from pagemill.jobs.status import job_status
 from pagemill.profiles import ProfileName, Structure
 from pagemill.reports import JobList, JobStatus
-from pagemill.request import Password, check_sizes
+from pagemill.request import Password, RecogniserName, check_sizes
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[READ], responses=documented(404))
 
@@ -39,6 +39,7 @@ class Retry(BaseModel):
     flagged: bool = False
     profile: ProfileName | None = None
     structure: Structure | None = None
+    recogniser: RecogniserName | None = None
     password: Password | None = None
 
     _check_sizes = model_validator(mode="before")(check_sizes)
@@ -156,6 +157,7 @@ async def retry_job(request: Request, deps: Deps, job_id: str) -> Response:
         flagged=asked.flagged,
         profile=asked.profile or ("accurate" if asked.flagged else None),
         structure=asked.structure,
+        recogniser=asked.recogniser,
         password=asked.password.get_secret_value() if asked.password else None,
     )
     return reply(await run_in_threadpool(_status, deps, job_id))

@@ -19,6 +19,7 @@ from pagemill.cli import (
     roles,
     run,
     search,
+    train,
     watch,
 )
 from pagemill.cli.help import Command, Group
@@ -63,7 +64,7 @@ def _common(
 
 _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Read": (run.run, watch.watch, jobs.submit, jobs.status),
-    "Results": (results.export, results.verify, search.search),
+    "Results": (results.export, results.verify, search.search, train.train),
     "Control a job": (control.pause, control.resume, control.cancel, control.retry, control.delete),
     "Serve": (roles.up, roles.coordinator, roles.worker, roles.api, roles.dashboard, roles.health),
     "Set up": (doctor.doctor, diagnostics.bench, diagnostics.qualify, diagnostics.sbom),

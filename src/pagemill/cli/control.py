@@ -89,6 +89,10 @@ def retry(
         Structure | None,
         typer.Option(help="Find tables and regions this way from now on.", show_default="the job's"),
     ] = None,
+    recogniser: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Read with this recogniser from now on.", show_default="the job's"),
+    ] = None,
     password: opt.Password = None,
     wait: Annotated[
         bool | None,
@@ -107,20 +111,33 @@ def retry(
     """Try a job's failed pages and files again, or continue a cancelled job."""
     from pagemill.cli.progress import follow, summarise
     from pagemill.cli.run import run_job
-    from pagemill.db import control, fleet, jobs
+    from pagemill.db import control, fleet, jobs, recognisers
 
     profile = profile or ("accurate" if flagged else None)
     if url:
         from pagemill.cli import remote
 
         with remote.connect(url, load_settings(home=home)) as client:
-            client.retry(job, flagged=flagged, profile=profile, structure=structure, password=password)
+            client.retry(
+                job,
+                flagged=flagged,
+                profile=profile,
+                structure=structure,
+                recogniser=recogniser,
+                password=password,
+            )
             say(f"Job {job} is queued again.")
             raise typer.Exit(int(bool(wait) and remote.follow(client, job).state != "done"))
 
     def requeue(store: "Store") -> str:
         count = control.retry(
-            store, job, flagged=flagged, profile=profile, structure=structure, password=password
+            store,
+            job,
+            flagged=flagged,
+            profile=profile,
+            structure=structure,
+            recogniser=recogniser,
+            password=password,
         )
         what = plural(count, "flagged page") if flagged else f"{count:,} of its pages and files"
         say(f"Job {job}: {what} queued again.")
@@ -130,6 +147,8 @@ def retry(
 
     with _open(home) as store:
         found = jobs.get(store, job)
+        if recogniser is not None:
+            recognisers.resolve(store, recogniser)
         settings = load_settings(
             home=home, provider=provider, model_dir=models, profile=profile or found.request.profile
         )

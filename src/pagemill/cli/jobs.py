@@ -32,6 +32,7 @@ def submit(
     password: opt.Password = None,
     existing_text: opt.Existing = "keep",
     structure: opt.StructureFlag = None,
+    recogniser: opt.Recogniser = None,
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
     idempotency_key: Annotated[
@@ -66,6 +67,7 @@ def submit(
         "password": password,
         "existing_text": existing_text,
         "structure": structure,
+        "recogniser": recogniser,
         "force": force,
         "rotate_pages": rotate_pages,
         "idempotency_key": idempotency_key,

@@ -1,10 +1,12 @@
-"""`pagemill models`: fetch, verify and list the pinned models."""
+"""`pagemill models`: fetch, verify and list the pinned models, and the recognisers."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pagemill.cli import options as opt
+from pagemill.cli import recognisers
 from pagemill.cli.help import Command, Group
 from pagemill.cli.printing import show
 from pagemill.engine.registry import (
@@ -18,7 +20,9 @@ from pagemill.errors import UsageError
 from pagemill.profiles import PROFILES, STRUCTURE_MODELS, UNTESTED_STRUCTURES, ModelSpec, Profile, Structure
 from pagemill.settings import Settings, load_settings
 
-app = typer.Typer(cls=Group, help="Fetch, verify and list the models.", no_args_is_help=True)
+app = typer.Typer(
+    cls=Group, help="Fetch, verify and list the models; add and export recognisers.", no_args_is_help=True
+)
 
 ModelFolder = Annotated[Path | None, typer.Option("--models", metavar="FOLDER", help="The model folder.")]
 Profiles = Annotated[
@@ -70,9 +74,10 @@ def verify(profile: Profiles = None, structure: Tier = "geometry", models: Model
 
 
 @app.command("list", cls=Command)
-def list_models(models: ModelFolder = None) -> None:
-    """Show every model, its size, its state and the profiles or structures that use it."""
-    folder = model_folder(load_settings(model_dir=models).model_dir)
+def list_models(models: ModelFolder = None, home: opt.Home = None) -> None:
+    """Show every model, its size, its state and what uses it; then the recognisers."""
+    settings = load_settings(model_dir=models, home=home)
+    folder = model_folder(settings.model_dir)
     show(f"Folder: {folder}")
     uses = {
         model: ", ".join(user.name if user.tested else f"{user.name} (not run)" for user in users)
@@ -82,6 +87,12 @@ def list_models(models: ModelFolder = None) -> None:
     for model, names in uses.items():
         megabytes = sum(file.size for file in model.files) / 1e6
         show(f"{model.name:<{width}}{megabytes:5.1f} MB  {model_state(folder, model):<9}{names}")
+    for line in recognisers.listing(settings):
+        show(line)
+
+
+app.command(cls=Command)(recognisers.add)
+app.command(cls=Command)(recognisers.export)
 
 
 def model_state(folder: Path, model: ModelSpec) -> str:

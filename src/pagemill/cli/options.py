@@ -35,6 +35,14 @@ StructureFlag = Annotated[
         show_default="geometry",
     ),
 ]
+Recogniser = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="What reads the lines: general, historical, or one that `train` or `models add` made.",
+        show_default="chosen for each page",
+    ),
+]
 Force = Annotated[bool, Option("--force", help="Read pages again even if their results are stored.")]
 RotatePages = Annotated[bool, Option("--rotate-pages", help="Set sideways pages upright in PDF outputs.")]
 LowImpact = Annotated[bool | None, Option("--low-impact", help="Use about one core, at low priority.")]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pagemill.cli import options as opt
+from pagemill.cli import recognisers
 from pagemill.cli.printing import say
 from pagemill.errors import ConflictError
 from pagemill.request import JobRequest, Structure
@@ -28,6 +29,7 @@ def run(
     password: opt.Password = None,
     existing_text: opt.Existing = "keep",
     structure: opt.StructureFlag = None,
+    recogniser: opt.Recogniser = None,
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
     provider: opt.Provider = None,
@@ -62,12 +64,14 @@ def run(
         "profile": settings.profile,
         "priority": priority,
         "password": password,
+        "recogniser": recogniser,
         "rotate_pages": rotate_pages,
     }
     asked = JobRequest.parse(
         fields | {"existing_text": existing_text, "structure": structure, "force": force}
     )
     request = checked(asked, settings)
+    recognisers.require(settings, recogniser)
     raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request), request.structure))
 
 

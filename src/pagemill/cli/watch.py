@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from typer import Option
 
 from pagemill.cli import options as opt
+from pagemill.cli import recognisers
 from pagemill.cli.printing import say
 from pagemill.errors import UsageError, describe_invalid
 from pagemill.settings import Settings, load_settings
@@ -48,6 +49,7 @@ def watch(
     password: opt.Password = None,
     existing_text: opt.Existing = "keep",
     structure: opt.StructureFlag = None,
+    recogniser: opt.Recogniser = None,
     rotate_pages: opt.RotatePages = False,
     provider: opt.Provider = None,
     device: opt.Device = None,
@@ -77,6 +79,7 @@ def watch(
         "password": password,
         "existing_text": existing_text,
         "structure": structure,
+        "recogniser": recogniser,
         "rotate_pages": rotate_pages,
     }
     try:
@@ -84,6 +87,7 @@ def watch(
     except ValidationError as error:
         raise UsageError(f"Cannot watch: {describe_invalid(error)}") from None
     _check_folders(entry, settings)
+    recognisers.require(settings, recogniser)
     _serve(entry, settings)
 
 

@@ -64,6 +64,7 @@ class JobOptions(TypedDict, total=False):
     password: str | None
     existing_text: ExistingText | None
     structure: Structure | None
+    recogniser: str | None
     force: bool | None
     rotate_pages: bool | None
     idempotency_key: str | None
@@ -220,11 +221,13 @@ class Client:
         flagged: bool = False,
         profile: ProfileName | None = None,
         structure: Structure | None = None,
+        recogniser: str | None = None,
         password: str | None = None,
     ) -> JobStatus:
         body = {"flagged": flagged, "profile": profile, "password": password}
         # An older server refuses a field that it does not know, even an empty one.
-        return self._control(job, "retry", body | ({"structure": structure} if structure else {}))
+        later = {"structure": structure, "recogniser": recogniser}
+        return self._control(job, "retry", body | {name: value for name, value in later.items() if value})
 
     def delete(self, job: JobStatus | str, *, discard_corrections: bool = False) -> None:
         """A job with corrected or checked pages is refused without `discard_corrections`."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pagemill.db import recognisers
 from pagemill.db.columns import NOW, among
 from pagemill.db.database import Store
 from pagemill.db.jobs import ACTIVE, FINAL_STATES, LEASES, JobLease, announce_end, change_request, find
@@ -69,13 +70,14 @@ def retry(
     flagged: bool = False,
     profile: str | None = None,
     structure: Structure | None = None,
+    recogniser: str | None = None,
     password: str | None = None,
 ) -> int:
     """Queue a job's failed pages and files again, or else its flagged pages. Returns how many.
 
     A cancelled job also goes on where it stopped. `profile` then holds for its unread pages too or, with
-    `flagged`, for those that still await their second reading. `structure` holds for every page that
-    the job reads from now on. A corrected or checked page is not read again.
+    `flagged`, for those that still await their second reading. `structure` and `recogniser` hold for every
+    page that the job reads from now on. A corrected or checked page is not read again.
     """
     of_job = documents.c.job_id == job_id
     untouched = sa.and_(pages.c.state == "done", pages.c.revision == 0, pages.c.checked_at.is_(None))
@@ -93,6 +95,7 @@ def retry(
     )
     with store.write(durable=True) as connection:
         was_cancelled = find(connection, job_id).state == "cancelled"
+        pinned = recognisers.pinned_fields(connection, recogniser)
         moved = 0
         if profile and (flagged or was_cancelled):
             moved = _change_profile(connection, job_id, profile, flagged=flagged)
@@ -124,6 +127,8 @@ def retry(
                 values |= {"state": "active", "finished_at": None, "error": None}
             if structure is not None:
                 change_request(connection, job_id, {"structure": structure})
+            if recogniser is not None:
+                change_request(connection, job_id, pinned)
             if password is not None:
                 values["password"] = password
             connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))

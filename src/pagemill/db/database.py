@@ -61,6 +61,12 @@ class Store:
             raise
         return store
 
+    @staticmethod
+    def exists(settings: Settings) -> bool:
+        """False if opening it would create an SQLite file."""
+        url = _database_url(settings)
+        return url.get_backend_name() != "sqlite" or Path(url.database or "").exists()
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pagemill.db import outbox
+from pagemill.db import outbox, recognisers
 from pagemill.db.columns import NOW, among
 from pagemill.db.database import Store
 from pagemill.db.leases import Leases
@@ -94,7 +94,7 @@ def create(store: Store, request: AcceptedRequest) -> str:
 
 def insert(connection: sa.Connection, request: AcceptedRequest) -> str:
     job_id = secrets.token_hex(6)
-    fields = request.model_dump()
+    fields = request.model_dump() | recognisers.pinned_fields(connection, request.recogniser)
     whole = json.dumps(fields)
     is_long = len(whole) > _LONG_REQUEST
     connection.execute(

@@ -94,7 +94,9 @@ def renew(store: Store, leases: Collection[PageLease], seconds: float) -> None:
 
 def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, metrics: PageMetrics) -> bool:
     """Store the result and end the page in one transaction. False when the lease was lost."""
-    provenance = PROFILES[engine.profile].provenance_with(held.options.structure)
+    provenance = PROFILES[engine.profile].provenance_with(
+        held.options.structure, held.options.pin_of(page.recogniser)
+    )
     result = {
         "key": result_key(held.fingerprint.sha256, held.number, held.profile, held.options),
         "status": page.status,
@@ -107,6 +109,7 @@ def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, 
         "body": page.body,
         "confidence": page.confidence,
         "words": page.words,
+        "recogniser": page.recogniser,
     }
     if not store.is_sqlite:
         with store.read() as connection:

@@ -48,10 +48,13 @@ class PackedPage:
     body: bytes
     confidence: float | None
     words: int
+    recogniser: str | None = None
 
     @classmethod
     def of(cls, page: Page) -> Self:
-        return cls(page.status, page.flags, codec.pack(page), page.confidence, word_count(page))
+        return cls(
+            page.status, page.flags, codec.pack(page), page.confidence, word_count(page), page.recogniser
+        )
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ def result_key(sha256: str, number: int, profile: str, options: ReadOptions) -> 
     models = [
         file.sha256 for model in PROFILES[profile].models_with(options.structure) for file in model.files
     ]
+    if options.recogniser is None:
+        models += [head.sha256 for head in PROFILES[profile].heads]
     parts = [sha256, str(number), profile, *models, str(PIPELINE_VERSION), *options.key_parts()]
     return hashlib.sha256(" ".join(parts).encode()).digest()
 
@@ -52,7 +54,7 @@ CURRENT_BODY = sa.func.coalesce(revisions.c.body, results.c.body).label("body")
 _OUTCOME = sa.select(
     *pages.c["number", "state", "error", "error_code", "revision"],
     sa.func.coalesce(revisions.c.status, results.c.status).label("status"),
-    *results.c["flags", "provider", "device", "profile", "cpu_seconds"],
+    *results.c["flags", "provider", "device", "profile", "cpu_seconds", "recogniser"],
     provenances.c.facts,
 ).select_from(
     pages.outerjoin(results).outerjoin(provenances, _ITS_PROVENANCE).outerjoin(revisions, ITS_REVISION)
@@ -114,6 +116,7 @@ def _columns(row: sa.Row[Any]) -> dict[str, Any]:
         "provenance": row.facts and _parse_provenance(row.facts),
         "cpu_seconds": row.cpu_seconds,
         "revision": row.revision,
+        "recogniser": row.recogniser,
     }
 
 

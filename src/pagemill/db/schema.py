@@ -130,6 +130,8 @@ results = sa.Table(
     # Null for a page with no words. `words` is null until both have been computed: see confidences.py.
     sa.Column("confidence", sa.Double),
     sa.Column("words", sa.Integer),
+    # NAME, or NAME@VERSION for one of the store's. Null if the profile's own read the page.
+    sa.Column("recogniser", sa.Text),
     sa.Index("results_by_key", "key"),
     partial_index("results_unscored", "words IS NULL", "id"),
     partial_index("results_by_confidence", "confidence IS NOT NULL", "confidence", "id"),
@@ -394,4 +396,38 @@ revision_entries = sa.Table(
 # so `settled` may move up to `horizon` only when every transaction older than `horizon_xid` has ended.
 search_progress = sa.Table(
     "search_progress", metadata, counter("settled"), counter("horizon"), counter("horizon_xid")
+)
+
+# `content` is a file as `engine/recogniser_file.py` writes it, and `facts` is JSON.
+recognisers = sa.Table(
+    "recognisers",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("sha256", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("facts", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+_IS_RUNNING = sa.text("state = 'running'")
+trainings = sa.Table(
+    "trainings",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("stage", sa.Text, nullable=False),
+    counter("done", sa.Integer),
+    counter("total", sa.Integer),
+    sa.Column("due", sa.Double, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("recogniser", sa.Text),
+    sa.Column("report", sa.Text),
+    sa.Column("error", Message),
+    sa.Index(
+        "trainings_running", "state", unique=True, sqlite_where=_IS_RUNNING, postgresql_where=_IS_RUNNING
+    ),
 )

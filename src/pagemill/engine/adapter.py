@@ -1,5 +1,6 @@
 """Let the engine use a provider whose `Session` has only `detect` and `recognise`."""
 
+import logging
 from dataclasses import dataclass
 
 from pagemill.engine.inference import Pixels
@@ -9,9 +10,20 @@ from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device, UnsupportedModelError
 from pagemill.profiles import ModelSpec, ModelTask
 
+log = logging.getLogger(__name__)
+
 
 def as_model_session(session: Session, models: Models, device: Device) -> ModelSession:
     return session if isinstance(session, ModelSession) else _Adapter(session, models, device.provider)
+
+
+def warn_of_unused_heads(session: Session, models: Models, device: Device) -> None:
+    if models.profile.heads and not isinstance(session, ModelSession):
+        log.warning(
+            "The provider %s is no ModelSession, so no page is read with these recognisers: %s",
+            device.provider,
+            ", ".join(map(str, models.profile.heads)),
+        )
 
 
 @dataclass(frozen=True)
@@ -50,5 +62,5 @@ class _Adapter(ModelSession):
         if model not in self.models.profile.models:
             raise UnsupportedModelError(
                 f"The provider {self._provider} runs only the profile's detector and recogniser, not "
-                f"{model.name}. Use another provider, or have its maker subclass ModelSession."
+                f"{model.title}. Use another provider, or have its maker subclass ModelSession."
             )

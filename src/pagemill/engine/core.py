@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from pagemill.engine import self_test, structure_check
-from pagemill.engine.adapter import as_model_session
-from pagemill.engine.inference import ModelRunner, Pixels
+from pagemill.engine.adapter import as_model_session, warn_of_unused_heads
+from pagemill.engine.inference import AddedRecogniser, ModelRunner, Pixels
 from pagemill.engine.models import Models
 from pagemill.engine.outputs import SPLITTERS
 from pagemill.engine.provider import ModelSession, Session
+from pagemill.engine.recogniser_file import RecogniserFileError
 from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device, DeviceFault, EngineError, TraceEntry, UnsupportedModelError
 from pagemill.profiles import ModelSpec
@@ -31,7 +32,7 @@ _OUT_OF_MEMORY = (
 
 @dataclass(frozen=True)
 class _Checks:
-    """The structure models that an engine or its siblings have tried, each with its refusal or None."""
+    """The further models that an engine or its siblings have tried, each with its refusal or None."""
 
     refusals: dict[ModelSpec, str | None] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -40,7 +41,8 @@ class _Checks:
 class Engine(ModelRunner):
     """A failure of the device is a `DeviceFault`; a wrong shape is a ValueError.
 
-    A structure model is loaded and checked at its first use. One that fails is an `UnsupportedModelError`.
+    A model that is not the profile's is loaded and checked at its first use. One that fails is an
+    `UnsupportedModelError`.
     """
 
     def __init__(
@@ -52,6 +54,8 @@ class Engine(ModelRunner):
         self.trace: tuple[TraceEntry, ...] = ()
         self.graph_ids = tuple(dict.fromkeys(models.graph_ids))
         self._models = models
+        if checks is None:
+            warn_of_unused_heads(session, models, device)
         self._checks = checks or _Checks()
         self._session: ModelSession | None = as_model_session(session, models, device)
         self._one_call = threading.Lock()
@@ -76,8 +80,17 @@ class Engine(ModelRunner):
                 self._batch_sizes[model, shape] = session.rows(model, shape)
         return self._batch_sizes[model, shape]
 
+    def add_recogniser(self, content: bytes) -> AddedRecogniser:
+        """From its file. Raises what `prepare` raises."""
+        try:
+            added = self._models.add(content)
+        except RecogniserFileError as error:
+            raise UnsupportedModelError(f"The recogniser cannot be used: {error}") from None
+        self.prepare(added.model)
+        return added
+
     def prepare(self, model: ModelSpec) -> None:
-        """The slow part of a structure model's first use, during which other calls go on.
+        """The slow part of a further model's first use, during which other calls go on.
 
         Raises `UnsupportedModelError`, or `EngineError` if the model cannot be had.
         """
@@ -109,7 +122,7 @@ class Engine(ModelRunner):
 
     def run_batch(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Sequence[Any]:
         """Up to `batch_size` inputs of one shape, in one call of the provider."""
-        if model.finds_structure:
+        if model not in self.profile.models:
             self._require_checked(model)
         return self._call(model, inputs)
 
@@ -125,7 +138,12 @@ class Engine(ModelRunner):
 
     def _try(self, model: ModelSpec) -> str | None:
         try:
-            problem = structure_check.problem(model, lambda pixels: self._call(model, [pixels])[0])
+            problem = None
+            if model.finds_structure:
+                problem = structure_check.problem(model, lambda pixels: self._call(model, [pixels])[0])
+            else:
+                # Its alphabet may lack the test line's, so only the form of its outputs is checked.
+                self._call(model, [self_test.line()])
         except DeviceFault as fault:
             problem = fault.message
         except UnsupportedModelError as error:
@@ -138,8 +156,8 @@ class Engine(ModelRunner):
 
     def _refusal(self, model: ModelSpec, problem: str) -> str:
         return (
-            f"{model.name} cannot be used on {self.device.name} ({self.device.provider}): {problem}. "
-            "Choose another structure or another provider."
+            f"{model.title} cannot be used on {self.device.name} ({self.device.provider}): {problem}. "
+            f"Choose another {'recogniser' if model.added else 'structure'} or another provider."
         )
 
     def _call(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Sequence[Any]:
@@ -153,7 +171,8 @@ class Engine(ModelRunner):
         np.stack(inputs, out=tensor[: len(inputs), 0])
         with self._calling() as session:
             outputs = session.run(model, tensor)
-        return SPLITTERS[model.task](outputs, tensor, len(inputs), self.config, self.device.name)
+        config = self._models.config_of(model)
+        return SPLITTERS[model.task](outputs, tensor, len(inputs), config, self.device.name)
 
     def check(self) -> None:
         """Run the self-test, or raise `DeviceFault`."""

@@ -53,13 +53,20 @@ def download_file(repository: str, revision: str, file: PinnedFile, folder: Path
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _from_hub(repository: str, revision: str, name: str, staging: Path) -> Path:
+def download_unpinned(repository: str, revision: str, name: str, folder: Path) -> None:
+    """Put a file that has no pin into `folder`, as that revision has it."""
+    _from_hub(repository, revision, name, folder, is_pinned=False)
+
+
+def _from_hub(repository: str, revision: str, name: str, staging: Path, *, is_pinned: bool = True) -> Path:
     # Not the user's hub cache, from which a damaged copy would come back every time.
     fetch = partial(hf_hub_download, repository, name, local_dir=staging, cache_dir=staging)
     try:
         try:
             return Path(fetch(revision=revision))
         except RevisionNotFoundError:
+            if not is_pinned:
+                raise
             # The repository's history was rewritten. The file must still match its pinned SHA-256.
             return Path(fetch(revision="main"))
     except Exception as error:  # Which HTTP library raises depends on the version of the client.

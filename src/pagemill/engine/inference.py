@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,10 +15,24 @@ Pixels = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class Steps:
-    """The recogniser's best class and its probability for every 8 pixels of one line."""
+    """The recogniser's best class and its probability for every 8 pixels of one line.
+
+    Where shipped heads read too, `of_heads` has their classes and probabilities, a row for each head.
+    `features` come from `FEATURE_MODEL` alone.
+    """
 
     classes: NDArray[np.int32]
     probabilities: NDArray[np.float32]
+    of_heads: tuple[NDArray[np.int32], NDArray[np.float32]] | None = None
+    features: NDArray[np.float16] | None = None
+
+
+@dataclass(frozen=True)
+class AddedRecogniser:
+    """A recogniser that an engine runs besides its profile's."""
+
+    model: ModelSpec
+    alphabet: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -42,12 +56,16 @@ class Objects:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """What the models' own configuration files say. `alphabet[0]` is the blank, `alphabet[-1]` the space."""
+    """What the models' own configuration files say. `alphabet[0]` is the blank, `alphabet[-1]` the space.
+
+    `head_alphabets` are those of the profile's `heads`.
+    """
 
     alphabet: tuple[str, ...]
     pixel_threshold: float
     box_threshold: float
     unclip_ratio: float
+    head_alphabets: tuple[tuple[str, ...], ...] = ()
 
 
 class Inference(Protocol):
@@ -77,3 +95,16 @@ class ModelRunner(ABC):
 
     def recognise(self, lines: Sequence[Pixels]) -> list[Steps]:
         return self.run(self.profile.recogniser, lines)
+
+
+class WithRecogniser(ModelRunner):
+    """Reads lines with an added recogniser or, given none, with the profile's own and no shipped head."""
+
+    def __init__(self, runner: ModelRunner, added: AddedRecogniser | None) -> None:
+        self._runner = runner
+        alphabet = added.alphabet if added else runner.config.alphabet
+        self.profile = replace(runner.profile, recogniser=added.model) if added else runner.profile
+        self.config = replace(runner.config, alphabet=alphabet, head_alphabets=())
+
+    def run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> list[Any]:
+        return self._runner.run(model, inputs)

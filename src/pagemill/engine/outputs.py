@@ -1,6 +1,7 @@
 """Check what a device returned for a batch, and split it into an output for each input."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,17 +32,27 @@ def _maps(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, dev
 
 def _steps(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Steps]:
     (classes, probabilities), source = outputs, f"the recogniser on {device}"
-    if not classes.shape == probabilities.shape == (len(tensor), tensor.shape[-1] // PIXELS_PER_STEP):
+    steps, alphabets = tensor.shape[-1] // PIXELS_PER_STEP, (config.alphabet, *config.head_alphabets)
+    shapes = (len(tensor), steps), (len(tensor), len(alphabets) * steps)
+    if classes.shape != probabilities.shape or classes.shape not in shapes:
         raise DeviceFault("wrong_output", f"{source} gave the shape {classes.shape} for {tensor.shape}")
-    classes, probabilities = classes[:count], probabilities[:count]
+    classes, probabilities = (values[:count].reshape(count, -1, steps) for values in (classes, probabilities))
     if not np.isfinite(probabilities).all():
         raise DeviceFault("non_finite", f"{source} gave NaN or infinity")
-    if classes.min() < 0 or classes.max() >= len(config.alphabet):
+    if classes.min() < 0 or (classes.max(axis=(0, 2)) >= list(map(len, alphabets))[: classes.shape[1]]).any():
         raise DeviceFault("wrong_output", f"{source} gave a class outside its alphabet")
     # The best class cannot have probability zero, but a buffer that the device never wrote does.
     if probabilities.min() <= 0 or probabilities.max() > _MAX_PROBABILITY:
         raise DeviceFault("wrong_output", f"{source} gave an impossible probability")
-    return list(map(Steps, classes, np.minimum(probabilities, 1)))
+    return [
+        Steps(best[0], sure[0], (best[1:], sure[1:]) if len(best) > 1 else None)
+        for best, sure in zip(classes, np.minimum(probabilities, 1), strict=True)
+    ]
+
+
+def _features(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Steps]:
+    lines = _steps(outputs[:2], tensor, count, config, device)
+    return [replace(steps, features=outputs[2][row].astype(np.float16)) for row, steps in enumerate(lines)]
 
 
 def _queries(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Objects]:
@@ -79,6 +90,7 @@ def _regions(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, 
 SPLITTERS: dict[ModelTask, Callable[[Outputs, Pixels, int, ModelConfig, str], Sequence[Any]]] = {
     "detection": _maps,
     "recognition": _steps,
+    "features": _features,
     "table_detection": _queries,
     "table_structure": _queries,
     "layout": _regions,

@@ -16,11 +16,13 @@ from numpy.typing import NDArray
 from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
 from pagemill.engine.shapes import LINE_HEIGHT, Shape
-from pagemill.engine.types import Device
+from pagemill.engine.types import Device, NoRoomError
 from pagemill.profiles import ModelSpec
 
 # A graph's outputs, in its own order.
 Outputs = Sequence[NDArray[Any]]
+# Each holds its own weights and working memory.
+_MOST_ADDED_RECOGNISERS = 8
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,10 @@ class Detection(NamedTuple):
 
 
 class Recognition(NamedTuple):
-    """The recogniser graph's outputs, each of shape (rows, steps)."""
+    """The recogniser graph's outputs, each of shape (rows, steps).
+
+    In a graph from `Models.graph`, the steps of each shipped head follow in the same rows.
+    """
 
     classes: NDArray[np.int32]
     probabilities: NDArray[np.float32]
@@ -109,9 +114,26 @@ class ModelSession(Session):
 
     def run(self, model: ModelSpec, tensor: Pixels) -> Outputs:
         with self._loading:
-            if model not in self._loaded:
-                self._loaded[model] = self.load(model)
-        return self._loaded[model].run(tensor)
+            # Put back at the end, so that the least recently used comes first.
+            loaded = self._loaded.pop(model) if model in self._loaded else self._load_with_room(model)
+            self._loaded[model] = loaded
+        return loaded.run(tensor)
+
+    def unloaded(self, model: ModelSpec) -> None:
+        """An added recogniser was closed to make room. It is loaded again at its next use."""
+
+    def _load_with_room(self, model: ModelSpec) -> LoadedModel:
+        added = [other for other in self._loaded if other.added]
+        while True:
+            try:
+                if not model.added or len(added) < _MOST_ADDED_RECOGNISERS:
+                    return self.load(model)
+            except NoRoomError:
+                if not added:
+                    raise
+            oldest = added.pop(0)
+            self._loaded.pop(oldest).close()
+            self.unloaded(oldest)
 
     def tensor_shapes(self, model: ModelSpec) -> list[Shape]:
         return [(self.rows(model, shape), 1, *shape) for shape in model.shapes]

@@ -9,7 +9,7 @@ from platformdirs import user_cache_path
 
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.types import EngineError, TraceEntry
-from pagemill.profiles import STRUCTURE_MODELS, ModelSpec, PinnedFile, Profile, Structure
+from pagemill.profiles import HEAD_BASE, STRUCTURE_MODELS, ModelSpec, PinnedFile, Profile, Structure
 
 FileState = Literal["ok", "missing", "damaged"]
 
@@ -56,7 +56,7 @@ def ensure_models(profile: Profile, folder: Path, *, offline: bool) -> None:
 
 
 def ensure_structure_models(models: Sequence[ModelSpec], folder: Path, *, offline: bool) -> None:
-    """The same for models of `STRUCTURE_MODELS`."""
+    """The same for models that are not the profile's."""
     if models:
         _ensure(models, folder, offline, _flag_for(models[-1]))
 
@@ -86,7 +86,9 @@ def pull_models(profile: Profile, folder: Path, *, offline: bool, structure: Str
 
 
 def _flag_for(model: ModelSpec) -> str:
-    """What `models pull` needs to be told to fetch a structure model."""
+    """What `models pull` needs to be told to fetch a structure model, or the model that heads read."""
+    if model.graph == HEAD_BASE.graph:
+        return " --profile standard"
     return next((f" --structure {name}" for name, models in STRUCTURE_MODELS.items() if model in models), "")
 
 

@@ -101,3 +101,7 @@ class UnsupportedModelError(StartError):
     """The provider cannot run this model. The device is sound, and the engine goes on."""
 
     code = "model_unsupported"
+
+
+class NoRoomError(UnsupportedModelError):
+    """The model does not fit into the device's memory beside those that are loaded."""

@@ -12,6 +12,8 @@ from pagemill.ocr.detection.detector import DetectedLines, detect_lines
 from pagemill.ocr.detection.ink import Ink, measure_ink
 from pagemill.ocr.flags import page_flags
 from pagemill.ocr.geometry import LineBox, mirror_back, turn_back
+from pagemill.ocr.recognition.decoding import Reading
+from pagemill.ocr.recognition.head_choice import choose_head
 from pagemill.ocr.recognition.lines import read_lines
 from pagemill.ocr.recognition.noise import clean_lines
 from pagemill.ocr.recognition.orientation import Orientation, is_mirrored, orient, read_sample
@@ -31,11 +33,17 @@ _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_C
 def read_page(
     page: LoadedPage, inference: ModelRunner, profile: Profile, options: ReadOptions | None = None
 ) -> Page:
-    """Read a page. Coordinates in the result are those of the page as given, however it had to be turned."""
+    """Read a page. Coordinates in the result are those of the page as given, however it had to be turned.
+
+    If the options name a recogniser, `inference` is to read with it: see `WithRecogniser`.
+    """
     blank = Page(page.number, "blank", page.width, page.height, page.dpi)
     structure = options.structure if options else "geometry"
     if page.pixels is not None:
-        return with_structure(_read_pixels(blank, page.pixels, inference, SQUEEZES[profile.name], structure))
+        read = _read_pixels(blank, page.pixels, inference, SQUEEZES[profile.name], structure)
+        if options and options.recogniser and options.recogniser.sha256:
+            read = replace(read, recogniser=str(options.recogniser))
+        return with_structure(read)
     sheet = Sheet(page.width, page.height, image=page.preview, is_native=True)
     order = _arranged(page.native_lines, sheet, inference, structure)
     if not order.lines:
@@ -43,6 +51,14 @@ def read_page(
     flags: tuple[Flag, ...] = () if order.are_tables_certain else ("uncertain_table",)
     native = replace(blank, status="native", rotation=rotation_of(order.lines), flags=flags)
     return with_structure(replace(native, lines=order.lines, regions=order.regions))
+
+
+def upright_lines(
+    pixels: Pixels, dpi: float | None, squeeze: Squeeze, inference: Inference
+) -> tuple[int, Pixels, Sequence[LineBox], Sequence[Reading]]:
+    """The turn that sets a page upright, the page that way up, its lines, and a reading of a few."""
+    view, orientation = _set_upright(pixels, dpi, squeeze.usual, inference)
+    return view.rotation, view.pixels, view.line_boxes, orientation.sample
 
 
 def _arranged(
@@ -115,7 +131,9 @@ def _read_upright(
     structure: Structure,
 ) -> Page:
     pixels, ink, detection, known = view.pixels, view.ink, view.detection, orientation.sample
-    readings = read_lines(pixels, ink, detection, known, squeeze.suiting(known), inference)
+    share = squeeze.suiting(known)
+    head, known, inference = choose_head(pixels, view.line_boxes, known, share, inference)
+    readings = read_lines(pixels, ink, detection, known, share, inference)
     found = clean_lines(pixels, readings, inference)
     height, width = pixels.shape
     is_written = any(map(str.isalnum, "".join(line.text for line in found)))
@@ -127,5 +145,5 @@ def _read_upright(
     if not is_written and "ink_without_text" not in flags:
         return blank
     regions = order.regions if is_written else lone_illustrations(sheet)
-    page = replace(blank, status="read", flags=flags, lines=order.lines, regions=regions)
+    page = replace(blank, status="read", flags=flags, lines=order.lines, regions=regions, recogniser=head)
     return turn_back(replace(page, rotation=view.rotation * is_written), view.rotation)

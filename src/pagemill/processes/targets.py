@@ -16,6 +16,7 @@ DEVICE = Target("device", "pagemill.worker.device_server:serve")
 # The setting `clerks` counts these two kinds.
 INSPECTOR = Target("clerk", "pagemill.coordinator.inspector:serve")
 EXPORTER = Target("clerk", "pagemill.export.process:serve")
+TRAINER = Target("trainer", "pagemill.training.process:serve")
 REDIS = Target("broker", "pagemill.broker.redis_server:serve")
 DEVICE_LISTING = Target("discovery", "pagemill.launcher.devices:report_devices")
 CALIBRATION = Target("calibration", "pagemill.launcher.devices:report_calibration")

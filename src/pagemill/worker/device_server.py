@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Listener
 from typing import Any, NoReturn
@@ -19,11 +20,12 @@ from pagemill.engine.selection import open_engine
 from pagemill.engine.types import Device, DeviceFault, EngineError, Reason, UnsupportedModelError
 from pagemill.processes.child import Parent
 from pagemill.processes.priority import yield_session
-from pagemill.profiles import PROFILES, ModelSpec
+from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
 from pagemill.worker.batcher import Batcher
 from pagemill.worker.cpu_meter import CpuMeter
 from pagemill.worker.protocol import (
+    AddRecogniser,
     ClaimDevice,
     DeviceAddress,
     EngineReady,
@@ -109,17 +111,19 @@ def _serve_lane(lane: Any, batcher: Batcher, engine: Engine) -> None:
             call = lane.recv()
             try:
                 if isinstance(call, PrepareModel):
-                    _prepare(lane, engine, call.model)
+                    _prepare(lane, partial(engine.prepare, call.model))
+                elif isinstance(call, AddRecogniser):
+                    _prepare(lane, partial(engine.add_recogniser, call.file))
                 else:
                     lane.send(batcher.run(call))
             except (EngineError, UnsupportedModelError) as error:
                 lane.send(error)
 
 
-def _prepare(lane: Any, engine: Engine, model: ModelSpec) -> None:
+def _prepare(lane: Any, action: Callable[[], object]) -> None:
     """Outside the batcher, so that the device's deadline does not apply, and renewing the page's."""
     with ThreadPoolExecutor(1, "prepare") as thread:
-        attempt = thread.submit(engine.prepare, model)
+        attempt = thread.submit(action)
         while wait([attempt], HEARTBEAT_SECONDS).not_done:
             lane.send(Preparing())
     lane.send(attempt.result())

@@ -1,5 +1,6 @@
 """A lane process: it takes one page at a time from its file to its text, with the device's help."""
 
+import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from typing import Any, NoReturn
 
 from pagemill.db.records import PackedPage, PageMetrics
 from pagemill.documents.reader import PageLoader
-from pagemill.engine.inference import ModelRunner, Pixels
+from pagemill.engine.inference import AddedRecogniser, ModelRunner, Pixels, WithRecogniser
 from pagemill.engine.types import EngineError, UnsupportedModelError
 from pagemill.errors import DocumentError
 from pagemill.ocr.pipeline import read_page
@@ -20,9 +21,11 @@ from pagemill.processes.child import Parent
 from pagemill.processes.priority import yield_session
 from pagemill.processes.sandbox import Progress, answer_calls
 from pagemill.profiles import PROFILES, STRUCTURE_MODELS, ModelSpec
+from pagemill.recognisers import RecogniserPin
 from pagemill.settings import Settings
 from pagemill.storage.sources import reading_source
 from pagemill.worker.protocol import (
+    AddRecogniser,
     DeviceAddress,
     DeviceGoneError,
     LaneCall,
@@ -31,6 +34,7 @@ from pagemill.worker.protocol import (
     PrepareModel,
     Preparing,
     ReadPage,
+    RecogniserNeededError,
     RunModel,
 )
 
@@ -49,7 +53,7 @@ def serve(parent: Parent, settings: Settings) -> NoReturn:
     if settings.low_impact:
         yield_session()
     lane = _Lane(parent, settings)
-    answer_calls(parent, lane.read, DeviceGoneError, on_idle=lane.close_source)
+    answer_calls(parent, lane.read, DeviceGoneError, RecogniserNeededError, on_idle=lane.close_source)
 
 
 class _Lane(ModelRunner):
@@ -64,6 +68,7 @@ class _Lane(ModelRunner):
         self._address: DeviceAddress | None = None
         self._device: Any = None
         self._prepared: set[ModelSpec] = set()
+        self._recognisers: dict[str, AddedRecogniser] = {}
         self._stages: dict[str, float] = defaultdict(float)
         self._answers: list[tuple[ModelSpec, ModelOutputs]] = []
 
@@ -72,6 +77,10 @@ class _Lane(ModelRunner):
         began, cpu_began = time.perf_counter(), time.process_time()
         self._stages.clear()
         self._answers.clear()
+        runner: ModelRunner = self
+        if pin := request.options.recogniser:
+            self._connect(call.device)
+            runner = WithRecogniser(self, self._recogniser(pin, call.recogniser_file))
         with self._stage("decode"), self._source(request) as path:
             loaded = self._loader.load(
                 path, request.number, password=request.password, existing_text=request.options.existing_text
@@ -79,7 +88,7 @@ class _Lane(ModelRunner):
         self._connect(call.device)
         for model in STRUCTURE_MODELS[request.options.structure]:
             self._prepare(model)
-        page = read_page(loaded, self, self.profile, request.options)
+        page = read_page(loaded, runner, self.profile, request.options)
         self._stages["process"] = time.perf_counter() - began - sum(self._stages.values())
 
         stages = {name: round(seconds, 4) for name, seconds in self._stages.items()}
@@ -112,18 +121,31 @@ class _Lane(ModelRunner):
         return answer.outputs
 
     def _prepare(self, model: ModelSpec) -> None:
+        if model not in self._prepared:
+            self._ask_to_prepare(PrepareModel(model))
+            self._prepared.add(model)
+
+    def _recogniser(self, pin: RecogniserPin, file: bytes | None) -> AddedRecogniser | None:
+        if pin.sha256 and pin.sha256 not in self._recognisers:
+            if file is None:
+                raise RecogniserNeededError
+            if hashlib.sha256(file).hexdigest() != pin.sha256:
+                message = f"the recogniser {pin} is damaged in the store. Train or add it again."
+                raise DocumentError("artifact_hash_mismatch", message)
+            self._recognisers[pin.sha256] = self._ask_to_prepare(AddRecogniser(file))
+        return self._recognisers.get(pin.sha256)
+
+    def _ask_to_prepare(self, call: PrepareModel | AddRecogniser) -> Any:
         """A model that cannot be had fails the page for good: another attempt would only repeat that."""
-        if model in self._prepared:
-            return
         with self._stage("prepare_models"), self._waiting_for_device():
-            self._device.send(PrepareModel(model))
+            self._device.send(call)
             while isinstance(answer := self._device.recv(), Preparing):
                 self._parent.send(Progress(self._device_seconds))
         if isinstance(answer, EngineError):
             raise DocumentError(answer.reason, answer.detail)
         if isinstance(answer, UnsupportedModelError):
             raise DocumentError(answer.code, str(answer))
-        self._prepared.add(model)
+        return answer
 
     @contextmanager
     def _source(self, request: ReadPage) -> Iterator[Path]:
@@ -163,3 +185,4 @@ class _Lane(ModelRunner):
                 self.config = self._device.recv()
             self._address = address
             self._prepared.clear()
+            self._recognisers.clear()

@@ -6,10 +6,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pagemill.db import pages
+from pagemill.db import pages, recognisers
 from pagemill.db.database import Store, retry_while_unavailable
 from pagemill.db.pages import AttemptError
 from pagemill.db.records import PageLease, PageMetrics
@@ -23,7 +24,7 @@ from pagemill.worker.cpu_meter import CpuMeter
 from pagemill.worker.device_lock import device_id
 from pagemill.worker.engine_process import EngineProcess
 from pagemill.worker.engine_supervisor import DeviceUnavailableError, EngineSupervisor, EngineUse
-from pagemill.worker.protocol import DeviceGoneError, LaneCall, PageRead, ReadPage
+from pagemill.worker.protocol import DeviceGoneError, LaneCall, PageRead, ReadPage, RecogniserNeededError
 
 log = logging.getLogger(__name__)
 
@@ -129,7 +130,7 @@ class PageExecutor:
         with self._supervisor.turn(request.profile, alone=alone) as turn:
             lane = self._lanes.get()
             try:
-                read: PageRead = lane.call(LaneCall(request, turn.engine.ready.address))
+                read = self._call(lane, LaneCall(request, turn.engine.ready.address))
             except DeviceGoneError:
                 raise _EngineFailedError(turn, self._supervisor.fault_of(turn.engine)) from None
             finally:
@@ -139,6 +140,17 @@ class PageExecutor:
             if request.password is None:
                 self._last_good = request
         return read
+
+    def _call(self, lane: Sandbox, call: LaneCall) -> PageRead:
+        pin = call.page.options.recogniser
+        while True:
+            try:
+                read: PageRead = lane.call(call)
+                return read
+            except RecogniserNeededError:
+                assert pin is not None
+                file = retry_while_unavailable(partial(recognisers.content, self._store, pin), self._give_up)
+                call = replace(call, recogniser_file=file)
 
     def _read_alone(self, request: ReadPage) -> PageRead | DeviceFault:
         """A fault counts only if the page had a fresh, checked engine to itself."""

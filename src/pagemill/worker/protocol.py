@@ -55,10 +55,11 @@ class ReadPage:
 
 @dataclass(frozen=True)
 class LaneCall:
-    """Worker to lane."""
+    """Worker to lane. The file of the page's recogniser comes only after a `RecogniserNeededError`."""
 
     page: ReadPage
     device: DeviceAddress
+    recogniser_file: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,13 @@ class PrepareModel:
     """
 
     model: ModelSpec
+
+
+@dataclass(frozen=True)
+class AddRecogniser:
+    """Lane to device process. It is answered as `PrepareModel` is, but with an AddedRecogniser for None."""
+
+    file: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -107,3 +115,7 @@ class PageRead:
 
 class DeviceGoneError(Exception):
     """A lane lost its device process in the middle of a page."""
+
+
+class RecogniserNeededError(Exception):
+    """A lane has yet to give its device process the page's recogniser, which is in the store."""

@@ -1,5 +1,7 @@
 """Give the published models the inputs and outputs that the engine uses."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from onnx import TensorProto
 from onnx.helper import make_tensor_value_info as declare
@@ -7,6 +9,7 @@ from onnx.helper import make_tensor_value_info as declare
 from pagemill.engine.graphs import tensor_cores
 from pagemill.engine.graphs.editor import PIXELS, Graph
 from pagemill.engine.graphs.fusions import fuse
+from pagemill.engine.recogniser_file import Head
 
 _DETECTOR_MEAN = np.array([0.485, 0.456, 0.406])
 _DETECTOR_STD = np.array([0.229, 0.224, 0.225])
@@ -41,12 +44,19 @@ def recogniser(
     half: bool = False,
     tanh: bool = False,
     for_directml: bool = False,
+    head: Head | None = None,
+    further_heads: Sequence[Head] = (),
+    with_features: bool = False,
 ) -> bytes:
-    """Grey bytes in; each step's best class and its probability out. `tanh` approximates GELU."""
+    """Grey bytes in; each step's best class and its probability out. `tanh` approximates GELU.
+
+    `head` replaces the classifier. The steps of each of `further_heads` follow its own in both outputs.
+    """
     graph = Graph(source)
     fuse(graph)
     _take_grey(graph, np.full(3, 0.5), np.full(3, 0.5))
-    softmax = _padded_softmax(graph)
+    features, *own = _classifier(graph)
+    softmaxes = _padded_softmaxes(graph, features, (head.weights, head.bias) if head else own, further_heads)
     if tanh:
         for gelu in graph.nodes("Gelu"):
             graph.add("Gelu", gelu.input[0], approximate="tanh", to_tensor=gelu.output[0])
@@ -56,14 +66,23 @@ def recogniser(
         tensor_cores.rewrite(graph)
     if half:
         tensor_cores.halve(graph)
-    _take_best(graph, softmax, by_pooling=for_cuda)
-    return graph.serialise(
-        PIXELS,
-        [
-            declare("classes", TensorProto.INT32, ["rows", None]),
-            declare("probabilities", TensorProto.FLOAT, ["rows", None]),
-        ],
-    )
+    best = [_take_best(graph, softmax, by_pooling=for_cuda) for softmax in softmaxes]
+    for name, parts in zip(("classes", "probabilities"), zip(*best, strict=True), strict=True):
+        joined = graph.add("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
+        graph.add("Squeeze", joined, np.array([2]), to_tensor=name)
+    outputs = [
+        declare("classes", TensorProto.INT32, ["rows", None]),
+        declare("probabilities", TensorProto.FLOAT, ["rows", None]),
+    ]
+    if with_features:
+        graph.add("Identity", features, to_tensor="features")
+        outputs.append(declare("features", TensorProto.FLOAT, ["rows", None, None]))
+    return graph.serialise(PIXELS, outputs)
+
+
+def published_head(source: bytes, alphabet: tuple[str, ...]) -> Head:
+    _, weights, bias = _classifier(Graph(source))
+    return Head(alphabet, weights, bias)
 
 
 def _use_microsoft_gelu(graph: Graph) -> None:
@@ -89,24 +108,40 @@ def _take_grey(graph: Graph, mean: np.ndarray, std: np.ndarray) -> None:
     conv.input[:2] = [tensor, graph.constant(weights.astype(np.float32))]
 
 
-def _padded_softmax(graph: Graph) -> str:
-    """The classifier, filled to whole groups with classes that never win.
-
-    Its bias becomes the weight of a constant feature, which saves a pass over the largest tensor.
-    """
+def _classifier(graph: Graph) -> tuple[str, np.ndarray, np.ndarray]:
+    """The tensor of features, and the weights and bias that read it."""
     _, add, product = graph.chain(graph.output, "Softmax", "Add", "MatMul")
-    weights, bias = graph.constants[product.input[1]], graph.constants[add.input[1]]
-    features, classes = weights.shape
-    padded = np.zeros((features + 8 - features % 8, classes + -classes % _GROUP), np.float32)
-    padded[:features, :classes] = weights
-    padded[features] = -1e4
-    padded[features, :classes] = bias
-    pads = np.array([0, 0, 0, 0, 0, len(padded) - features])
-    steps = graph.add("Pad", product.input[0], pads, np.array(1, np.float32))
-    return graph.add("Softmax", graph.add("MatMul", steps, padded), axis=2)
+    return product.input[0], graph.constants[product.input[1]], graph.constants[add.input[1]]
 
 
-def _take_best(graph: Graph, softmax: str, *, by_pooling: bool) -> None:
+def _padded_softmaxes(
+    graph: Graph, features: str, classifier: Sequence[np.ndarray], heads: Sequence[Head]
+) -> list[str]:
+    """One for the classifier, and one for all the heads with their steps end to end.
+
+    Each is filled to whole groups with classes that never win. Its bias becomes the weight of a constant
+    feature, which saves a pass over the largest tensor.
+    """
+    count = len(classifier[0])
+    rows = count + 8 - count % 8
+    steps = graph.add("Pad", features, np.array([0, 0, 0, 0, 0, rows - count]), np.array(1, np.float32))
+
+    def logits(weights: np.ndarray, bias: np.ndarray, classes: int) -> str:
+        padded = np.zeros((rows, classes + -classes % _GROUP), np.float32)
+        padded[:count, : len(bias)] = weights
+        padded[count] = -1e4
+        padded[count, : len(bias)] = bias
+        return graph.add("MatMul", steps, padded)
+
+    tensors = [logits(classifier[0], classifier[1], len(classifier[1]))]
+    if heads:
+        most = max(len(head.alphabet) for head in heads)
+        parts = [logits(head.weights, head.bias, most) for head in heads]
+        tensors.append(graph.add("Concat", *parts, axis=1) if len(parts) > 1 else parts[0])
+    return [graph.add("Softmax", tensor, axis=2) for tensor in tensors]
+
+
+def _take_best(graph: Graph, softmax: str, *, by_pooling: bool) -> tuple[str, str]:
     """Find the best group of classes, then the best in it: ArgMax is several times slower than ReduceMax.
 
     The probability is gathered, because a maximum may drop a NaN.
@@ -124,5 +159,4 @@ def _take_best(graph: Graph, softmax: str, *, by_pooling: bool) -> None:
     members = graph.add("Add", first, np.arange(_GROUP, dtype=np.int32))
     best = graph.add("Add", first, position_of_best(graph.add("GatherElements", softmax, members, axis=2)))
     probability = graph.add("Cast", graph.add("GatherElements", softmax, best, axis=2), to=TensorProto.FLOAT)
-    graph.add("Squeeze", best, np.array([2]), to_tensor="classes")
-    graph.add("Squeeze", probability, np.array([2]), to_tensor="probabilities")
+    return best, probability

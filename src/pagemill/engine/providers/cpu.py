@@ -53,7 +53,7 @@ class _CpuSession(ModelSession):
 
     def load(self, model: ModelSpec) -> LoadedModel:
         graph = self.models.graph(model, "fp32-tanh" if model.name in _GOOD_WITH_TANH else "fp32")
-        if model.task == "recognition":
+        if model.task in ("recognition", "features"):
             return _CpuModel(graph, self._threads, contextlib.nullcontext())
         at_once = _DETECTIONS_AT_ONCE if model.task == "detection" else _STRUCTURE_CALLS_AT_ONCE
         return _CpuModel(graph, self._threads, threading.Semaphore(at_once))

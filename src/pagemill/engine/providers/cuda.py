@@ -22,7 +22,7 @@ from pagemill.engine.providers import memory, runtime
 from pagemill.engine.providers.cuda_driver import Driver
 from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device, EngineError
-from pagemill.profiles import ModelSpec
+from pagemill.profiles import HEAD_BASE, ModelSpec
 
 _NAME = "CUDAExecutionProvider"
 _HOW_TO_INSTALL = 'Use `uv run --with "onnxruntime-gpu[cuda,cudnn]" pagemill ...`, or see docs/devices.md.'
@@ -142,7 +142,7 @@ class _CudaModel(LoadedModel):
 
 
 class _UncapturedModel(LoadedModel):
-    """A structure model. Capturing fails if any operator is left on the processor, which this allows."""
+    """A structure model or an added network, which may leave operators on the processor. Capturing cannot."""
 
     def __init__(self, graph: bytes, index: int) -> None:
         settings = _COMMON_SETTINGS | _DETECTOR_SETTINGS | {"device_id": str(index)}
@@ -189,8 +189,9 @@ class _CudaSession(ModelSession):
         super().__init__(models)
 
     def load(self, model: ModelSpec) -> LoadedModel:
-        if model.finds_structure:
-            self._spare.reserve(model)
+        self._spare.reserve(model)
+        is_added_network = bool(model.added) and model.graph != HEAD_BASE.graph
+        if model.finds_structure or is_added_network:
             return _UncapturedModel(self.models.graph(model), self._index)
         batches = self.tensor_shapes(model)
         if model.task == "detection":
@@ -203,6 +204,9 @@ class _CudaSession(ModelSession):
             return recogniser("cuda-fp32", batches)
         lines = [(1, 1, *shape) for shape in model.shapes]
         return HalfPrecision(recogniser("cuda-fp16", batches), lambda: recogniser("cuda-fp32", lines))
+
+    def unloaded(self, model: ModelSpec) -> None:
+        self._spare.release(model)
 
     def rows(self, model: ModelSpec, shape: Shape) -> int:
         return memory.rows_for(model, shape, self._batch_pixels)

@@ -89,5 +89,8 @@ class _DirectMlSession(ModelSession):
             _STRUCTURE_SESSIONS if model.finds_structure else None,
         )
 
+    def unloaded(self, model: ModelSpec) -> None:
+        self._spare.release(model)
+
     def rows(self, model: ModelSpec, shape: Shape) -> int:
         return memory.rows_for(model, shape, self._batch_pixels)

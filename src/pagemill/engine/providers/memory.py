@@ -1,20 +1,21 @@
-"""How a GPU's memory limits the batches and the structure models."""
+"""How a GPU's memory limits the batches and the further models."""
 
 from dataclasses import dataclass
 
 from pagemill.engine.provider import Limits
 from pagemill.engine.shapes import Shape
-from pagemill.engine.types import Device, EngineError, UnsupportedModelError
+from pagemill.engine.types import Device, EngineError, NoRoomError
 from pagemill.profiles import ModelSpec, ModelTask
 
 _SMALLEST_SHARE = 1 / 8
 _MAX_ROWS = 24
 # Estimates: the weights, and the working memory for the largest shape.
 _STRUCTURE_MB: dict[ModelTask, int] = {"table_detection": 600, "table_structure": 600, "layout": 1000}
+_ADDED_RECOGNISER_MB = 600
 
 
 class SpareMemory:
-    """What the profile's models leave for structure models. None means that no limit is known."""
+    """What the profile's models leave for other models. None means that no limit is known."""
 
     def __init__(self, device: Device, profile_mb: int, available_mb: int | None) -> None:
         self._device = device
@@ -22,15 +23,23 @@ class SpareMemory:
         self._available_mb = available_mb
 
     def reserve(self, model: ModelSpec) -> None:
-        """Before a model is loaded. Raises `UnsupportedModelError` if it does not fit."""
-        needed = self._used_mb + _STRUCTURE_MB.get(model.task, 0)
+        """Before a model is loaded. Raises `NoRoomError` if it does not fit."""
+        needed = self._used_mb + _megabytes(model)
         if self._available_mb is not None and needed > self._available_mb:
-            raise UnsupportedModelError(
-                f"{model.name} does not fit: it needs {_STRUCTURE_MB[model.task]} MB more, and the other "
+            instead = "--recogniser general" if model.added else "--structure geometry"
+            raise NoRoomError(
+                f"{model.title} does not fit: it needs {_megabytes(model)} MB more, and the other "
                 f"models may take {self._used_mb} of the {self._available_mb} MB of {self._device.name}. "
-                "Free the device, raise PAGEMILL_VRAM_MB, or use --structure geometry or --provider cpu."
+                f"Free the device, raise PAGEMILL_VRAM_MB, or use {instead} or --provider cpu."
             )
         self._used_mb = needed
+
+    def release(self, model: ModelSpec) -> None:
+        self._used_mb -= _megabytes(model)
+
+
+def _megabytes(model: ModelSpec) -> int:
+    return _ADDED_RECOGNISER_MB if model.added else _STRUCTURE_MB.get(model.task, 0)
 
 
 @dataclass(frozen=True)

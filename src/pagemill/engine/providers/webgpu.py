@@ -125,6 +125,9 @@ class _WebGpuSession(ModelSession):
         self._spare.reserve(model)
         return _WebGpuModel(self.models.graph(model))
 
+    def unloaded(self, model: ModelSpec) -> None:
+        self._spare.release(model)
+
     def rows(self, model: ModelSpec, shape: Shape) -> int:
         return memory.rows_for(model, shape, self._batch_pixels)
 

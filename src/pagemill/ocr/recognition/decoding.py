@@ -23,7 +23,7 @@ class Reading:
     """A box's characters, each with its confidence and its distance from the box's beginning.
 
     `has_all_spaces` says that no wide blank is to be taken for one. `omissions` counts the places where
-    letters gave no character.
+    letters gave no character. `outputs` are what the recogniser gave for the crops.
     """
 
     line_box: LineBox
@@ -33,6 +33,7 @@ class Reading:
     positions: Floats
     has_all_spaces: bool = False
     omissions: int = 0
+    outputs: Sequence[Steps] = ()
 
     @cached_property
     def printed(self) -> NDArray[np.bool_]:
@@ -73,12 +74,12 @@ def read_crops(
     steps = iter(inference.recognise([crop.tensor for pieces in crops for crop in pieces]))
     alphabet = inference.config.alphabet
     return [
-        _decode(line_box, pieces, list(islice(steps, len(pieces))), alphabet)
+        decode(line_box, pieces, list(islice(steps, len(pieces))), alphabet)
         for line_box, pieces in zip(line_boxes, crops, strict=True)
     ]
 
 
-def _decode(
+def decode(
     line_box: LineBox, crops: Sequence[Crop], outputs: Sequence[Steps], alphabet: Sequence[str]
 ) -> Reading:
     text = ""
@@ -94,7 +95,12 @@ def _decode(
         starts = bounds[:-1]
         written = classes[starts] != 0
         middles = (starts + bounds[1:])[written] * (PIXELS_PER_STEP / 2 / crop.image.shape[1])
-        text += "".join([alphabet[index][0] for index in classes[starts][written].tolist()])
-        confidences += np.maximum.reduceat(steps.probabilities, starts)[written].tolist()
+        peaks = np.maximum.reduceat(steps.probabilities, starts)[written]
+        entries = [alphabet[index] for index in classes[starts][written].tolist()]
+        if len(piece := "".join(entries)) > len(entries):
+            # A class may be a letter with its marks.
+            peaks, middles = (np.repeat(values, list(map(len, entries))) for values in (peaks, middles))
+        text += piece
+        confidences += peaks.tolist()
         positions += (crop.start + np.minimum(middles, 1) * (crop.end - crop.start)).tolist()
-    return Reading(line_box, crops, text, np.array(confidences), np.array(positions))
+    return Reading(line_box, crops, text, np.array(confidences), np.array(positions), outputs=outputs)

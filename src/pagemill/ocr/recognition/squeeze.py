@@ -25,10 +25,12 @@ class Squeeze:
             for reading in sample
             if reading.line_box.aspect > 5
         ]
-        if not densities:
-            return self.usual
+        return self.for_density(max(densities)) if densities else self.usual
+
+    def for_density(self, density: float) -> float:
+        """The share for so many characters to a line's height."""
         # In coarse steps, so that one character more or less seldom changes how the whole page is read.
-        share = round(20 * self.pitch * max(densities) / LINE_HEIGHT) / 20
+        share = round(20 * self.pitch * density / LINE_HEIGHT) / 20
         return min(max(share, self.least), self.most)
 
 

@@ -1,0 +1,1 @@
+"""Refitting the recogniser's head to a collection, with the rest of the network frozen."""
