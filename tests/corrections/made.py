@@ -2,10 +2,17 @@
 
 from dataclasses import replace
 
-from pagemill.db import codec, documents, revisions
+from pagemill.db import codec, documents, jobs, revisions
+from pagemill.db.documents import Found, Inspection
+from pagemill.db.pages import commit
+from pagemill.db.records import Fingerprint, PackedPage, PageMetrics
 from pagemill.edits import Correction, Undo
+from pagemill.export.verify import Checked, verify
 from pagemill.page_structure import bounds, with_structure
-from pagemill.results import Cell, Region
+from pagemill.request import AcceptedRequest
+from pagemill.results import Cell, EngineInfo, Region
+from pagemill.storage.sources import snapshot
+from tests.support import backlog, mill
 from tests.support.stored_pages import add_document, new_job, typeset
 
 LETTER = "Notice of Repairs\nThe north pler will close\nfrom 2 to 19 April\nwhile timbers are replaced"
@@ -84,3 +91,29 @@ def undo(store, document, to=None):
 
 def retyped(line, text):
     return {"op": "replace", "line": line, "text": text}
+
+
+def run_job(store, settings, source, output, pages, formats=("txt", "json"), **fields):
+    """A whole job on a real file, whose pages are read as `pages`. Returns its document."""
+    request = AcceptedRequest(sources=(str(source),), output=str(output), formats=formats, **fields)
+    job = jobs.create(store, request)
+    walk = jobs.lease(store, 600)
+    documents.add(store, walk, [Found(str(source), source.name, source.stem)])
+    jobs.end_walk(store, walk)
+    (held,) = documents.lease(store, "new", 1, 600)
+    taken = snapshot(str(source), None, settings, lambda: None)
+    inspection = Inspection(Fingerprint(taken.sha256, **vars(taken.stamp)), range(1, len(pages) + 1))
+    documents.record_inspections(store, [(held, inspection)])
+    read_as(store, pages)
+    mill.export(store, settings, documents.lease(store, "read", 1, 600))
+    return documents.listing(store, job, limit=1)[0]
+
+
+def read_as(store, pages):
+    for held in (backlog.claim(store, page) for page in backlog.dispatch_all(store)):
+        engine = EngineInfo("cpu", "a core", held.profile)
+        commit(store, held, PackedPage.of(pages[held.number - 1]), engine, PageMetrics())
+
+
+def discrepancies(folder, settings):
+    return [(found.kind, found.path) for found in verify(str(folder), settings, Checked(), inputs=True)]

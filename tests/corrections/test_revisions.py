@@ -19,6 +19,7 @@ from tests.corrections.made import (
     ledger,
     letter,
     only_document,
+    read_as,
     retyped,
     stored,
     undo,
@@ -135,10 +136,7 @@ def test_a_correction_is_found_in_its_own_job_alone(store):
 
 def test_retry_spares_corrected_and_checked_pages_and_an_edit_of_the_old_reading_conflicts(store):
     job = backlog.add_job(store, count=3)
-    for page in backlog.dispatch_all(store):
-        packed = backlog.PackedPage.of(replace(letter(), flags=("low_confidence",)))
-        engine = backlog.EngineInfo("cpu", "a core", "standard")
-        backlog.pages.commit(store, backlog.claim(store, page), packed, engine, backlog.PageMetrics())
+    read_as(store, [replace(letter(), flags=("low_confidence",))] * 3)
     backlog.close_jobs(store)
     document = only_document(store, job)
     fix(store, document, PIER)

@@ -16,6 +16,7 @@ from pagemill.discovery.tree import Tree
 from pagemill.discovery.walk import walk
 from pagemill.errors import DocumentError, UsageError
 from pagemill.export.manifest import open_manifest
+from pagemill.export.take_back import TakeBack
 from pagemill.export.verify import Checked, verify
 from pagemill.export.writer import export_document
 from pagemill.jobs.status import problems
@@ -24,6 +25,7 @@ from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
 from pagemill.storage import retries, s3
 from pagemill.storage.sources import snapshot, verified
+from tests.corrections.made import LETTER, discrepancies, letter, run_job
 from tests.support import backlog, mill, regions
 from tests.support.needs import require
 from tests.support.s3 import CLIENT_ENV, S3Server, StrictProxy
@@ -317,3 +319,15 @@ def test_figures_and_tables_come_and_go_in_a_bucket(server, top, remote, local, 
     assert first == {"scan.figure-001.png", "scan.table-001.csv", "scan.table-002.csv"}
     server.put(f"{top}/scan.table-002.csv", b"checked")
     assert run(regions.table(["a"])) == {"scan.table-001.csv", "scan.edited.table-002.csv"}
+
+
+def test_an_output_edited_in_a_bucket_is_taken_back(top, remote, local, tmp_path):
+    store, settings = local[0], remote
+    run_job(store, settings, write_scan(tmp_path / "scan.png", "a"), top, [letter()])
+    with storage.open_write(f"{top}/scan.txt", settings) as sink:
+        sink.write(LETTER.replace("pler", "pier").encode())
+    reports = list(TakeBack(store, settings, top, "Ada").run())
+    assert [(report.pages, report.problems) for report in reports] == [(1, []), (0, [])]
+    assert b"north pier" in b"".join(storage.read_chunks(f"{top}/scan.json", settings))
+    assert [output["revisions"] for output in mill.lines(top, settings)[0]["outputs"]] == [{"1": 1}] * 2
+    assert discrepancies(top, settings) == []

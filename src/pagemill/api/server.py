@@ -11,9 +11,11 @@ import uvicorn
 from pagemill.api.app import create_app
 from pagemill.api.dependencies import Dependencies, has_keys
 from pagemill.browser_guard import is_loopback
+from pagemill.db import fleet
 from pagemill.db.database import Store
 from pagemill.errors import StartError, UsageError
 from pagemill.export.on_demand import Renderer
+from pagemill.export.rewriter import Rewriter
 from pagemill.settings import Settings
 
 
@@ -23,7 +25,9 @@ def serve(settings: Settings, stop: threading.Event, started: Callable[[str, int
         _listen(settings) as listener,
         Store.open(settings) as store,
         closing(Renderer(settings)) as renderer,
+        closing(Rewriter(settings, store, lambda: _lacks_coordinator(store, settings))) as rewriter,
     ):
+        rewriter.start()
         config = uvicorn.Config(
             create_app(Dependencies(settings, store, renderer, stop)),
             log_config=None,
@@ -49,6 +53,11 @@ def serve(settings: Settings, stop: threading.Event, started: Callable[[str, int
                 raise StartError("The API's server ended unexpectedly.")
         server.should_exit = True
         thread.join()
+
+
+def _lacks_coordinator(store: Store, settings: Settings) -> bool:
+    """A coordinator is better placed to write corrections, as the API need not reach the output folders."""
+    return all(role.kind != "coordinator" for role in fleet.alive(store, settings.lease_seconds))
 
 
 def _listen(settings: Settings) -> socket.socket:

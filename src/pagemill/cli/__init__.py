@@ -11,6 +11,7 @@ import typer
 from pagemill import logs
 from pagemill.cli import (
     control,
+    correct,
     diagnostics,
     doctor,
     jobs,
@@ -63,7 +64,7 @@ def _common(
 
 _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Read": (run.run, watch.watch, jobs.submit, jobs.status),
-    "Results": (results.export, results.verify, search.search),
+    "Results": (results.export, results.verify, search.search, correct.correct),
     "Control a job": (control.pause, control.resume, control.cancel, control.retry, control.delete),
     "Serve": (roles.up, roles.coordinator, roles.worker, roles.api, roles.dashboard, roles.health),
     "Set up": (doctor.doctor, diagnostics.bench, diagnostics.qualify, diagnostics.sbom),

@@ -24,6 +24,7 @@ from pagemill.db import documents, fleet, jobs
 from pagemill.db.database import Store
 from pagemill.errors import BrokerUnavailableError, StoreUnavailableError
 from pagemill.export.calls import FinishFolder
+from pagemill.export.rewriter import Rewriter
 from pagemill.processes.periodic import PeriodicTask
 from pagemill.processes.role_context import RoleContext
 from pagemill.processes.targets import EXPORTER, INSPECTOR
@@ -78,6 +79,7 @@ class Coordinator:
             *self._inspecting,
             *(PeriodicTask("export", _polled(step, then=self._starting.wake)) for step in exports),
         ]
+        self._rewriter = Rewriter(settings, store)
         self._context = CoordinatorContext(settings, store, broker, self._stop, serving)
         for service in (intake, watcher, maintenance):
             self._steps += service.tasks(self._context)
@@ -90,9 +92,11 @@ class Coordinator:
             steps.process.start()
         for task in (self._heartbeat, self._feeding, *self._steps):
             task.start()
+        self._rewriter.start()
 
     def __exit__(self, *exception: object) -> None:
         self._stop.set()
+        self._rewriter.close()
         tasks = [self._feeding, *self._steps]
         for task in tasks:
             task.stop()

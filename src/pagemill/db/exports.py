@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from pagemill.db.database import Store
-from pagemill.db.documents import Document, from_row
+from pagemill.db.documents import Document, from_row, location_hash
 from pagemill.db.jobs import FINAL_STATES, parse_request
 from pagemill.db.schema import documents, jobs
 from pagemill.errors import NotFoundError
@@ -35,3 +35,15 @@ def find(store: Store, document_id: int) -> Stored:
     if row is None:
         raise NotFoundError(f"There is no document {document_id}.")
     return Stored(from_row(row), parse_request(row.request), row.job_state in FINAL_STATES, row.password)
+
+
+def document_id(store: Store, job_id: str, location: str, path: str, sha256: str) -> int | None:
+    """A job's document, given what a manifest says of it. The original may have moved since."""
+    if not (job_id.isascii() and job_id.isalnum()):
+        return None
+    query = sa.select(documents.c.id).join(jobs).where(jobs.c.id == job_id, jobs.c.state != "deleting")
+    with store.read() as connection:
+        found: int | None = connection.scalar(
+            query.where(documents.c.location_hash == location_hash(location))
+        )
+        return found or connection.scalar(query.where(documents.c.path == path, documents.c.sha256 == sha256))

@@ -180,6 +180,14 @@ def current_revisions(store: Store, document_id: int) -> dict[int, int]:
         return dict(connection.execute(query.where(pages.c.revision + 0 > 0).order_by(pages.c.number)).all())
 
 
+def has_corrections(store: Store, job_id: str) -> bool:
+    with store.read() as connection:
+        try:
+            return bool(find(connection, job_id).pages_corrected)
+        except NotFoundError:
+            return False
+
+
 def check_mark(row: sa.Row[Any]) -> CheckMark | None:
     return None if row.checked_at is None else CheckMark(author=row.checked_by, at=timestamp(row.checked_at))
 

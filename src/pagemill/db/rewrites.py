@@ -42,16 +42,23 @@ class RewriteLease:
 def request(connection: sa.Connection, document_id: int) -> None:
     """Call in the transaction that stores the correction."""
     insert = upsert(connection, rewrites).values(id=document_id)
-    again = {"requests": rewrites.c.requests + 1}
+    # One that waits for its original has other formats to write meanwhile.
+    due = sa.case((rewrites.c.blocked_by.is_(None), rewrites.c.due), else_=0)
+    again = {"requests": rewrites.c.requests + 1, "due": due}
     connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=again))
 
 
-def lease(store: Store, seconds: float) -> RewriteLease | None:
+def is_due(store: Store) -> bool:
     with store.read() as connection:
-        document_id = connection.scalar(_NEXT)
-    if document_id is None:
-        return None
-    take = LEASES.take(seconds).where(rewrites.c.id == document_id)
+        return connection.scalar(_NEXT) is not None
+
+
+def lease(store: Store, seconds: float) -> RewriteLease | None:
+    take = (
+        LEASES.take(seconds)
+        .values(blocked_by=None)
+        .where(rewrites.c.id == _NEXT.correlate(None).scalar_subquery())
+    )
     blocked = sa.func.coalesce(NOW - rewrites.c.blocked_since, 0)
     with store.write() as connection:
         row = connection.execute(take.returning(*rewrites.c["id", "attempt", "requests"], blocked)).first()

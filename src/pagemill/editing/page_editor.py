@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from pagemill.editing.boxes import centre, gap
-from pagemill.editing.texts import distribute, joined, tokens_of
+from pagemill.editing.texts import distribute, joined, run_together, tokens_of
 from pagemill.editing.words import TYPED, reworded
 from pagemill.edits import MAX_TEXT_CHARACTERS, AddLine, DeleteLine, Edit, EditCell, MoveLine, ReplaceLine
 from pagemill.errors import UsageError
@@ -240,7 +240,7 @@ class _Editor:
         spans = self._spans(part, index)
         now = [word for name, start, end in spans for word in self._lines[name].words[start:end]]
         was = [word for name, start, end in cell.words for word in self._first_lines[name].words[start:end]]
-        text = cell.text if now == was else " ".join(map(self._text, spans))
+        text = cell.text if now == was else run_together([self._text(span) for span in spans])
         return replace(cell, text=text, words=tuple(spans))
 
 

@@ -1,5 +1,6 @@
 """What the export process can be asked: by a coordinator, by `pagemill export` and by the API."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +23,37 @@ class ExportDocument:
     has_written: bool
     password: str | None = field(default=None, repr=False)
     waited_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class TakenFile:
+    """An edited output whose changes are stored. `is_kept` if it holds more than those, such as baselines."""
+
+    sha256: str
+    is_kept: bool
+
+
+@dataclass(frozen=True)
+class RewriteOutputs:
+    """Write a corrected document again, in the formats that `folder` has of it. The answer is a `Rewritten`.
+
+    `taken` are the edited outputs that may be replaced, by their paths.
+    """
+
+    document_id: int
+    folder: str
+    roots: tuple[str, ...] | None
+    taken: Mapping[str, TakenFile] = field(default_factory=dict)
+    password: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    """`is_complete` unless a format could not be made, for which `is_source_away` may be the reason."""
+
+    warnings: tuple[str, ...]
+    is_complete: bool
+    is_source_away: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pagemill.db.documents import Document
 from pagemill.errors import shorten
+from pagemill.export.corrected_outputs import OutputRevisions
 from pagemill.export.drafting import FormatOutcome
 from pagemill.export.drafts import Draft
 from pagemill.export.formats import FORMATS
@@ -38,6 +39,7 @@ def commit(
     digests: dict[Draft, str],
     formats: dict[str, FormatOutcome],
     has_written: bool,
+    revisions: OutputRevisions,
 ) -> bool:
     """False if another writer came between. Once the line is in, `entry` has its warnings."""
     with manifest.locked():
@@ -48,19 +50,25 @@ def commit(
         placement = Placement("")
         if digests or (line["name"] and "empty_formats" in line):
             placement = _place(manifest, document, earlier, digests, formats)
+            spared, warnings = revisions.spare(manifest, placement, earlier) if earlier else (set(), [])
+            digests = {d: digest for d, digest in digests.items() if placement.name + d.suffix not in spared}
             manifest.prepare(placement.name)
-            line |= _with_outputs(line, placement, digests, formats)
-            line["warnings"] += _losses(earlier, line) if earlier else []
+            line |= _with_outputs(line, placement, digests, formats, revisions)
+            line["warnings"] += [*warnings, *(_losses(earlier, line) if earlier and digests else ())]
+        if revisions.rewrite and earlier and earlier.get("job") == document.job_id:
+            line["failed_formats"] = earlier.get("failed_formats", {})
         # Before the line that drops them, so that a crash leaves none of them unlisted.
         for file in placement.surplus:
             remove(manifest.location_of(file), settings)
         if not manifest.append(line):
             return False
         entry["warnings"] = line["warnings"]
-        for file, name in (placement.edited | placement.with_figures).items():
+        for file, name in (placement.edited | placement.set_aside).items():
             manifest.set_aside(file, name)
         # In S3 that made a copy, and a table that is no more has no successor to replace it.
-        for file in placement.edited.keys() - {placement.name + draft.suffix for draft in digests}:
+        for file in (placement.edited | placement.set_aside).keys() - {
+            placement.name + draft.suffix for draft in digests
+        }:
             remove(manifest.location_of(file), settings)
         for draft in digests:
             manifest.place(draft.path, placement.name + draft.suffix)
@@ -100,14 +108,25 @@ def _inherited(manifest: Manifest, document: Document, earlier: Entry | None) ->
 
 
 def _with_outputs(
-    line: Entry, placement: Placement, digests: dict[Draft, str], formats: dict[str, FormatOutcome]
+    line: Entry,
+    placement: Placement,
+    digests: dict[Draft, str],
+    formats: dict[str, FormatOutcome],
+    revisions: OutputRevisions,
 ) -> Entry:
     name = placement.name
-    not_ours = {*placement.foreign, *placement.left_edited, *placement.edited, *placement.surplus}
+    not_ours = {
+        *placement.foreign,
+        *placement.left_edited,
+        *placement.edited,
+        *placement.surplus,
+        *placement.set_aside,
+    }
     outputs = {output["path"]: output for output in line["outputs"] if output["path"] not in not_ours}
     for draft, digest in digests.items():
         path = name + draft.suffix
         outputs[path] = {"path": path, "format": draft.format, "sha256": digest, "job": line["job"]}
+        outputs[path] |= revisions.fields_for(draft)
         if placement.replaced.get(path, digest) != digest:
             outputs[path]["replaces"] = placement.replaced[path]
         if formats[draft.format].lacks_figures:
@@ -123,7 +142,7 @@ def _with_outputs(
             for file in placement.foreign
         ),
         *(f"{file} had been edited, and is left alone." for file in placement.left_edited),
-        *(f"The earlier {file} is kept as {to}." for file, to in placement.with_figures.items()),
+        *(f"The earlier {file} is kept as {to}." for file, to in placement.set_aside.items()),
     ]
     if placement.surplus:
         files = shorten(", ".join(placement.surplus), 300)
@@ -131,7 +150,7 @@ def _with_outputs(
             f"These showed tables or figures that the result no longer has, and are removed: {files}."
         )
     changes = {"name": name, "outputs": list(outputs.values()), "warnings": list(dict.fromkeys(warnings))}
-    edited = placement.edited | placement.with_figures | {file: file for file in placement.left_edited}
+    edited = placement.edited | placement.set_aside | {file: file for file in placement.left_edited}
     if kept := [{"path": to, "output": file} for file, to in edited.items()]:
         changes["edited"] = [*line.get("edited", ()), *kept]
     return changes

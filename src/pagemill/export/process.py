@@ -8,11 +8,12 @@ from pagemill import storage
 from pagemill.db.database import Store
 from pagemill.db.documents import DocumentOutcome
 from pagemill.errors import NotFoundError, StoreUnavailableError
-from pagemill.export.calls import ExportDocument, FinishFolder, RenderImage, RenderOutput
+from pagemill.export.calls import ExportDocument, FinishFolder, RenderImage, RenderOutput, RewriteOutputs
 from pagemill.export.manifest import open_manifest
 from pagemill.export.manifest.base import Manifest
 from pagemill.export.manifest.completeness import lost_documents, mark_finished
 from pagemill.export.render import Rendering
+from pagemill.export.rewrite import rewrite_outputs
 from pagemill.export.writer import export_document, finish_folder
 from pagemill.processes.child import Parent
 from pagemill.processes.sandbox import Progress, answer_calls
@@ -38,10 +39,15 @@ class _Exporter:
     def _store(self) -> Store:
         return Store.open(self._settings)
 
-    def handle(self, call: ExportDocument | FinishFolder | RenderOutput | RenderImage) -> object:
+    def handle(
+        self, call: ExportDocument | RewriteOutputs | FinishFolder | RenderOutput | RenderImage
+    ) -> object:
         match call:
             case ExportDocument():
                 return self._export(call)
+            case RewriteOutputs():
+                manifest = self._manifest(call.folder)
+                return rewrite_outputs(self._store, self._settings, manifest, call, self._progress)
             case FinishFolder():
                 # The job's documents have failed for the same reason, and say so.
                 with suppress(storage.NotAllowedError):

@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO
 
-from pagemill.db import exports, results
+from pagemill.db import exports, results, revisions
 from pagemill.db.database import Store
 from pagemill.db.exports import Stored
 from pagemill.db.missing_pages import missing_pages
@@ -91,6 +91,7 @@ class Rendering:
             missing=missing_pages(self._store, stored.document, call.page),
             attach=attach if call.name else None,
             lacks_figures=figure_errors.append,
+            reading=partial(revisions.reading, self._store, call.document_id),
         )
         with stack, opened:
             format.write(context, create)

@@ -133,7 +133,8 @@ def _check_record(line: _Line) -> Iterator[Discrepancy]:
     if made:
         # Not `line.name`, which a later export of other formats may have changed.
         name = made[0].removesuffix(FORMATS["page"].suffix).rpartition(".")[0]
-        for path in sorted({name + FORMATS["page"].ending(page.number) for page in line.pages} - set(made)):
+        listed = {output.path for output in line.outputs}
+        for path in sorted({name + FORMATS["page"].ending(page.number) for page in line.pages} - listed):
             yield Discrepancy("gap", path, "the manifest does not list this page's file")
 
 

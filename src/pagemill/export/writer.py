@@ -15,13 +15,14 @@ from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from pagemill import storage
-from pagemill.db import results
+from pagemill.db import results, revisions
 from pagemill.db.database import Store
 from pagemill.db.documents import Document, DocumentOutcome
 from pagemill.db.missing_pages import MissingPages, missing_pages
 from pagemill.document_structure import in_document
 from pagemill.errors import DocumentError
 from pagemill.export.commit import NameChangedError, commit
+from pagemill.export.corrected_outputs import OutputRevisions, Rewrite
 from pagemill.export.drafting import Drafting
 from pagemill.export.drafts import Drafts
 from pagemill.export.formats.context import ExportContext
@@ -60,12 +61,14 @@ def export_document(
     progress: Callable[[], None] = lambda: None,
     wait_for_source: Callable[[OSError], bool] = lambda error: False,
     has_written: bool = False,
+    rewrite: Rewrite | None = None,
 ) -> DocumentOutcome:
     """Write the request's formats and the manifest line, and return the outcome that the line states.
 
     A format that cannot be made leaves the document `partial`; so does an original that cannot be read,
     unless `wait_for_source` asks for SourceAwayError. A document with nothing read gets a line alone.
     `has_written` says that the folder must already know the job, or else it is away.
+    In a `rewrite`, a format that cannot be made keeps its earlier files and gives a warning.
     Raises OSError, or DocumentError if the outputs would lie outside the request's roots.
     """
 
@@ -127,7 +130,9 @@ def export_document(
         progress=progress,
         texts=texts,
         missing=missing,
+        reading=partial(revisions.reading, store, document.id),
     )
+    written = OutputRevisions(document, revisions.current_revisions(store, document.id), rewrite)
 
     def choose_name() -> str:
         with manifest.locked():
@@ -142,13 +147,19 @@ def export_document(
         digest = cache(lambda draft: _sha256(draft.path, progress))
         for _ in range(_MAX_TURNS):
             failed = {kind: f"{error.code}: {error.message}" for kind, error in drafting.errors.items()}
-            outcome = read
+            outcome, outdated = read, []
+            if rewrite:
+                rewrite.errors = drafting.errors
+                outdated = [
+                    f"The {kind} output lacks the last corrections: {why}" for kind, why in failed.items()
+                ]
+                failed = {}
             if failed:
                 code = read.error_code or next(iter(drafting.errors.values())).code
                 reasons = [f"no {kind} output: {reason}" for kind, reason in failed.items()]
                 outcome = DocumentOutcome("partial", "; ".join(filter(None, [read.error, *reasons])), code)
             entry = _describe(document, outcome, stream(results.page_outcomes))
-            warnings = list(dict.fromkeys([*document.input_warnings, *drafting.warnings]))
+            warnings = list(dict.fromkeys([*document.input_warnings, *drafting.warnings, *outdated]))
             entry |= {"warnings": warnings, "failed_formats": failed}
             if drafting.empty_formats:
                 entry["empty_formats"] = drafting.empty_formats
@@ -156,7 +167,15 @@ def export_document(
             try:
                 _retrying(
                     partial(
-                        commit, manifest, settings, document, entry, digests, drafting.outcomes, has_written
+                        commit,
+                        manifest,
+                        settings,
+                        document,
+                        entry,
+                        digests,
+                        drafting.outcomes,
+                        has_written,
+                        written,
                     )
                 )
             except NameChangedError as changed:

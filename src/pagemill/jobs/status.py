@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from pagemill.db import clock, documents, fleet, queue
+from pagemill.db import clock, documents, fleet, queue, rewrites
 from pagemill.db.database import Store
 from pagemill.db.jobs import Job
 from pagemill.reports import JobStatus
@@ -24,9 +24,12 @@ def job_status(store: Store, lease_seconds: float, job: Job) -> JobStatus:
 
 
 def problems(store: Store, lease_seconds: float, job: Job | None = None) -> list[str]:
-    """Plain sentences on what holds one job up, or any job. For a final job, the error that ended it."""
+    """Plain sentences on what holds one job up, or any job. For a final job, its error and what holds up
+    the writing of its corrections.
+    """
     if job and job.is_final:
-        return [job.error] if job.error and job.state in ("partial", "failed") else []
+        waiting = rewrites.pending(store, job.id)[1] if job.pages.corrected else []
+        return ([job.error] if job.error and job.state in ("partial", "failed") else []) + waiting
     if job and job.state == "paused":
         return [f"The job is paused. `pagemill resume {job.id}` continues it."]
     roles = fleet.alive(store, lease_seconds)

@@ -21,6 +21,7 @@ class ExportContext:
     `missing` is for the output to state, if its format has a place for that.
     `attach`, if given, writes a file beside the output, given its ending and content, and returns its name.
     `lacks_figures` is told why a figure could not be cut from the original, and the text is written anyway.
+    `reading`, if given, has the machine's reading of a page by its number, without its corrections.
     """
 
     document: Document
@@ -34,6 +35,7 @@ class ExportContext:
     missing: MissingPages = field(default_factory=MissingPages)
     attach: Callable[[str, bytes], str] | None = None
     lacks_figures: Callable[[DocumentError], None] = lambda error: None
+    reading: Callable[[int], Page] | None = None
 
     def line_texts(self) -> Iterator[list[str]]:
         return self.texts() if self.texts else ([line.text for line in page.lines] for page in self.pages())

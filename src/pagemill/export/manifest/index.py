@@ -30,7 +30,12 @@ class ManifestIndex:
         if moved_from:
             self._supersede(moved_from, "")
         self._supersede(location, f"{offset} {length}")
-        for job in (entry.get("job"), *entry.get("earlier_jobs", ())):
+        for job in set(
+            map(
+                str,
+                (entry.get("job"), *entry.get("earlier_jobs", ()), *(o.get("job") for o in entry["outputs"])),
+            )
+        ):
             self._map[f"job:{job}"] = ""
         if entry["name"]:
             self._map[f"name:{fold(entry['name'])}"] = location

@@ -40,7 +40,8 @@ class Placement:
     `replaced` has the SHA-256 of pagemill's own files. `edited` has a free name for each that somebody has
     changed. `foreign` are listed outputs of the input's earlier name in whose place is now an original, and
     `left_edited` those of that name that somebody has changed. `surplus` are pagemill's own files for tables
-    and figures that are no more. `with_figures` has a free name for each that is better than its successor.
+    and figures that are no more. `set_aside` has a free name for each with figures or corrections that its
+    successor lacks.
     """
 
     name: str
@@ -49,7 +50,7 @@ class Placement:
     foreign: list[str] = field(default_factory=list)
     left_edited: list[str] = field(default_factory=list)
     surplus: list[str] = field(default_factory=list)
-    with_figures: dict[str, str] = field(default_factory=dict)
+    set_aside: dict[str, str] = field(default_factory=dict)
 
 
 def place_outputs(
@@ -113,7 +114,7 @@ def keep_figures(manifest: Manifest, placement: Placement, earlier: Entry, suffi
     whole = {output["path"] for output in earlier["outputs"] if not output.get("lacks_figures")}
     for suffix in suffixes:
         if (file := placement.name + suffix) in whole and file in placement.replaced:
-            placement.with_figures[file] = _marked_name(manifest, placement.name, "earlier", suffix)
+            placement.set_aside[file] = marked_name(manifest, placement.name, "earlier", suffix)
 
 
 def _examine(manifest: Manifest, name: str, digests: dict[str, str]) -> Placement:
@@ -132,11 +133,11 @@ def _examine(manifest: Manifest, name: str, digests: dict[str, str]) -> Placemen
         elif content.is_scan:
             placement.foreign.append(file)
         else:
-            placement.edited[file] = _marked_name(manifest, name, "edited", suffix)
+            placement.edited[file] = marked_name(manifest, name, "edited", suffix)
     return placement
 
 
-def _marked_name(manifest: Manifest, name: str, word: str, suffix: str) -> str:
+def marked_name(manifest: Manifest, name: str, word: str, suffix: str) -> str:
     marks = itertools.chain([word], (f"{word}-{number}" for number in itertools.count(2)))
     files = (f"{name}.{mark}{suffix}" for mark in marks)
     return next(f for f in files if not manifest.index.owner_of_file(f) and not manifest.holds(f))

@@ -18,7 +18,7 @@ from pagemill.export.formats import Create
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import software_version, writable
 from pagemill.export.formats.pdf.layer import Layers, rotation
-from pagemill.export.formats.pdf.old_text import Sweep, without_repeats
+from pagemill.export.formats.pdf.old_text import Sweep, shows_any, without_repeats
 from pagemill.export.formats.pdf.pictures import write_pictures
 from pagemill.export.formats.pdf.tags import Tags
 from pagemill.results import Line, Page
@@ -27,6 +27,10 @@ _BROKEN_SIGNATURE = "The original is digitally signed, and the signature is not 
 _LOST_TAGS = (
     "The tags of the older OCR layer were removed with it, and the new layer has none. "
     "If the PDF must be accessible, tag it again."
+)
+_PRINTED_TEXT = (
+    "Page {} of the PDF prints words of its own that were corrected. They cannot be changed and stay, "
+    "with the corrected words added invisibly."
 )
 _LEFT_ALONE = ("/FlateDecode", "/DCTDecode", "/JPXDecode", "/CCITTFaxDecode", "/JBIG2Decode")
 _COPY_BYTES = 16 << 20
@@ -125,10 +129,11 @@ def _add_text(pdf: pikepdf.Pdf, context: ExportContext, original: Path | None) -
         for result in context.pages():
             page = pages[result.number - 1]
             turn = result.rotation if context.rotate_pages else 0
-            if result.status == "read":
+            reading = context.reading(result.number) if result.revision and context.reading else result
+            if result.status == "read" or result.lines != reading.lines:
                 lines = result.lines
                 if original:
-                    lines = _make_room(pdf, page, result, loader, original, context, tags)
+                    lines = _make_room(pdf, page, result, reading, loader, original, context, tags)
                 layers.add(page, result, lines, turn)
                 is_changed = True
             if turn:
@@ -155,6 +160,7 @@ def _make_room(
     pdf: pikepdf.Pdf,
     page: pikepdf.Page,
     result: Page,
+    reading: Page,
     loader: PageLoader,
     original: Path,
     context: ExportContext,
@@ -173,7 +179,10 @@ def _make_room(
     except (pikepdf.PikepdfError, UserWarning, TypeError):
         context.warn(f"The content of page {result.number} is damaged, so any older text on it was left.")
         return result.lines
-    return tuple(without_repeats(result.lines, digital.glyphs))
+    now, before = ({word for line in found.lines for word in line.words} for found in (result, reading))
+    if shows_any(before - now, digital.glyphs):
+        context.warn(_PRINTED_TEXT.format(result.number))
+    return tuple(without_repeats(result.lines, digital.glyphs, now - before))
 
 
 def _is_signed(pdf: pikepdf.Pdf) -> bool:

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Any
@@ -16,7 +16,7 @@ from pagemill.export.formats.elements import spaced_words, with_words
 from pagemill.export.formats.pdf.font import deflated
 from pagemill.export.formats.pdf.layer import visible_box
 from pagemill.page_structure import bounds
-from pagemill.results import Box, Line, Quad
+from pagemill.results import Box, Line, Quad, Word
 
 _SHOWS = ("Tj", "TJ", "'", '"')
 _MOVES = ("Td", "TD", "Tm", "T*", "'", '"', "ET")
@@ -168,8 +168,7 @@ def _swap_forms(
     resources.XObject = table
 
 
-def without_repeats(lines: Sequence[Line], glyphs: Sequence[Glyph]) -> Iterator[Line]:
-    """The lines, less the words that the page's digital text already has in the same place."""
+def _text_finder(glyphs: Sequence[Glyph]) -> Callable[[Box], str]:
     boxes = np.array([glyph.box for glyph in glyphs]).reshape(-1, 4)
     x, y = (boxes[:, 0] + boxes[:, 2]) / 2, (boxes[:, 1] + boxes[:, 3]) / 2
 
@@ -181,15 +180,34 @@ def without_repeats(lines: Sequence[Line], glyphs: Sequence[Glyph]) -> Iterator[
         is_inside &= np.abs(y - (top + bottom) / 2) < reach
         return "".join(glyphs[index].text for index in np.flatnonzero(is_inside).tolist())
 
+    return text_within
+
+
+def shows_any(words: Iterable[Word], glyphs: Sequence[Glyph]) -> bool:
+    """Whether the page's digital text has one of the words in its place."""
+    text_within = _text_finder(glyphs)
+    return any(_are_alike(word.text, text_within(word.box), 1) for word in words)
+
+
+def without_repeats(
+    lines: Sequence[Line], glyphs: Sequence[Glyph], corrected: Set[Word] = frozenset()
+) -> Iterator[Line]:
+    """The lines, less the words that the page's digital text already has in the same place.
+
+    A word that was read may differ a little from its digital twin. One that a person corrected may not.
+    """
+    text_within = _text_finder(glyphs)
+
+    def is_repeat(word: Word) -> bool:
+        return _are_alike(word.text, text_within(word.box), 1 if word in corrected else _ALIKE)
+
     for line in lines:
         if not (digital := text_within(bounds([line]))):
             yield line
-        elif not _are_alike(line.text, digital, 0.9):
+        elif not (_are_alike(line.text, digital, 0.9) and corrected.isdisjoint(line.words)):
             words = list(spaced_words(line))
-            runs = itertools.groupby(
-                words, lambda pair: _are_alike(pair[0].text, text_within(pair[0].box), _ALIKE)
-            )
-            for run in (list(run) for is_repeat, run in runs if not is_repeat):
+            runs = itertools.groupby(words, lambda pair: is_repeat(pair[0]))
+            for run in (list(run) for repeats, run in runs if not repeats):
                 part = with_words(line, run)
                 yield line if len(run) == len(words) else replace(part, quad=_cut(part))
 
