@@ -5,7 +5,7 @@ import pytest
 
 from pagemill.editing.boxes import intersection_over_union
 from pagemill.editing.page_editor import edited
-from pagemill.edits import Correction
+from pagemill.edits import Correction, ReplaceLine
 from pagemill.errors import UsageError
 from pagemill.page_structure import bounds, with_structure
 from pagemill.results import Page
@@ -111,6 +111,15 @@ def test_a_cell_changes_its_line_and_a_line_its_cells():
 
     page = apply(ledger(), retyped("l3", "Oak planks 3 4.50"), {"op": "delete", "line": "l4"})
     assert page.regions[1].rows[1:] == [["Oak planks", "3", "4.50"], ["", "", ""]]
+
+
+def test_leaders_stay_out_of_a_cells_text():
+    page = apply(ledger(), cell(2, 0, "Rope . ."))
+    table = page.regions[1]
+    cells = tuple(replace(one, text=one.text.removesuffix(" . .")) for one in table.cells)
+    page = replace(page, regions=(page.regions[0], replace(table, cells=cells), page.regions[2]))
+    after = edited(page, [ReplaceLine(line="l4", text="Ropes . . 12 0.75")])
+    assert after.regions[1].rows[2] == ["Ropes", "12", "0.75"]
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,9 @@ def worst_first(
     query = query.where(pages.c.flagged if flagged_only else sa.true())
     if checked is not None:
         query = query.where(pages.c.checked_at.is_not(None) if checked else pages.c.checked_at.is_(None))
+    if checked:
+        # Few pages are checked, so they are better sorted than sought along the index of confidences.
+        keys[0] = results.c.confidence + 0
     with store.read() as connection:
         if job_id is None:
             state = sa.select(jobs.c.state).where(jobs.c.id == pages.c.job_id).scalar_subquery()

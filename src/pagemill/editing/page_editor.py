@@ -1,5 +1,6 @@
 """Apply edits to a page, keeping its lines, regions and cells in agreement."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -14,6 +15,7 @@ from pagemill.results import Box, Cell, Line, Page, Region, WordSpan
 
 MAX_LINES = 10_000
 MAX_PAGE_CHARACTERS = 200_000
+_LEADERS = re.compile(r"(?: [.·…_-]|[.·…_-]{3})[ .·…_-]*$|^[.·…]{3}[ .·…]*")
 
 
 def edited(page: Page, edits: Sequence[Edit]) -> Page:
@@ -125,6 +127,8 @@ class _Editor:
         index = next((i for i, c in enumerate(part.region.cells) if _covers(c, edit.row, edit.column)), None)
         if index is None:
             raise UsageError(f"the table has no cell in row {edit.row}, column {edit.column}.")
+        if edit.text == self._cell(part, index, part.region.cells[index]).text:
+            return
         if spans := self._spans(part, index):
             texts = distribute([self._text(span) for span in spans], edit.text)
             # From the last, so that the earlier slices of a line stay where they are.
@@ -240,8 +244,13 @@ class _Editor:
         spans = self._spans(part, index)
         now = [word for name, start, end in spans for word in self._lines[name].words[start:end]]
         was = [word for name, start, end in cell.words for word in self._first_lines[name].words[start:end]]
-        text = cell.text if now == was else run_together([self._text(span) for span in spans])
-        return replace(cell, text=text, words=tuple(spans))
+        if now == was:
+            return replace(cell, words=tuple(spans))
+        texts = [self._text(span) for span in spans]
+        # A cell's text leaves out the dot leaders that its line has.
+        if "".join(word.text for word in was) != cell.text.replace(" ", ""):
+            texts = [bare for text in texts if (bare := _LEADERS.sub("", text).strip())]
+        return replace(cell, text=run_together(texts), words=tuple(spans))
 
 
 def _covers(cell: Cell, row: int, column: int) -> bool:
