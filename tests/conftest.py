@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from pagemill.db.database import Store
 from pagemill.settings import Settings
@@ -109,3 +110,14 @@ def small_disk():
             return Path(folder)
 
         yield mount
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(program, "Chromium")
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=program)) as browser,
+    ):
+        yield browser

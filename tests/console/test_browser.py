@@ -1,7 +1,6 @@
 """The console in headless Chromium, against an API, a coordinator and a worker with the real models."""
 
 import base64
-import shutil
 import zipfile
 from contextlib import closing
 from io import BytesIO
@@ -10,12 +9,11 @@ import pikepdf
 import pytest
 import sqlalchemy as sa
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from pagemill.db import codec, schema
 from tests.support import regions, stored_pages
 from tests.support.api import api_url
-from tests.support.needs import require
 from tests.support.system import ROOT, System, draw_page, write_scan
 
 KEY, READ_KEY = "sésame ouvre-toi", "onlooker"
@@ -31,17 +29,6 @@ def system(tmp_path_factory, model_dir):
         api = system.start("api")
         system.serve().url = api_url(api)
         yield system
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(program, "Chromium")
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=program)) as browser,
-    ):
-        yield browser
 
 
 @pytest.fixture

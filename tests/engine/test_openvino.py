@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pagemill.engine import self_test, structure_check
-from pagemill.ocr.structure.table_model import recognise_tables
+from pagemill.ocr.structure.tables.proposals import recognise_tables
 
 
 def test_openvino_agrees_with_onnx_runtime(open_fast):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pagemill.engine.shapes import DETECTOR_SHAPES, LINE_HEIGHT, LINE_WIDTHS
 from pagemill.ocr.geometry import LineBox, turn_back
 from pagemill.ocr.recognition.crops import cut, warp
-from pagemill.results import Line, Word
+from pagemill.results import Line, Page, Word
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 line_boxes = st.builds(
@@ -62,7 +62,8 @@ def test_a_box_on_the_turned_page_covers_the_same_pixels_when_turned_back(rotati
     original = np.arange(50 * 70).reshape(50, 70)
     turned = np.rot90(original, -rotation // 90)
     quad = (x, y), (x + width, y), (x + width, y + height), (x, y + height)
-    line = turn_back(Line("a", 1, quad, (Word("a", 1, (*quad[0], *quad[2])),)), rotation, 70, 50)
+    found = Line("a", 1, quad, (Word("a", 1, (*quad[0], *quad[2])),))
+    (line,) = turn_back(Page(1, "read", 70, 50, lines=(found,)), rotation).lines
     left, top, right, bottom = line.words[0].box
     assert set(original[top:bottom, left:right].flat) == set(turned[y : y + height, x : x + width].flat)
     assert set(line.quad) == {(left, top), (right, top), (right, bottom), (left, bottom)}

@@ -8,16 +8,21 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from pagemill.documents.page import LoadedPage
 from pagemill.engine.graphs import doc_layout
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.providers import runtime
 from pagemill.engine.selection import open_engine
 from pagemill.engine.types import UnsupportedModelError
+from pagemill.ocr.pipeline import read_page
 from pagemill.ocr.structure import layout_model
 from pagemill.ocr.structure.layout_model import apply_layout
+from pagemill.ocr.structure.tables import model_grid
 from pagemill.page_structure import bounds
 from pagemill.profiles import LAYOUT_MODEL, PROFILES, PinnedFile
+from pagemill.request import ReadOptions
 from pagemill.results import Cell, Line, Page, Region, Word
+from tests.ocr.test_reading_order import line_at
 
 SIDE = 1600
 # Black, by which the graph tells it from the built-in page, and smaller than the page.
@@ -194,3 +199,17 @@ def test_the_derived_graph_takes_grey_bytes_and_computes_no_masks():
     for grey, regions in ((128, BUILT_IN), (127, FOUND)):
         (found,) = session.run(None, {"pixels": np.full((1, 1, 800, 800), grey, np.uint8)})
         assert (found[:, 1] > 0).sum() == len(regions)
+
+
+@pytest.mark.parametrize("degrees", [0, 90])
+def test_reading_with_the_layout_option_applies_it_upright(engine_with, monkeypatch, degrees):
+    monkeypatch.setattr(model_grid, "detect_tables", lambda *_: [])
+    engine = engine_with(graph(rows(BUILT_IN), rows([("footer", 0.9, (0, SIDE // 2, SIDE, SIDE))])))
+    lines = (
+        line_at("Above the middle", 0, -900, 20, degrees),
+        line_at("Below the middle", 0, 900, 20, degrees),
+    )
+    loaded = LoadedPage(1, 4000, 4000, 72, None, lines, np.zeros((200, 200), np.uint8))
+    page = read_page(loaded, engine, PROFILES["fast"], ReadOptions(structure="layout"))
+    assert [region.kind for region in page.regions] == ["paragraph", "page_footer"]
+    assert [line.words for line in page.lines] == [line.words for line in lines]

@@ -15,7 +15,7 @@ from pagemill.engine.providers import runtime
 from pagemill.engine.selection import open_engine
 from pagemill.engine.shapes import TABLE_SHAPES
 from pagemill.engine.structure_inputs import table_input
-from pagemill.ocr.structure.table_model import detect_tables, recognise_tables
+from pagemill.ocr.structure.tables.proposals import detect_tables, recognise_tables
 from pagemill.profiles import PROFILES, TABLE_RECOGNISER
 from tests.support.system import ROOT
 

@@ -12,12 +12,14 @@ from pagemill.ocr.detection.detector import DetectedLines, detect_lines
 from pagemill.ocr.detection.ink import Ink, measure_ink
 from pagemill.ocr.flags import page_flags
 from pagemill.ocr.geometry import LineBox, mirror_back, turn_back
+from pagemill.ocr.recognition.dashes import with_lone_dashes
 from pagemill.ocr.recognition.lines import read_lines
 from pagemill.ocr.recognition.noise import clean_lines
 from pagemill.ocr.recognition.orientation import Orientation, is_mirrored, orient, read_sample
 from pagemill.ocr.recognition.squeeze import SQUEEZES, Squeeze
 from pagemill.ocr.structure.flow import Models
 from pagemill.ocr.structure.illustrations import lone_illustrations
+from pagemill.ocr.structure.layout_model import apply_layout
 from pagemill.ocr.structure.order import Arrangement, arrange, rotation_of
 from pagemill.ocr.structure.sheet import Sheet
 from pagemill.page_structure import with_structure
@@ -42,7 +44,22 @@ def read_page(
         return blank
     flags: tuple[Flag, ...] = () if order.are_tables_certain else ("uncertain_table",)
     native = replace(blank, status="native", rotation=rotation_of(order.lines), flags=flags)
-    return with_structure(replace(native, lines=order.lines, regions=order.regions))
+    native = replace(native, lines=order.lines, regions=order.regions)
+    if structure == "layout" and page.preview is not None:
+        native = _with_layout(native, _turned(page.preview, native.rotation), inference)
+    return with_structure(native)
+
+
+def _with_layout(page: Page, upright: Pixels, inference: ModelRunner) -> Page:
+    """`upright` is a picture of the page, turned by its `rotation`."""
+    width, height = (page.height, page.width) if page.rotation % 180 else (page.width, page.height)
+    turned = turn_back(replace(page, width=width, height=height), -page.rotation % 360)
+    laid_out = apply_layout(with_structure(turned), upright, inference)
+    return turn_back(replace(laid_out, width=page.width, height=page.height), page.rotation)
+
+
+def _turned(pixels: Pixels, rotation: int) -> Pixels:
+    return np.asarray(cv2.rotate(pixels, _TURNS[rotation]), np.uint8) if rotation else pixels
 
 
 def _arranged(
@@ -66,8 +83,7 @@ class _View:
 
 
 def _detect(pixels: Pixels, dpi: float | None, rotation: int, inference: Inference) -> _View:
-    if rotation:
-        pixels = np.asarray(cv2.rotate(pixels, _TURNS[rotation]), np.uint8)
+    pixels = _turned(pixels, rotation)
     ink = measure_ink(pixels, dpi)
     return _View(rotation, pixels, ink, detect_lines(pixels, ink, inference))
 
@@ -120,7 +136,7 @@ def _read_upright(
     height, width = pixels.shape
     is_written = any(map(str.isalnum, "".join(line.text for line in found)))
     sheet = Sheet(width, height, [rule.points for rule in detection.rules], detection.warp, ink.reduced)
-    lines = [line.to_line(width, height) for line in found if line.words and is_written]
+    lines = with_lone_dashes([line.to_line(width, height) for line in found if line.words and is_written])
     order = _arranged(lines, sheet, inference, structure)
     missed = ink.missed_by([*detection.line_boxes, *(reading.line_box for reading in readings)])
     flags = page_flags(found, len(missed), ink, orientation.certain, order)
@@ -128,4 +144,5 @@ def _read_upright(
         return blank
     regions = order.regions if is_written else lone_illustrations(sheet)
     page = replace(blank, status="read", flags=flags, lines=order.lines, regions=regions)
-    return turn_back(replace(page, rotation=view.rotation * is_written), view.rotation)
+    page = turn_back(replace(page, rotation=view.rotation * is_written), view.rotation)
+    return _with_layout(page, ink.reduced, inference) if structure == "layout" and is_written else page

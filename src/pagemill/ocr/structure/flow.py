@@ -10,24 +10,24 @@ from pagemill.ocr.structure.columns import regions
 from pagemill.ocr.structure.illustrations import find_illustrations
 from pagemill.ocr.structure.kinds import with_kinds
 from pagemill.ocr.structure.level_page import LevelPage
-from pagemill.ocr.structure.paragraphs import Paragraphs, blocks_of
+from pagemill.ocr.structure.paragraphs import Column
 from pagemill.ocr.structure.parts import Part
-from pagemill.ocr.structure.pieces import Indices, Mask, Pieces
+from pagemill.ocr.structure.pieces import Indices, Pieces
 from pagemill.ocr.structure.rows import TextRow, is_dateline, make_row, row_members
 from pagemill.ocr.structure.sheet import Area, Sheet
 from pagemill.ocr.structure.tables.content import table_part
-from pagemill.ocr.structure.tables.finder import ruled_tables, unruled_tables
+from pagemill.ocr.structure.tables.finder import ruled_tables, tables_with_prose, unruled_tables
 from pagemill.ocr.structure.tables.grid import Grid
 from pagemill.ocr.structure.tables.lone_marks import lone_marks
 from pagemill.ocr.structure.tables.model_grid import best_grids, detected_tables
 from pagemill.ocr.structure.tables.phrases import level_of
 from pagemill.ocr.structure.typeface import Typefaces
-from pagemill.ocr.structure.wording import is_caption, is_formula
 from pagemill.results import Line
 
 # Fewer lines that run another way than the page are labels, and no sideways table.
 _SIDEWAYS_LINES = 6
 _TYPE_SAMPLE = 40
+_BAR = "what reads as a line of running text,"
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Flow:
     def parts(self, models: Models) -> list[Part]:
         page = self._page
         grids = self._taken(ruled_tables(page))
+        grids += self._taken(tables_with_prose(page, np.flatnonzero(self.free)))
         columns = _columns(page, np.flatnonzero(self.free), grids)
         figures = list(self._figures([grid.area for grid in grids])) if self._is_main else []
         unruled = self._taken(
@@ -66,25 +67,25 @@ class Flow:
         if unruled:
             columns = _columns(page, np.flatnonzero(self.free), grids)
         tables = [self._table(grid, models) for grid in grids]
-        contents = [
-            (pieces[self.free[pieces]], [tables[number] for number in numbers]) for pieces, numbers in columns
-        ]
-        rows = [_rows(page, pieces, number == len(columns)) for number, (pieces, _) in enumerate(contents, 1)]
+        rows = [_rows(page, pieces[self.free[pieces]], pieces is columns[-1][0]) for pieces, _ in columns]
         if not any(rows):
-            return _with_figures([table for _, own in contents for table in own], figures)
-        # On a page of tables, their type is the usual one.
-        sample = np.flatnonzero(~self.free)[:_TYPE_SAMPLE] if sum(map(len, rows)) < _TYPE_SAMPLE // 2 else ()
-        cells = [make_row(page.lines, page.pieces, [piece], page.frame) for piece in sample]
-        faces = Typefaces(page, [*(row for own in rows for row in own), *cells])
-        paragraphs, floats = Paragraphs(page, faces), [part.area for part in (*tables, *figures)]
+            return _with_figures([tables[number] for _, numbers in columns for number in numbers], figures)
+        faces = self._typefaces([row for own in rows for row in own])
+        floats = [part.area for part in (*tables, *figures)]
         parts: list[Part] = []
-        for (pieces, own_tables), own_rows in zip(contents, rows, strict=True):
-            found = paragraphs.of(blocks_of(page, pieces, own_rows, floats))
-            for table in own_tables:
+        for own, (_, numbers) in zip(rows, columns, strict=True):
+            found = Column(page, faces, own).parts(floats) if own else []
+            for table in (tables[number] for number in numbers):
                 place = next((n for n, part in enumerate(found) if part.area[1] > table.area[1]), len(found))
                 found.insert(place, table)
             parts += found
         return with_kinds(page, faces, _with_figures(parts, figures), self._is_main)
+
+    def _typefaces(self, rows: Sequence[TextRow]) -> Typefaces:
+        """On a page of tables, their type is the usual one."""
+        page = self._page
+        sample = np.flatnonzero(~self.free)[:_TYPE_SAMPLE].tolist() if 2 * len(rows) < _TYPE_SAMPLE else []
+        return Typefaces(page, [*rows, *(make_row(page.lines, page.pieces, [n], page.frame) for n in sample)])
 
     def _taken(self, found: Iterable[Grid]) -> list[Grid]:
         grids = list(found)
@@ -104,19 +105,11 @@ class Flow:
 
     def _figures(self, tables: Sequence[Area]) -> Iterator[Part]:
         page = self._page
-        for area in find_illustrations(page, tables):
+        for area, labels in find_illustrations(page, tables):
             # The rules of a sideways table are no drawing.
-            if len(page.others_in(area)) >= max(2 * _SIDEWAYS_LINES, 3 * len(page.pieces_in(area))):
+            if len(page.others_in(area)) >= max(2 * _SIDEWAYS_LINES, 3 * len(labels)):
                 continue
-            labels = _labels(page, area, self.free)
-            text = " ".join(page.pieces.texts[index] for index in labels.tolist())
-            # The brackets and bars of a formula are large marks too.
-            if (
-                is_formula(text)
-                and area[3] - area[1] < 9 * page.unit
-                and page.pieces.width[labels].sum() > area[2] - area[0]
-            ):
-                continue
+            labels = labels[self.free[labels]]
             self.free[labels] = False
             lines = [row.line for row in _rows(page, labels, is_last=True)]
             lines += [page.others[index] for index in self._take_others(area)]
@@ -124,7 +117,7 @@ class Flow:
 
 
 def _columns(page: LevelPage, free: Indices, grids: Sequence[Grid]) -> list[tuple[Indices, list[int]]]:
-    """The pieces and the tables of each column. A table's lines count as bars that no gutter can cross."""
+    """The pieces and the tables of each column. A table's lines count as text that no gutter can cross."""
     if len(free) == len(page.lines):
         return [(region, []) for region in regions(page.pieces)]
     half = page.unit / 2
@@ -134,7 +127,7 @@ def _columns(page: LevelPage, free: Indices, grids: Sequence[Grid]) -> list[tupl
         for grid in grids
         for line in grid.printed.lines
     ]
-    texts = [*(page.pieces.texts[index] for index in free.tolist()), *"0" * len(bars)]
+    texts = [*(page.pieces.texts[index] for index in free.tolist()), *[_BAR] * len(bars)]
     columns, placed = [], set[int]()
     for region in regions(Pieces(texts, np.vstack((page.boxes[free], bars)), page.pieces.rules)):
         tables = {owners[index - len(free)] for index in region.tolist() if index >= len(free)} - placed
@@ -150,30 +143,18 @@ def _rows(page: LevelPage, pieces: Indices, is_last: bool) -> list[TextRow]:
     return [make_row(page.lines, page.pieces, row, page.frame) for row in members]
 
 
-def _labels(page: LevelPage, area: Area, free: Mask) -> Indices:
-    """The pieces in a figure, but for a caption that its frame holds too."""
-    inside = page.pieces_in(area)
-    inside = inside[free[inside]]
-    levels = [page.pieces.top[i] for i in inside.tolist() if is_caption(page.pieces.texts[i])]
-    if not levels:
-        return inside
-    if levels[0] > (area[1] + area[3]) / 2:
-        return np.compress(page.pieces.y[inside] < levels[0], inside)
-    return np.compress(page.pieces.y[inside] > levels[0] + page.unit, inside)
-
-
 def _with_figures(parts: list[Part], figures: Sequence[Part]) -> list[Part]:
-    """Put each figure before the text just under it, or else after that just over it."""
+    """Put each figure next to the nearest text of its column: before it if that is below, else after it."""
     for figure in sorted(figures, key=lambda figure: figure.area[1]):
-        middle = (figure.area[1] + figure.area[3]) / 2
-        near = [(n, part) for n, part in enumerate(parts) if part.shares_column(figure)]
-        parts.insert(min(_places(near, figure, middle), default=(0, len(parts)))[1], figure)
+        _, top, _, bottom = figure.area
+        places: list[tuple[float, int]] = []
+        for number, part in enumerate(parts):
+            if not part.shares_column(figure):
+                continue
+            if part.area[1] > (top + bottom) / 2:
+                places.append((abs(part.area[1] - bottom), number))
+            else:
+                # A masthead above several columns says little of where in their order a figure belongs.
+                places.append((abs(top - part.area[3]) + (bottom - top) * (len(part.lines) == 1), number + 1))
+        parts.insert(min(places, default=(0, len(parts)))[1], figure)
     return parts
-
-
-def _places(near: Sequence[tuple[int, Part]], figure: Part, middle: float) -> Iterator[tuple[float, int]]:
-    for number, part in near:
-        if part.area[1] > middle:
-            yield max(part.area[1] - figure.area[3], 0) // 20, number
-        else:
-            yield max(figure.area[1] - part.area[3], 0) // 20 + 1, number + 1

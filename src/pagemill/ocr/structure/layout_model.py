@@ -8,7 +8,7 @@ import numpy as np
 
 from pagemill.engine.inference import ModelRunner, Objects, Pixels
 from pagemill.engine.structure_inputs import layout_input
-from pagemill.page_structure import bounds, union
+from pagemill.page_structure import bounds, line_id, union
 from pagemill.profiles import LAYOUT_MODEL
 from pagemill.results import Box, Line, Page, Region, RegionKind
 
@@ -147,7 +147,7 @@ def _renumbered(page: Page, blocks: Sequence[Sequence[Region]], lines: dict[str,
     for block, regions in enumerate(group for group in blocks if any(region.lines for region in group)):
         for region in (region for region in regions if region.lines):
             for name in region.lines:
-                moved[name] = replace(lines[name], id=f"l{len(moved) + 1}", block=block, paragraph=paragraph)
+                moved[name] = replace(lines[name], id=line_id(len(moved)), block=block, paragraph=paragraph)
             paragraph += 1
 
     def renamed(region: Region) -> Region:

@@ -11,7 +11,6 @@ import numpy as np
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.rows import TextRow, make_row
-from pagemill.ocr.structure.ruling import covered
 from pagemill.ocr.structure.typeface import Typefaces
 from pagemill.ocr.structure.wording import has_footnote_mark, is_page_number, section_depth
 from pagemill.results import RegionKind
@@ -31,47 +30,51 @@ def _marked(
     page: LevelPage, faces: Typefaces, parts: list[Part], kind: RegionKind, outward: int
 ) -> list[Part]:
     """Look at the outermost line: the first for an `outward` of -1, and the last for 1."""
-    _, top, _, bottom = page.frame.page_area
-    rows = [row for part in parts if part.kind in ("paragraph", "list_item") for row in part.rows]
-    if not rows:
-        return parts
-    unit, y = page.unit, max((row.y for row in rows), key=lambda y: y * outward)
-    outer = [row for row in rows if abs(row.y - y) < 0.7 * unit]
-    inner = [row.y for part in parts for row in part.rows if row not in outer]
-    inner += [part.area[2 + outward] for part in parts if not part.rows]
-    if not inner or abs(y - (top, bottom)[outward > 0]) > _MARGIN * (bottom - top):
-        return parts
-    gap = min((y - level) * outward for level in inner) / unit
-    pitch = float(np.median(np.diff(sorted(row.y for row in rows)).clip(unit))) / unit if rows[1:] else 1.5
+    outer, gap = _outermost(page, parts, outward)
     pieces = [piece for row in outer for piece in _apart(page, row)]
-    numbers = [row for row in pieces if is_page_number(row.text)][:2]
-    numbers = [
-        row for row in numbers if row in (min(pieces, key=_left), max(pieces, key=_left)) or len(pieces) == 3
-    ]
+    ends = pieces if len(pieces) <= 3 else [min(pieces, key=_left), max(pieces, key=_left)]
+    numbers = [row for row in ends if is_page_number(row.text)]
     words = [row for row in pieces if row not in numbers]
-    face = faces.of(*outer)
-    if gap < 0.9 or (words and gap < 1.15 * max(pitch, 1.2)) or face.size > (1.4 if numbers else 1.1):
+    if not outer or faces.of(*outer).size > (1.4 if numbers else 1.1):
         return parts
-    if words and not numbers and not _is_running(page, faces, outer, gap / max(pitch, 1.2), outward):
+    if words and gap < (1.15 if outward < 0 else 1.5):
+        return parts
+    if not numbers and not _is_running(page, faces, outer, gap, outward):
         return parts
     if outward > 0 and any(has_footnote_mark(row.text) and len(row.text) > 30 for row in words):
         return parts
     found: list[Part] = []
     for part in parts:
-        own, rest = [row for row in part.rows if row in outer], [row for row in part.rows if row not in outer]
-        if not own:
+        rest = [row for row in part.rows if row not in outer]
+        if len(rest) == len(part.rows):
             found.append(part)
             continue
-        running = [
-            replace(
-                Part.of([piece], part.block, part.margins), kind="page_number" if piece in numbers else kind
-            )
-            for piece in pieces
-            if any(piece.pieces[0] in row.pieces for row in own)
-        ]
-        body = [replace(Part.of(rest, part.block, part.margins), kind=part.kind)] if rest else []
+        own = [piece for piece in pieces if any(piece.pieces[0] in row.pieces for row in part.rows)]
+        running = [_part_of([piece], part, "page_number" if piece in numbers else kind) for piece in own]
+        body = [_part_of(rest, part, part.kind)] if rest else []
         found += running + body if outward < 0 else body + running
     return found
+
+
+def _outermost(page: LevelPage, parts: Sequence[Part], outward: int) -> tuple[list[TextRow], float]:
+    """The rows of that line if it stands in the margin, and how many lines from the rest."""
+    _, top, _, bottom = page.frame.page_area
+    rows = [row for part in parts if part.kind in ("paragraph", "list_item") for row in part.rows]
+    if not rows:
+        return [], 0
+    unit, y = page.unit, max((row.y for row in rows), key=lambda y: y * outward)
+    outer = [row for row in rows if abs(row.y - y) < 0.7 * unit]
+    inner = [row.y for part in parts for row in part.rows if row not in outer]
+    inner += [part.area[2 + outward] for part in parts if not part.rows]
+    gap = min(((y - level) * outward for level in inner), default=0)
+    if gap < 0.9 * unit or abs(y - (bottom if outward > 0 else top)) > _MARGIN * (bottom - top):
+        return [], 0
+    pitch = float(np.median(np.diff(sorted(row.y for row in rows)))) if len(rows) > _FEWEST_LINES else 0
+    return outer, gap / min(max(pitch, 1.2 * unit), 3 * unit)
+
+
+def _part_of(rows: Sequence[TextRow], whole: Part, kind: RegionKind) -> Part:
+    return replace(Part.of(rows, whole.block, whole.margins), kind=kind)
 
 
 def _left(row: TextRow) -> float:
@@ -93,29 +96,20 @@ def _apart(page: LevelPage, row: TextRow) -> list[TextRow]:
 def _is_running(page: LevelPage, faces: Typefaces, rows: Sequence[TextRow], gap: float, outward: int) -> bool:
     """Whether a line without a number of its own is set as running lines are. `gap` is in lines."""
     face, text, y = faces.of(*rows), " ".join(row.text for row in rows), rows[0].y
-    if (
-        section_depth(text)
-        or (face.is_bold and face.size > 0.97)
-        or gap < 1.5
-        or (outward > 0 and text.endswith("."))
-    ):
+    is_heading = section_depth(text) or (face.is_bold and face.size > 0.97)
+    if is_heading or gap < 1.5 or (outward > 0 and text.endswith(".")):
         return False
-    left, right = page.pieces.left.min(), page.pieces.right.max()
-    low, high = sorted((y, y - outward * 2.5 * page.unit))
-    is_ruled = covered(page.ruling.level, low, high, left, right) > 0.8
-    first, last = text.partition(" ")[0], text.rpartition(" ")[2]
-    has_number = any(word.isdecimal() and len(word) < 4 for word in (first, last)) and text.isupper()
-    return (
-        is_ruled
-        or (gap > 1.8 and face.is_small and not text.endswith("."))
-        or (
-            has_number
-            and outward < 0
-            and not face.is_large
-            and page.pieces.prose.sum() > 15
-            and rows[0].right - rows[0].left > 0.5 * (right - left)
-        )
+    left, right, reach = page.pieces.left.min(), page.pieces.right.max(), 1.25 * page.unit
+    if page.ruling.across(y - outward * reach, left, right, reach) > 0.8:
+        return True
+    if face.is_small and gap > 1.8 and not text.endswith("."):
+        return True
+    # A head in capitals across the page, with its number close beside it.
+    has_number = any(
+        is_page_number(word) and word.isdecimal() for word in (*text.split()[:1], *text.split()[-1:])
     )
+    is_wide = rows[0].right - rows[0].left > (right - left) / 2
+    return outward < 0 and has_number and is_wide and face.is_capitals
 
 
 def mark_marginal_notes(page: LevelPage, parts: Sequence[Part]) -> None:
@@ -137,4 +131,12 @@ def mark_marginal_notes(page: LevelPage, parts: Sequence[Part]) -> None:
     # A column of its own is no note, however narrow.
     if sum(len(part.rows) for part in outside) < 0.7 * sum(len(part.rows) for part in body):
         for part in outside:
+            part.kind = "marginal"
+
+
+def mark_side_labels(page: LevelPage, parts: Sequence[Part]) -> None:
+    """A line or two that run along the edge of the page, as a stamp or a tab does."""
+    _, top, _, bottom = page.frame.page_area
+    for part in parts if len(page.lines) <= 2 else ():
+        if part.kind == "paragraph" and min(part.area[3] - top, bottom - part.area[1]) < 0.1 * (bottom - top):
             part.kind = "marginal"

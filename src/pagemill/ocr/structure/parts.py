@@ -1,12 +1,15 @@
 """A region while a page is being arranged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import Area, enclosing
 from pagemill.results import Box, Cell, Line, RegionKind
+
+# The left and right edge of a column's text.
+Margins = tuple[float, float]
 
 
 @dataclass(eq=False)
@@ -22,16 +25,24 @@ class Part:
     lines: Sequence[Line]
     rows: Sequence[TextRow] = ()
     block: object = field(default_factory=object)
-    margins: tuple[float, float] = (0, 0)
+    margins: Margins = (0, 0)
     box: Box | None = None
     level: int | None = None
     cells: Sequence[Cell] = ()
     is_certain: bool = True
 
     @classmethod
-    def of(cls, rows: Sequence[TextRow], block: object, margins: tuple[float, float]) -> Self:
+    def of(cls, rows: Sequence[TextRow], block: object, margins: Margins) -> Self:
         area = enclosing(*(row.area for row in rows))
         return cls("paragraph", area, [row.line for row in rows], rows, block, margins)
+
+    def followed_by(self, other: "Part") -> "Part":
+        """One part of this kind with the rows of both."""
+        return replace(Part.of([*self.rows, *other.rows], self.block, self.margins), kind=self.kind)
+
+    def is_centred(self, margins: Margins, unit: float) -> bool:
+        before, after = self.rows[-1].left - margins[0], margins[1] - self.rows[-1].right
+        return min(before, after) > unit and abs(before - after) < max(2 * unit, 0.15 * (before + after))
 
     @property
     def text(self) -> str:

@@ -28,8 +28,15 @@ class Ruling:
             _clipped(self.level, top, bottom, left, right), _clipped(self.upright, left, right, top, bottom)
         )
 
+    def across(self, y: float, start: float, end: float, reach: float) -> float:
+        """The share of a level stretch that has a rule within `reach`."""
+        return covered(self.level, y - reach, y + reach, start, end)
+
+    def down(self, x: float, start: float, end: float, reach: float) -> float:
+        return covered(self.upright, x - reach, x + reach, start, end)
+
     def mended(self, unit: float) -> Self:
-        """With the gaps closed that wear leaves, and also those that part the rules of neighbouring headings."""
+        """With the gaps closed that wear leaves, and so also those between the rules of two headings."""
         return type(self)(_chained(self.level, unit, 1.5), _chained(self.upright, unit, 1.5))
 
 

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from pagemill.engine.inference import Pixels
@@ -45,17 +46,24 @@ class Typeface:
     def is_italic(self) -> bool:
         return self.slant > 0.09
 
+    def is_bolder_than(self, other: "Typeface") -> bool:
+        return self.is_bold and self.weight > 1.2 * other.weight
+
+    def is_set_off_from(self, other: "Typeface") -> bool:
+        return self.is_italic > other.is_italic or self.is_capitals > other.is_capitals
+
 
 class Typefaces:
-    """`em` is the size of the running text in the level frame."""
+    """The typeface of each of a page's rows."""
 
     def __init__(self, page: LevelPage, rows: Sequence[TextRow]) -> None:
         measures = np.array([(*_sizes(page, row), *_strokes(page, row)) for row in rows]).reshape(-1, 4)
         lengths = np.array([sum(map(str.isalpha, row.text)) + 0.1 for row in rows])
-        # Small print has more letters to its area than its share of the page deserves.
-        weights = np.where(lengths >= min(20, np.quantile(lengths, 0.5)), lengths, 0.01) * measures[:, 0] ** 2
+        weights = np.where(lengths >= min(20, np.quantile(lengths, 0.5)), lengths, 0.01)
+        if len(rows) > 8:
+            # Small print has more letters than its share of the page deserves.
+            weights *= measures[:, 0] ** 2
         usual = np.quantile(measures, 0.5, axis=0, weights=weights, method="inverted_cdf")
-        self.em = float(usual[0])
         is_cased = np.average([not row.text.isupper() for row in rows], weights=weights) > 0.5
         self._faces = {}
         for row, (height, width, stroke, slant) in zip(rows, measures.tolist(), strict=True):
@@ -131,7 +139,8 @@ def _strokes(page: LevelPage, row: TextRow) -> tuple[float, float]:
 
 
 def _stems(crop: Pixels) -> tuple[float, float]:
-    dark, middle, light = np.percentile(crop, (1, 50, 99)).tolist()
+    shares = np.cumsum(cv2.calcHist([crop], [0], None, [256], [0, 256])) / crop.size
+    dark, middle, light = np.searchsorted(shares, (0.01, 0.5, 0.99)).tolist()
     if light - dark < 30:
         return 0, 0
     ink = ((light - crop.astype(np.float32)) / (light - dark)).clip(0, 1)

@@ -22,10 +22,11 @@ _SECTION = re.compile(
     r"(?:§\s*)?(\d{1,2}(?:\.\d{1,2})*\.?|[IVX]{1,5}\.|[A-Z](?:\.\d{1,2})+\.?|[A-Z]\.)\s*(?=[^\W\d_a-z])"
 )
 _PAGE_NUMBER = re.compile(
-    r"[-–—(\[·\s]*(?:(?:page|seite|p\.)\s*)?(?:(?:\w\s?-\s?)?\d{1,4}|(?=[ivxl])(?:xl|l?x{0,3})(?:ix|iv|v?i{0,3}))"
-    r"(?:\s*(?:of|von|sur|/)\s*\d{1,4})?[-–—)\].·\s]*",
+    r"[-–—－(\[·\s]*(?:(?:page|seite|p\.)\s*)?(?:(?:\w\s?-\s?)?\d{1,4}|(?=[ivxl])(?:xl|l?x{0,3})(?:ix|iv|v?i{0,3}))"
+    r"(?:\s*(?:of|von|sur|/)\s*\d{1,4})?[-–—－)\].·\s]*",
     re.IGNORECASE,
 )
+_YEAR = re.compile(r"(?:1[4-9]|20)\d\d")
 _EQUATION_NUMBER = re.compile(r"\(\s?[A-Z]?\.?\d{1,3}(?:\.\d{1,2})?[a-z]?\s?\)$")
 _OPERATORS = re.compile(r"[=≈≡≤≥∝∑Σ∫∏√∂→]")
 _WORD = re.compile(r"(?<![^\s(“\"'-])[A-ZÀ-Þ]?[a-zß-ÿ]{3,}(?![^\s.,;:)”\"'-])")
@@ -63,7 +64,8 @@ def section_depth(text: str) -> int:
 
 
 def is_page_number(text: str) -> bool:
-    return _PAGE_NUMBER.fullmatch(text) is not None
+    """A number that may be a year is left to the other pages to prove."""
+    return _PAGE_NUMBER.fullmatch(text) is not None and _YEAR.search(text) is None
 
 
 def has_equation_number(text: str) -> bool:
@@ -81,3 +83,8 @@ def is_formula(text: str) -> bool:
 
 def has_footnote_mark(text: str) -> bool:
     return _FOOTNOTE_MARK.match(text) is not None
+
+
+def has_ended(text: str) -> bool:
+    """Whether a line ends a sentence."""
+    return text.rstrip("\"'”’»)」』⁰¹²³⁴⁵⁶⁷⁸⁹").endswith(tuple(".!?:。！？"))

@@ -1,5 +1,6 @@
 """A table's lines and cells as a result holds them."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -13,13 +14,13 @@ from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.rows import join_lines
 from pagemill.ocr.structure.tables.grid import Grid, GridCell
 from pagemill.ocr.structure.tables.misfit import UNCERTAIN, misfit
-from pagemill.ocr.structure.tables.phrases import level_of
+from pagemill.ocr.structure.tables.phrases import is_number, level_of
 from pagemill.results import Cell, Line, WordSpan
 
 
 @dataclass(frozen=True)
 class _CellLine:
-    """What a cell has of one printed line. One that runs another way has a `number` of its own, past them all."""
+    """What a cell has of one printed line. A line that runs another way is numbered after all those."""
 
     cell: GridCell
     number: int
@@ -110,8 +111,9 @@ def _marks(page: LevelPage, grid: Grid, marks: Mapping[GridCell, Line | None]) -
 
 
 def _printed_order(row: Sequence[_CellLine]) -> list[list[_CellLine]]:
-    """A row's lines run across it, unless that would interleave two cells of several lines."""
-    if sum(len(list(own)) > 1 for _, own in groupby(row, lambda own: own.cell)) > 1:
+    """A row's lines run across it, unless that would interleave the words of two cells."""
+    worded = Counter(own.cell for own in row if not is_number(own.text))
+    if sum(count > 1 for count in worded.values()) > 1:
         return [[own] for own in row]
     return [[own for own in row if own.number == number] for number in sorted({own.number for own in row})]
 

@@ -22,32 +22,32 @@ def misfit(grid: Grid) -> float:
 
 def _is_several(grid: Grid, cell: GridCell) -> bool:
     """Whether a rule parts a cell's words, or it holds values that stand apart."""
-    printed, (left, top, right, bottom) = grid.printed, grid.area_of(cell)
-    words, unit = printed.words, printed.unit
+    words, ruling, unit = grid.printed.words, grid.printed.ruling, grid.printed.unit
     own = [index for phrase in cell.phrases for index in phrase.words]
-    if len(own) == 1:
+    x, y, reach = words.x[own], words.y[own], 1.5 * grid.printed.character
+    start, end = min(x.min(), words.left[own].min() + reach), max(x.max(), words.right[own].max() - reach)
+    if covered(ruling.upright, start, end, y.min() - unit / 2, y.max() + unit / 2) > 0.7:
+        return True
+    if (
+        covered(
+            ruling.level,
+            y.min() + unit / 3,
+            y.max() - unit / 3,
+            words.left[own].min(),
+            words.right[own].max(),
+        )
+        > 0.9
+    ):
+        return True
+    if cell.rows.start < grid.header_rows or not all(phrase.is_number for phrase in cell.phrases):
         return False
-    x, y = words.x[own], words.y[own]
-    start, end = float(words.left[own].min()), float(words.right[own].max())
-    if covered(printed.ruling.upright, x.min(), x.max(), y.min() - unit / 2, y.max() + unit / 2) > 0.7:
-        return True
-    if covered(printed.ruling.level, y.min() + unit / 3, y.max() - unit / 3, start, end) > 0.9:
-        return True
-    is_value = cell.rows.start >= grid.header_rows and all(phrase.is_number for phrase in cell.phrases)
-    return is_value and any(
-        not goes_on(a, b)
-        if abs(a.y - b.y) > unit / 2
-        else b.left - a.right > 2 * unit
-        and len(a.text) > 1 < len(b.text)
-        and not _is_ruled_in(grid, (left, top, right, bottom))
-        for a, b in pairwise(cell.phrases)
-    )
-
-
-def _is_ruled_in(grid: Grid, area: tuple[float, float, float, float]) -> bool:
-    left, top, right, bottom = area
-    reach, upright = 0.6 * grid.printed.unit, grid.printed.ruling.upright
-    return all(covered(upright, x - reach, x + reach, top, bottom) > 0.5 for x in (left, right))
+    left, top, right, bottom = grid.area_of(cell)
+    is_boxed = all(ruling.down(border, top, bottom, 0.6 * unit) > 0.5 for border in (left, right))
+    for a, b in pairwise(cell.phrases):
+        is_beside = not is_boxed and b.left - a.right > 2 * unit and min(len(a.text), len(b.text)) > 1
+        if is_beside or (b.y - a.y > unit / 2 and not goes_on(a, b)):
+            return True
+    return False
 
 
 def _is_cut(grid: Grid, cell: GridCell) -> bool:

@@ -11,12 +11,12 @@ from pagemill.ocr.geometry import Floats
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.pieces import Mask
 from pagemill.ocr.structure.sheet import Area, LevelImage, grown, overlap
-from pagemill.ocr.structure.table_model import GridProposal, detect_tables, recognise_tables
 from pagemill.ocr.structure.tables.finder import grid_in
 from pagemill.ocr.structure.tables.grid import Grid, Slot, make_grid
 from pagemill.ocr.structure.tables.misfit import misfit
 from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines
 from pagemill.ocr.structure.tables.plausibility import is_table
+from pagemill.ocr.structure.tables.proposals import GridProposal, detect_tables, recognise_tables
 
 # Below this, the detector takes columns of prose and advertisements for tables.
 _SURE = 0.9
