@@ -66,7 +66,7 @@ def correct(
     else:
         say("No txt, ALTO or PAGE output has been edited.")
     if left:
-        say(f"{plural(left, 'edited file')} could not be taken in full, and nothing in them was changed.")
+        say(f"Not taken in full, and left as edited: {plural(left, 'file')}.")
     raise typer.Exit(1 if failed else 0)
 
 
