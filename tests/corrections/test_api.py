@@ -66,4 +66,6 @@ def test_a_read_only_key_and_a_bad_request_change_nothing(url, store):
             assert answer.status_code == 422 and detail in answer.json()["detail"]
         assert "no change left" in http.post("undo", json=seen).json()["detail"]
         assert http.get("content", params={"revision": 1}).status_code == 404
+        assert http.post("undo", json=seen | {"expected_reading": 10**30}).json()["current"]["revision"] == 0
+        assert http.get(f"{url}/v1/review", params={"job": "\0"}).status_code == 404
         assert http.get("revisions").json() == {"items": [], "next": None}

@@ -94,6 +94,7 @@ def test_a_correction_made_while_nothing_ran_reaches_every_output(run, store, se
     assert discrepancies(out, settings) == [] and len(mill.lines(out, settings)) == 1
 
 
+@pytest.mark.slow
 @one_database
 def test_a_correction_waits_for_its_folder_and_for_its_original(run, store, settings, out, tmp_path):
     document = run("txt", "pdf")

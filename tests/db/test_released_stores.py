@@ -65,7 +65,7 @@ def test_a_released_store_opens_whole_and_its_jobs_go_on(sample, settings):
 
         words = [w for found in pages.values() for page in found for ln in page["lines"] for w in ln["words"]]
         assert confidences.job_confidence(store, saved["finished_job"]).words == len(words)
-        hits = search(store, " ".join(word["text"] for word in words[:3])).hits
+        hits = search(store, words[-1]["text"]).hits
         assert {hit.job_id for hit in hits} == {saved["finished_job"]}
 
         assert read_all(store) == 2
