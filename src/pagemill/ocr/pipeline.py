@@ -17,7 +17,7 @@ from pagemill.ocr.recognition.lines import read_lines
 from pagemill.ocr.recognition.noise import clean_lines
 from pagemill.ocr.recognition.orientation import Orientation, is_mirrored, orient, read_sample
 from pagemill.ocr.recognition.squeeze import SQUEEZES, Squeeze
-from pagemill.ocr.structure.flow import Models
+from pagemill.ocr.structure.flow import StructureModels
 from pagemill.ocr.structure.illustrations import lone_illustrations
 from pagemill.ocr.structure.layout_model import apply_layout
 from pagemill.ocr.structure.order import Arrangement, arrange, rotation_of
@@ -65,7 +65,7 @@ def _turned(pixels: Pixels, rotation: int) -> Pixels:
 def _arranged(
     lines: Sequence[Line], sheet: Sheet, inference: ModelRunner, structure: Structure
 ) -> Arrangement:
-    return arrange(lines, sheet, Models(inference, None if structure == "geometry" else inference))
+    return arrange(lines, sheet, StructureModels(inference, None if structure == "geometry" else inference))
 
 
 @dataclass(frozen=True)

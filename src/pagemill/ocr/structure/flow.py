@@ -31,7 +31,7 @@ _BAR = "what reads as a line of running text,"
 
 
 @dataclass(frozen=True)
-class Models:
+class StructureModels:
     """`recogniser` reads the marks that stand alone in cells, and `tables` runs Table Transformer."""
 
     recogniser: Inference | None = None
@@ -49,7 +49,7 @@ class Flow:
         self.free = np.ones(len(self._page.lines), np.bool_)
         self.free_others = np.ones(len(others), np.bool_)
 
-    def parts(self, models: Models) -> list[Part]:
+    def parts(self, models: StructureModels) -> list[Part]:
         page = self._page
         grids = self._taken(ruled_tables(page))
         grids += self._taken(tables_with_prose(page, np.flatnonzero(self.free)))
@@ -88,9 +88,13 @@ class Flow:
         return Typefaces(page, [*rows, *(make_row(page.lines, page.pieces, [n], page.frame) for n in sample)])
 
     def _taken(self, found: Iterable[Grid]) -> list[Grid]:
-        grids = list(found)
-        for grid in grids:
-            self.free[self._page.words.owners[grid.printed.members]] = False
+        """Without any that shares a piece with an earlier one."""
+        grids = []
+        for grid in list(found):
+            pieces = self._page.words.owners[grid.printed.members]
+            if self.free[pieces].all():
+                self.free[pieces] = False
+                grids.append(grid)
         return grids
 
     def _take_others(self, area: Area) -> list[int]:
@@ -99,7 +103,7 @@ class Flow:
         self.free_others[inside] = False
         return list(inside.tolist())
 
-    def _table(self, grid: Grid, models: Models) -> Part:
+    def _table(self, grid: Grid, models: StructureModels) -> Part:
         marks = lone_marks(self._page, grid, models.recogniser) if models.recogniser else {}
         return table_part(self._page, grid, self._take_others(grid.area), marks)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from pagemill.ocr.geometry import Floats, slant, weighted_median
 from pagemill.ocr.scripts import mostly_cjk
-from pagemill.ocr.structure.flow import Flow, Models
+from pagemill.ocr.structure.flow import Flow, StructureModels
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.pieces import Indices
 from pagemill.ocr.structure.rows import TextRow
@@ -31,7 +31,7 @@ class Arrangement:
     are_tables_certain: bool = True
 
 
-def arrange(lines: Sequence[Line], sheet: Sheet, models: Models) -> Arrangement:
+def arrange(lines: Sequence[Line], sheet: Sheet, models: StructureModels) -> Arrangement:
     """Order the lines of a page that is any way up. Their quads tell which way each is read."""
     if not lines:
         return Arrangement()

@@ -33,7 +33,7 @@ def is_table(grid: Grid, is_framed: bool) -> bool:
     has_header = is_framed and grid.header_rows > 0 and counts[grid.header_rows - 1] > 1
     if not (values or keys):
         return bool(has_header and not running)
-    if len(running) > 1 and not (has_header and columns[0] in keys):
+    if len(running) > 1 and not (has_header and (values or columns[0] in keys)):
         return False
     if width == 2 and not has_header and columns[1] not in values and _are_markers(columns[0]):
         return False
