@@ -3,39 +3,26 @@
     python benchmarks/accuracy.py CORPUS [--profile standard] [--turns 0,90,180,270] [--out DIR]
 
 CORPUS holds SET/NAME.gt.txt beside each image SET/NAME.*. The character error rate (CER) depends on
-reading order; word F1 does not. Needs rapidfuzz, which is in the dev dependency group.
+reading order; word F1 does not. Both are those of `pagemill evaluate`.
 """
 
 import argparse
 import hashlib
-import re
 import time
-import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from pagemill.documents.reader import PageLoader
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
+from pagemill.evaluation.metrics import ErrorCounts
+from pagemill.evaluation.normalisation import Normalisation
 from pagemill.ocr.pipeline import read_page
 from pagemill.profiles import DEFAULT_PROFILE, PROFILES
-
-# Where transcribers differ in habit rather than in what they read.
-SPELLINGS = [
-    ("[~_]", ""),
-    ("[‘’‚‛`´]", "'"),
-    ("[“”„«»]", '"'),
-    ("[¬⸗\u2010-\u2015]", "-"),
-    ("\u0364", "\u0308"),
-    ("\ue42c", "ä"),
-    ("\ue644", "ö"),
-    ("\ue72b", "ü"),
-]
 
 
 class Remembering:
@@ -62,27 +49,13 @@ class Remembering:
         return [self.known[key] for key in keys]
 
 
-def comparable(text, caseless):
-    for pattern, replacement in SPELLINGS:
-        text = re.sub(pattern, replacement, text)
-    text = re.sub(r"(\w)-[ \t]*\n\s*(?=\w)", r"\1", unicodedata.normalize("NFKC", text))
-    text = re.sub(r" ([;:!?,.])", r"\1", " ".join(text.split()))
-    return text.upper() if caseless else text
-
-
 def compare(read, truth, caseless):
-    read, truth = comparable(read, caseless), comparable(truth, caseless)
-    found, wanted = Counter(re.findall(r"\w+", read)), Counter(re.findall(r"\w+", truth))
-    return Counter(
-        edits=Levenshtein.distance(read, truth),
-        characters=len(truth),
-        hits=(found & wanted).total(),
-        words=found.total() + wanted.total(),
-    )
+    normalise = Normalisation(ignore_case=caseless)
+    return ErrorCounts.of(normalise(read), normalise(truth))
 
 
 def measure(arguments, engine, turn):
-    loader, sets = PageLoader(), {}
+    loader, errors, pages = PageLoader(), defaultdict(ErrorCounts), defaultdict(Counter)
     engine.cost.clear()
     for truth in sorted(arguments.corpus.glob("*/*.gt.txt")):
         group, name = truth.parent.name, truth.name.removesuffix(".gt.txt")
@@ -94,21 +67,21 @@ def measure(arguments, engine, turn):
         page = read_page(given, engine, PROFILES[arguments.profile])
         engine.cost.update(pages=1, seconds=time.process_time() - started)
         counts = compare(page.text, truth.read_text("utf-8"), group in arguments.caseless.split(","))
-        counts.update(pages=1, upright=int(page.rotation == turn), flagged=int(bool(page.flags)))
         for row in [group] if group in arguments.apart.split(",") else [group, "all"]:
-            sets.setdefault(row, Counter()).update(counts)
+            errors[row] += counts
+            pages[row].update(pages=1, upright=int(page.rotation == turn), flagged=int(bool(page.flags)))
         if arguments.out:
             target = arguments.out / str(turn) / group / f"{name}.txt"
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_text(page.text, "utf-8")
-    return sets
+    return {name: (errors[name].scores(), pages[name]) for name in pages}
 
 
 def report(turn, sets, cost):
     print(f"\nturned {turn}°          CER  word F1  orientation  flagged")
     for name in sorted(sets, key=lambda name: (name == "all", name)):
-        row = sets[name]
-        cer, f1 = 100 * row["edits"] / row["characters"], 200 * row["hits"] / row["words"]
+        scores, row = sets[name]
+        cer, f1 = scores.cer, scores.word_f1
         print(
             f"{name:14} {cer:5.2f} %  {f1:5.2f} %  {row['upright']:5} of {row['pages']:<3} {row['flagged']:7}"
         )

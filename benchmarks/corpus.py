@@ -2,9 +2,9 @@
 
 import json
 import sys
-from collections import Counter
 
 from benchmarks.accuracy import compare
+from pagemill.evaluation.metrics import ErrorCounts
 
 
 def images(corpus):
@@ -24,12 +24,10 @@ def languages(corpus):
 
 def accuracy(texts):
     """Percentages for texts by image, without Fraktur, as benchmarks/accuracy.py counts them."""
-    total = Counter()
+    total = ErrorCounts()
     for image, text in texts.items():
         if image.parent.name != "fraktur":
             truth = image.with_suffix(".gt.txt").read_text("utf-8")
-            total.update(compare(text, truth, image.parent.name == "receipts"))
-    return {
-        "cer": round(100 * total["edits"] / total["characters"], 2),
-        "word_f1": round(200 * total["hits"] / total["words"], 2),
-    }
+            total += compare(text, truth, image.parent.name == "receipts")
+    scores = total.scores()
+    return {"cer": round(scores.cer, 2), "word_f1": round(scores.word_f1, 2)}

@@ -1,7 +1,8 @@
 """Search over many stored pages: python -m benchmarks.search [--database postgresql] [--pages 100000]
 
 The pages are made up: 450 words from a Zipf distribution over 200,000, with line-end hyphens, and one
-document in twenty in Chinese characters. The real indexer indexes them.
+document in twenty in Chinese characters. One word in a hundred is misread.
+The real indexer indexes them.
 """
 
 import argparse
@@ -28,7 +29,12 @@ from tests.support.stored_pages import add_document, new_job, typeset
 
 LINES, PER_LINE, PER_DOCUMENT = 45, 10, 100
 COMMON = ["the", "of", "and", "to", "in", "a", "is", "that", "for", "it", "was", "with", "which"]
+MISREADINGS = [("m", "rn"), ("h", "b"), ("s", "f"), ("l", "1"), ("e", "c"), ("o", "0"), ("i", "l")]
 LIMIT_MS = 200
+
+
+def misread(word):
+    return next((word.replace(*pair, 1) for pair in MISREADINGS if pair[0] in word), word)
 
 
 class Archive:
@@ -41,8 +47,8 @@ class Archive:
         self._samples = [self._zipf(self.words), self._zipf(self.characters)]
         # Packing a page takes longer than indexing it, so all pages share one's coordinates.
         model = codec.pack(typeset("\n".join([" ".join(["word"] * PER_LINE)] * LINES)))
-        head, _, *rest = json.loads(zlib.decompress(model[1:]))
-        self._frame = json.dumps([head, "LINES", *rest], separators=(",", ":"))
+        head, _, *rest = zlib.decompress(model[1:]).decode().split("\n")
+        self._frame = "\n".join([head, 'texts "LINES"', *rest])
 
     def _zipf(self, vocabulary):
         shares = np.cumsum(1 / np.arange(1, len(vocabulary) + 1))
@@ -53,10 +59,13 @@ class Archive:
         ranks = np.searchsorted(shares, self._random.random(2 * LINES * PER_LINE))
         # No word follows itself, which makes "the the" the hardest query: every page has its words.
         ranks = ranks[1:][np.diff(ranks) != 0][: LINES * PER_LINE]
-        lines = [" ".join(line) for line in vocabulary[ranks].reshape(LINES, PER_LINE).tolist()]
+        words = vocabulary[ranks]
+        for place in np.flatnonzero(self._random.random(len(words)) < 0.01):
+            words[place] = misread(words[place])
+        lines = [" ".join(line) for line in words.reshape(LINES, PER_LINE).tolist()]
         lines[::9] = [f"{line}-" for line in lines[::9]]
         text = self._frame.replace('"LINES"', json.dumps(lines, ensure_ascii=False))
-        return b"\x01" + zlib.compress(text.encode(), 1)
+        return bytes([codec.VERSION]) + zlib.compress(text.encode(), 1)
 
 
 def fill(store, archive, pages):
@@ -97,17 +106,41 @@ def time_queries(store, archive):
         ("the commonest word, in a small old job", "the", oldest),
         ("the commonest word, in a large old job", "the", middle),
     ]
+    long_word = next(word for word in words[2000:] if len(word) == 10 and "m" in word)
+    prefixes = [
+        ("a prefix", f"{words[2000][:4]}*", None),
+        ("a rare prefix", f"{words[150_000][:6]}*", None),
+        ("an absent prefix", "qqqqqqq*", None),
+        ("the commonest word as a prefix", "the*", None),
+        ("a prefix of one letter", "a*", None),
+        ("a common prefix and a rare word", f"the* {words[150_000]}", None),
+        ("a prefix in a phrase", f'"of {words[2000][:4]}*"', None),
+        ("the commonest prefix, in a small old job", "the*", oldest),
+    ]
+    misreadings = [
+        ("a word typed as it is misread", misread(long_word), None),
+        ("a phrase typed as it is misread", f'"the {misread(long_word)}"', None),
+        ("an absent word with many misreadings", "commissioners", None),
+        ("three absent words", "commissioners illuminated possession", None),
+        ("a prefix", f"{words[2000][:4]}*", None),
+        ("an absent prefix with many misreadings", "commission*", None),
+    ]
     slowest = 0
-    for name, query, job in queries:
-        times, before = [], cpu_seconds()
-        for _ in range(5):
-            start = time.perf_counter()
-            hits = search(store, query, job_id=job).hits
-            times.append(1000 * (time.perf_counter() - start))
-        median, cpu = statistics.median(times), 200 * (cpu_seconds() - before)
-        slowest = max(slowest, median)
-        print(f"{name:40} {len(hits):2} hits  median {median:4.0f} ms  max {max(times):4.0f}  CPU {cpu:4.0f}")
+    for tolerant, listed in ((False, queries + prefixes), (True, queries + misreadings)):
+        print("Tolerant:" if tolerant else "Exact:")
+        slowest = max(slowest, *(time_query(store, *query, tolerant) for query in listed))
     return slowest
+
+
+def time_query(store, name, query, job, tolerant):
+    times, before = [], cpu_seconds()
+    for _ in range(5):
+        start = time.perf_counter()
+        hits = search(store, query, job_id=job, tolerant=tolerant).hits
+        times.append(1000 * (time.perf_counter() - start))
+    median, cpu = statistics.median(times), 200 * (cpu_seconds() - before)
+    print(f"  {name:40} {len(hits):2} hits  median {median:4.0f} ms  max {max(times):4.0f}  CPU {cpu:4.0f}")
+    return median
 
 
 def main():

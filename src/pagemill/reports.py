@@ -9,6 +9,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from pagemill.nouns import plural
+
 JobState = Literal["queued", "running", "paused", "done", "partial", "failed", "cancelled"]
 EventType = Literal["job.accepted", "job.rejected", "job.status", "job.finished"]
 
@@ -59,6 +61,22 @@ class DocumentCounts:
     skipped: int
 
 
+@dataclass(frozen=True)
+class WordAccuracy:
+    """The share of a job's words that are right, in percent, estimated from `pages` pages that were read.
+
+    The true share is within `margin` points of `estimate` for about four jobs in five.
+    """
+
+    estimate: float
+    margin: float
+    pages: int
+
+    def __str__(self) -> str:
+        margin = f" ± {self.margin:.1f} points" if self.margin else ""
+        return f"Estimated word accuracy: {self.estimate:.1f} %{margin}, over {plural(self.pages, 'page')}"
+
+
 class JobStatus(Report):
     """A job. The totals grow until `walked` is true. `problems` says what holds it up."""
 
@@ -78,6 +96,7 @@ class JobStatus(Report):
     created_at: str
     finished_at: str | None
     problems: list[str]
+    word_accuracy: WordAccuracy | None = None
 
     @property
     def is_final(self) -> bool:

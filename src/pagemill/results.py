@@ -202,7 +202,7 @@ class Page:
 
     @property
     def confidence(self) -> float | None:
-        """From 0 to 1, or None if the page has no words."""
+        """The estimated share of its words that are right, or None if the page has no words."""
         return page_confidence(self)
 
     def to_markdown(self) -> str:

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from pagemill.db import confidences, documents, jobs, migrate, results, revisions
+from pagemill.db import confidences, documents, jobs, migrate, results, review_list, revisions
 from pagemill.db.database import Store
 from pagemill.db.search.finder import search
 from pagemill.settings import Settings
@@ -65,8 +65,13 @@ def test_a_released_store_opens_whole_and_its_jobs_go_on(sample, settings):
 
         words = [w for found in pages.values() for page in found for ln in page["lines"] for w in ln["words"]]
         assert confidences.job_confidence(store, saved["finished_job"]).words == len(words)
-        hits = search(store, " ".join(word["text"] for word in words[:3])).hits
-        assert {hit.job_id for hit in hits} == {saved["finished_job"]}
+        worst = review_list.worst_first(store, job_id=saved["finished_job"]).items[0]
+        assert worst.confidence == revisions.reading(store, worst.document_id, worst.page).confidence
+        assert jobs.with_fresh_accuracy(store, jobs.get(store, saved["finished_job"])).word_accuracy
+        query = " ".join(word["text"] for word in words[:3])
+        misread = query.replace("o", "0").replace("e", "c")
+        for answer in (search(store, query), search(store, f"{misread[:-1]}*", tolerant=True)):
+            assert {hit.job_id for hit in answer.hits} == {saved["finished_job"]}
 
         assert read_all(store) == 2
         close_jobs(store)

@@ -22,4 +22,4 @@ def test_real_scans(read, shared, name, turn, most_errors):
     page = read(LoadedPage(1, pixels.shape[1], pixels.shape[0], None, pixels), "fast")
     counts = compare(page.text, path.with_suffix(".gt.txt").read_text("utf-8"), caseless=True)
     assert page.rotation == turn
-    assert counts["edits"] <= most_errors * counts["characters"]
+    assert counts.character_errors <= most_errors * counts.characters

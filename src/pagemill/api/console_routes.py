@@ -14,6 +14,7 @@ from pagemill.db import listings, review
 from pagemill.db.search import finder
 from pagemill.reports import DocumentStatus, PageStatus, Report
 from pagemill.results import Box
+from pagemill.search_reports import HitList
 
 router = APIRouter(prefix="/v1", tags=["console"], dependencies=[READ])
 
@@ -21,17 +22,11 @@ router = APIRouter(prefix="/v1", tags=["console"], dependencies=[READ])
 _PICTURES = anyio.CapacityLimiter(2)
 
 PageNumber = Annotated[int, Path(ge=1, lt=10**9)]
+Tolerant = Annotated[bool, Query(description="Also match the usual misreadings. Exact hits come first.")]
 
 
 class Access(Report):
     may_write: bool
-
-
-class HitList(Report):
-    hits: list[finder.Hit]
-    next: str | None
-    unindexed: int = Field(description="Stored pages that were not searched, since the index lacks them.")
-    indexing: bool = Field(description="Whether indexing is on.")
 
 
 class ConcernList(Report):
@@ -55,14 +50,20 @@ async def get_access(may_write: Annotated[bool, READ]) -> Response:
 @router.get("/search", response_model=HitList, responses=documented(404))
 def search(
     deps: Deps,
-    q: Annotated[str, Query(description="Words that must all be on a page. Quotes make a phrase.")],
+    q: Annotated[
+        str,
+        Query(description="Words that must all be on a page. Quotes make a phrase, and a final * a prefix."),
+    ],
     job: str | None = None,
+    tolerant: Tolerant = False,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
-    cursor: Annotated[str | None, Query(pattern="^[01]-[0-9]{1,18}-[0-9]{1,18}$")] = None,
+    cursor: Annotated[str | None, Query(pattern=finder.CURSOR)] = None,
 ) -> Response:
     """Pages that match, whatever their case and accents. Pass an answer's `next` as `cursor` for more."""
     indexing = deps.settings.search_index
-    found = finder.search(deps.store, q, job_id=job or None, limit=limit, after=cursor, indexing=indexing)
+    found = finder.search(
+        deps.store, q, job_id=job or None, limit=limit, after=cursor, indexing=indexing, tolerant=tolerant
+    )
     return reply(
         HitList(hits=list(found.hits), next=found.next, unindexed=found.unindexed, indexing=indexing)
     )
@@ -83,12 +84,14 @@ def list_concerns(
 
 
 @router.get("/documents/{document_id}/pages/{number}", response_model=PageView, responses=documented(404))
-def view_page(deps: Deps, document_id: DocumentId, number: PageNumber, q: str = "") -> Response:
+def view_page(
+    deps: Deps, document_id: DocumentId, number: PageNumber, q: str = "", tolerant: Tolerant = False
+) -> Response:
     """One page, or the next after it if the job left it out."""
     document = listings.document_status(*listings.document(deps.store, document_id))
     around = review.neighbours(deps.store, document_id, number)
     (page,) = listings.page_statuses(deps.store, document_id, around.number - 1, 1)
-    marked = finder.marked_boxes(deps.store, q, document_id, around.number)
+    marked = finder.marked_boxes(deps.store, q, document_id, around.number, tolerant=tolerant)
     return reply(PageView(document=document, page=page, neighbours=around, marked=list(marked)))
 
 

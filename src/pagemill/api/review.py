@@ -8,6 +8,10 @@ from pagemill.api.dependencies import READ, Deps, reply
 from pagemill.api.jobs import Limit
 from pagemill.api.problems import documented
 from pagemill.db import confidences, jobs, review_list, rewrites
+from pagemill.evaluation.checked_pages import evaluate_job
+from pagemill.evaluation.evaluator import Evaluator
+from pagemill.evaluation.normalisation import Normalisation
+from pagemill.evaluation_reports import Evaluation
 from pagemill.review_reports import JobQuality, ReviewList, ReviewSample
 
 router = APIRouter(prefix="/v1", tags=["review"], dependencies=[READ], responses=documented(404))
@@ -37,6 +41,14 @@ def sample_pages(
 ) -> Response:
     """Random pages to check. The same seed gives the same pages, and a larger `size` adds to them."""
     return reply(review_list.sample(deps.store, job_id, size, seed))
+
+
+@router.get("/jobs/{job_id}/evaluation", response_model=Evaluation)
+def get_evaluation(deps: Deps, job_id: str, normalise: bool = True, ignore_case: bool = False) -> Response:
+    """The machine's reading of the checked pages, scored against their current text."""
+    evaluator = Evaluator(Normalisation(normalise, ignore_case))
+    evaluate_job(deps.store, job_id, evaluator)
+    return reply(evaluator.report())
 
 
 @router.get("/jobs/{job_id}/quality", response_model=JobQuality)

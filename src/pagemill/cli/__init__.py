@@ -13,6 +13,7 @@ from pagemill.cli import (
     control,
     diagnostics,
     doctor,
+    evaluate,
     jobs,
     models,
     results,
@@ -63,7 +64,7 @@ def _common(
 
 _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Read": (run.run, watch.watch, jobs.submit, jobs.status),
-    "Results": (results.export, results.verify, search.search),
+    "Results": (results.export, results.verify, search.search, evaluate.evaluate),
     "Control a job": (control.pause, control.resume, control.cancel, control.retry, control.delete),
     "Serve": (roles.up, roles.coordinator, roles.worker, roles.api, roles.dashboard, roles.health),
     "Set up": (doctor.doctor, diagnostics.bench, diagnostics.qualify, diagnostics.sbom),

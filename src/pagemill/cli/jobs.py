@@ -11,6 +11,7 @@ from pagemill.cli import options as opt
 from pagemill.cli.printing import failed_files_clause, say, show
 from pagemill.errors import UsageError
 from pagemill.nouns import plural
+from pagemill.reports import WordAccuracy
 from pagemill.request import JobRequest
 from pagemill.settings import Settings, load_settings
 
@@ -172,10 +173,12 @@ def _job_lines(job: dict[str, Any]) -> list[str]:
     sources = job["sources"][0] + (f" and {others:,} more" if others else "")
     progress = f"{pages['done']:,}/{total} pages, {pages['failed']:,} failed"
     progress += failed_files_clause(files["failed"])
+    accuracy = [str(WordAccuracy(**job["word_accuracy"]))] if job["word_accuracy"] else []
     return [
         f"{job['id']}  {job['state']:9}  {progress}  {sources}",
         "Pages: " + ", ".join(f"{count:,} {name}" for name, count in pages.items()),
         "Files: " + ", ".join(f"{count:,} {name}" for name, count in files.items()),
         f"Profile {job['profile']}, priority {job['priority']}, {job['cpu_seconds']:.1f} CPU-seconds",
+        *accuracy,
         f"Outputs: {job['output'] or 'kept in the store'}",
     ]

@@ -108,6 +108,8 @@ def summarise(store: Store, job: Job, out: Callable[[str], None] = show, *, time
     if not tally.devices:
         out("Device: none was needed")
     out(f"CPU-seconds: {job.cpu_seconds:.1f}")
+    if accuracy := jobs.with_fresh_accuracy(store, job).word_accuracy:
+        out(str(accuracy))
     if pages.flagged:
         out(f"Flagged for review: {plural(pages.flagged, 'page')}{_details(tally.flags)}")
         out(f"  To read those again: pagemill retry {job.id} --flagged --profile accurate")

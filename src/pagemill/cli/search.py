@@ -16,8 +16,15 @@ from pagemill.settings import load_settings
 def search(
     query: Annotated[
         list[str],
-        typer.Argument(metavar="QUERY", help="Words that must all be on a page. '\"a b\"' is a phrase."),
+        typer.Argument(
+            metavar="QUERY",
+            help="Words that must all be on a page. '\"a b\"' is a phrase, 'ab*' a prefix.",
+        ),
     ],
+    tolerant: Annotated[
+        bool,
+        typer.Option("--tolerant", help="Also find the usual misreadings, such as rn for m and f for ſ."),
+    ] = False,
     job: Annotated[str | None, typer.Option("--job", metavar="JOB", help="Search only this job.")] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=100_000, help="The most pages to list.")] = 20,
     wait: Annotated[bool, typer.Option("--wait", help="First index all that the index lacks.")] = False,
@@ -35,7 +42,7 @@ def search(
         while wait and indexer.index_some(store) == indexer.BATCH:
             pass
         answer = finder.search(
-            store, " ".join(query), job_id=job, limit=limit, indexing=settings.search_index
+            store, " ".join(query), job_id=job, limit=limit, indexing=settings.search_index, tolerant=tolerant
         )
 
     if as_json:

@@ -15,6 +15,8 @@ from pagemill.client.over_http import HttpRoute, job_path
 from pagemill.document_structure import DocumentStructure
 from pagemill.edits import Correction, Edit, PageChange, Undo
 from pagemill.errors import UsageError
+from pagemill.evaluation_reports import Evaluation
+from pagemill.nouns import plural
 from pagemill.profiles import ProfileName, Structure
 from pagemill.reports import (
     MISSING_PAGES_HEADER,
@@ -36,6 +38,7 @@ from pagemill.review_reports import (
     Revision,
     RevisionList,
 )
+from pagemill.search_reports import Hit, HitList
 
 if TYPE_CHECKING:
     from pagemill.client.over_redis import RedisRoute
@@ -204,6 +207,21 @@ class Client:
             warnings.warn(f"{os.fspath(target)}: {warning}", stacklevel=2)
         return int(headers.get(MISSING_PAGES_HEADER, 0))
 
+    def search(
+        self, query: str, *, job: JobStatus | str | None = None, tolerant: bool = False
+    ) -> Iterator[Hit]:
+        """The pages that match, the exact hits first. A UserWarning tells of pages that the index lacks."""
+        params = {"q": query, "job": _id(job or ""), "tolerant": tolerant}
+        answer = self._http.call(HitList, "GET", "v1/search", params=params)
+        if answer.unindexed:
+            warnings.warn(
+                f"Not searched: {plural(answer.unindexed, 'page')} that the index lacks.", stacklevel=2
+            )
+        yield from answer.hits
+        while answer.next:
+            answer = self._http.call(HitList, "GET", "v1/search", params=params | {"cursor": answer.next})
+            yield from answer.hits
+
     def cancel(self, job: JobStatus | str) -> JobStatus:
         return self._control(job, "cancel")
 
@@ -275,6 +293,13 @@ class Client:
 
     def quality(self, job: JobStatus | str) -> JobQuality:
         return self._http.call(JobQuality, "GET", f"{job_path(_id(job))}/quality")
+
+    def evaluate(
+        self, job: JobStatus | str, *, normalise: bool = True, ignore_case: bool = False
+    ) -> Evaluation:
+        """Score the machine's reading of the job's checked pages against their current text."""
+        params = {"normalise": normalise, "ignore_case": ignore_case}
+        return self._http.call(Evaluation, "GET", f"{job_path(_id(job))}/evaluation", params=params)
 
     def _change(
         self,

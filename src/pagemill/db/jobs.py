@@ -10,13 +10,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pagemill.db import outbox
+from pagemill.db import accuracy, outbox
 from pagemill.db.columns import NOW, among
 from pagemill.db.database import Store
 from pagemill.db.leases import Leases
 from pagemill.db.schema import PRIORITIES, documents, jobs, long_requests, pages, results
 from pagemill.errors import NotFoundError
-from pagemill.reports import DocumentCounts, Event, JobState, JobStatus, PageCounts, timestamp
+from pagemill.reports import DocumentCounts, Event, JobState, JobStatus, PageCounts, WordAccuracy, timestamp
 from pagemill.request import AcceptedRequest
 
 FINAL_STATES = ("done", "partial", "failed", "cancelled")
@@ -43,6 +43,7 @@ class Job:
     created_at: float
     finished_at: float | None
     error: str | None
+    word_accuracy: WordAccuracy | None = None
 
     @property
     def is_final(self) -> bool:
@@ -67,6 +68,7 @@ class Job:
             created_at=timestamp(self.created_at),
             finished_at=None if self.finished_at is None else timestamp(self.finished_at),
             problems=list(problems),
+            word_accuracy=self.word_accuracy,
         )
 
 
@@ -125,6 +127,11 @@ def get(store: Store, job_id: str) -> Job:
         return snapshot(connection, job_id)
 
 
+def with_fresh_accuracy(store: Store, job: Job) -> Job:
+    """Visits every page of the job if it has changed enough since the last such visit."""
+    return get(store, job.id) if accuracy.refresh_if_stale(store, job.id) else job
+
+
 def snapshot(connection: sa.Connection, job_id: str) -> Job:
     return _snapshots(connection, [find(connection, job_id)])[0]
 
@@ -156,10 +163,10 @@ def recent(
 def _snapshots(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[Job]:
     query = sa.select(pages.c.job_id).where(pages.c.due.is_not(None), pages.c.state == "running")
     running = Counter(connection.scalars(query))
-    return [_snapshot(row, running[row.id]) for row in rows]
+    return [_snapshot(row, running[row.id], accuracy.estimate(connection, row)) for row in rows]
 
 
-def _snapshot(row: sa.Row[Any], running: int) -> Job:
+def _snapshot(row: sa.Row[Any], running: int, word_accuracy: WordAccuracy | None) -> Job:
     finished = row.pages_done + row.pages_failed
     # Cancelling changes one row, however long the backlog: unfinished pages are cancelled with their job.
     cancelled = row.pages_total - finished if row.state == "cancelled" else 0
@@ -188,6 +195,7 @@ def _snapshot(row: sa.Row[Any], running: int) -> Job:
         created_at=row.created_at,
         finished_at=row.finished_at,
         error=row.error,
+        word_accuracy=word_accuracy,
     )
 
 
@@ -261,6 +269,7 @@ def end_walk(store: Store, held: JobLease) -> None:
 
 def finish(store: Store, held: JobLease) -> None:
     """Make the job final and forget its password."""
+    accuracy.refresh(store, held.id)
     state = sa.case(
         (jobs.c.documents_failed == 0, "done"), (jobs.c.pages_done > 0, "partial"), else_="failed"
     )

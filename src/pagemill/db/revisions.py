@@ -19,6 +19,7 @@ from pagemill.editing.changes import line_changes
 from pagemill.editing.page_editor import edited
 from pagemill.edits import Correction, PageChange, Undo
 from pagemill.errors import ConflictError, NotFoundError
+from pagemill.page_confidence import unread_words, word_count
 from pagemill.reports import timestamp
 from pagemill.results import Page
 from pagemill.review_reports import CheckMark, PageContent, Revision
@@ -283,6 +284,7 @@ def _append(
     values = {"page_id": row.id, "number": page.revision, "author": asked.author, "created_at": NOW}
     values |= {"action": action, "changes": json.dumps(changes), "undo_to": undo_to}
     values |= {"status": page.status, "body": codec.pack(page)}
+    values |= {"confidence": page.confidence, "words": word_count(page) + unread_words(page)}
     terms = PageTerms([line.text for line in page.lines]).for_index()
     with store.write(durable=True) as connection:
         is_stored = connection.execute(_if_unchanged(row).values(revision=page.revision)).rowcount

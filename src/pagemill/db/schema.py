@@ -66,6 +66,10 @@ jobs = sa.Table(
     sa.Column("has_written", sa.Boolean, nullable=False, server_default=sa.false()),
     counter("pages_corrected"),
     counter("pages_checked"),
+    # Sums over the machine's readings, as of the last time that `accuracy.refresh` visited them.
+    counter("scored_pages"),
+    counter("scored_words"),
+    counter("wrong_words", sa.Double),
     sa.Index("jobs_by_state", "state", "finished_at"),
     sa.Index("jobs_by_age", "created_at"),
 )
@@ -204,6 +208,9 @@ revisions = sa.Table(
     sa.Column("changes", sa.Text, nullable=False),
     # The revision that an undo of this one restores; null if no change is left to take back.
     sa.Column("undo_to", sa.Integer),
+    sa.Column("confidence", sa.Double),
+    # With those that are thought to be unread.
+    sa.Column("words", sa.Integer),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )

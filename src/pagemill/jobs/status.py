@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from pagemill.db import clock, documents, fleet, queue
+from pagemill.db import clock, documents, fleet, jobs, queue
 from pagemill.db.database import Store
 from pagemill.db.jobs import Job
 from pagemill.reports import JobStatus
@@ -20,6 +20,7 @@ def job_json(job: Job, problems: list[str]) -> dict[str, Any]:
 
 
 def job_status(store: Store, lease_seconds: float, job: Job) -> JobStatus:
+    job = jobs.with_fresh_accuracy(store, job)
     return job.status(problems(store, lease_seconds, job))
 
 

@@ -13,23 +13,9 @@ from pagemill.db.search.query import Query
 from pagemill.db.search.terms import PageTerms
 from pagemill.errors import UsageError
 from pagemill.results import Box
+from pagemill.search_reports import Hit
 
-
-@dataclass(frozen=True)
-class Hit:
-    """A page that matches. `path` is relative to the job's source, and `location` is the file's full name."""
-
-    path: str
-    location: str
-    job_id: str
-    document_id: int
-    page: int
-    snippet: str
-    marks: tuple[tuple[int, int], ...]
-    width: int
-    height: int
-    rotation: int
-    boxes: tuple[Box, ...]
+CURSOR = r"^([0-3])-([0-9]{1,18})-([0-9]{1,18})$"
 
 
 @dataclass(frozen=True)
@@ -43,20 +29,48 @@ class Answer:
 
 @dataclass(frozen=True)
 class _Cursor:
-    """How far a search has come. `scattered` is its second round, for words that stand apart."""
+    """How far a search has come. `rank` is that of its current round."""
 
-    scattered: bool = False
+    rank: int = 0
     position: int = LAST_ID
     page_id: int = LAST_ID
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        if not (parts := re.fullmatch(r"([01])-([0-9]{1,18})-([0-9]{1,18})", text)):
+        if not (parts := re.fullmatch(CURSOR, text)):
             raise UsageError("The cursor must be the `next` of an earlier answer to the same search.")
-        return cls(parts[1] == "1", int(parts[2]), int(parts[3]))
+        return cls(int(parts[1]), int(parts[2]), int(parts[3]))
 
     def __str__(self) -> str:
-        return f"{self.scattered:d}-{self.position}-{self.page_id}"
+        return f"{self.rank}-{self.position}-{self.page_id}"
+
+
+@dataclass(frozen=True)
+class _Round:
+    """One way in which a page can match. `marked` says what is marked on such a page."""
+
+    rank: int
+    wanted: Query
+    marked: Query
+    exact: bool
+
+
+def _rounds(text: str, tolerant: bool) -> list[_Round]:
+    """The words side by side, then apart; then the same with their misreadings."""
+    typed = Query.parse(text)
+    if not typed.phrases:
+        return []
+    widened = typed.tolerant() if tolerant else typed
+    rounds = [
+        _Round(0, typed.as_one_phrase(), widened.as_one_phrase(), exact=True),
+        _Round(1, typed, widened, exact=True),
+        _Round(2, widened.as_one_phrase(), widened.as_one_phrase(), exact=False),
+        _Round(3, widened, widened, exact=False),
+    ]
+    distinct: dict[Query, _Round] = {}
+    for candidate in rounds:
+        distinct.setdefault(candidate.wanted, candidate)
+    return list(distinct.values())
 
 
 def search(
@@ -67,59 +81,61 @@ def search(
     limit: int = 20,
     after: str | None = None,
     indexing: bool = True,
+    tolerant: bool = False,
 ) -> Answer:
-    """Pages that have the words side by side come first; within each kind, those read last."""
+    """Exact hits come first, and those with the words side by side; within each kind, the pages read last."""
     cursor = _Cursor.parse(after) if after else _Cursor()
     scope = index_reader.scope(store, job_id)
     unindexed = indexer.catch_up(store) if indexing else index_writer.count_missing(store)
 
     found: dict[tuple[str, int], tuple[_Cursor, Hit]] = {}
     more = False
-    for reached, hit in _hits(store, Query.parse(text), scope, cursor, limit + 1):
+    for reached, hit in _hits(store, _rounds(text, tolerant), scope, cursor, limit + 1):
         # A file that several jobs read is shown once.
         key = hit.location, hit.page
         if more := (len(found) == limit and key not in found):
             break
         found.setdefault(key, (reached, hit))
         cursor = reached
-    ordered = sorted(found.values(), key=lambda at: (at[0].scattered, -at[1].document_id, at[1].page))
+    ordered = sorted(found.values(), key=lambda at: (at[0].rank, -at[1].document_id, at[1].page))
     return Answer(tuple(hit for _, hit in ordered), str(cursor) if more else None, unindexed)
 
 
-def marked_boxes(store: Store, text: str, document_id: int, number: int) -> tuple[Box, ...]:
+def marked_boxes(
+    store: Store, text: str, document_id: int, number: int, *, tolerant: bool = False
+) -> tuple[Box, ...]:
     """The boxes that a search for `text` gives on one page."""
-    place, query = index_reader.place(store, document_id, number), Query.parse(text)
-    if place is None or not query.phrases:
-        return ()
-    hit = _hit(place, query.as_one_phrase()) or _hit(place, query)
-    return hit.boxes if hit else ()
+    place = index_reader.place(store, document_id, number)
+    hits = (_hit(place, current, []) for current in _rounds(text, tolerant)) if place else ()
+    return next((hit.boxes for hit in hits if hit), ())
 
 
 def _hits(
-    store: Store, query: Query, scope: Scope, start: _Cursor, batch: int
+    store: Store, rounds: list[_Round], scope: Scope, start: _Cursor, batch: int
 ) -> Iterator[tuple[_Cursor, Hit]]:
-    if not query.phrases:
-        return
-    together = query.as_one_phrase()
-    for scattered in (False, True) if len(query.phrases) > 1 else (False,):
-        if scattered < start.scattered:
+    for index, current in enumerate(rounds):
+        if current.rank < start.rank:
             continue
-        wanted = query if scattered else together
-        resumed = start if scattered == start.scattered else _Cursor()
+        resumed = start if current.rank == start.rank else _Cursor()
         below = resumed.position, resumed.page_id
-        for place in index_reader.places(store, wanted.runs(), scope, below, batch):
-            if hit := _hit(place, wanted, unless=together if scattered else None):
-                yield _Cursor(scattered, place.position, place.page_id), hit
+        for place in index_reader.places(store, current.wanted, scope, below, batch):
+            if hit := _hit(place, current, rounds[:index]):
+                yield _Cursor(current.rank, place.position, place.page_id), hit
 
 
-def _hit(place: Candidate, query: Query, unless: Query | None = None) -> Hit | None:
+def _hit(place: Candidate, current: _Round, earlier: list[_Round]) -> Hit | None:
+    """None also for a page that an earlier round has found."""
     page = StoredPage(place.body)
     terms = PageTerms(page.texts)
-    found = matching.matches(terms, query)
-    if not found or (unless and matching.matches(terms, unless)):
+    found = matching.matches(terms, current.wanted)
+    if not found or any(matching.matches(terms, other.wanted) for other in earlier):
         return None
     marked = matching.spans(page.texts, terms, found)
-    snippet = matching.snippet(page.texts, marked)
+    first = marked[0]
+    if current.marked != current.wanted:
+        found = sorted({*found, *matching.matches(terms, current.marked)}, key=lambda places: places.start)
+        marked = matching.spans(page.texts, terms, found)
+    snippet = matching.snippet(page.texts, marked, first)
     return Hit(
         path=place.path,
         location=place.location,
@@ -132,4 +148,5 @@ def _hit(place: Candidate, query: Query, unless: Query | None = None) -> Hit | N
         height=page.height,
         rotation=page.rotation,
         boxes=matching.boxes(page.lines({span.line for span in marked}), marked),
+        exact=current.exact,
     )

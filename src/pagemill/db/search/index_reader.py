@@ -3,7 +3,7 @@
 Results are shared among jobs and corrections are not, so corrected pages have an index of their own.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +13,13 @@ from pagemill.db.database import Store
 from pagemill.db.jobs import find
 from pagemill.db.results import CURRENT_BODY, ITS_REVISION
 from pagemill.db.schema import documents, jobs, pages, results, revisions
+from pagemill.db.search import conditions
+from pagemill.db.search.query import Query
 
 LAST_ID = 10**18 - 1
 _MOST_PROBES = 16
 # Added to a corrected page's id, it gives a position that is above every result's.
 _CORRECTED = 5 * 10**17
-
-Runs = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -95,23 +95,23 @@ def place(store: Store, document_id: int, number: int) -> Candidate | None:
 
 
 def places(
-    store: Store, runs: Runs, within: Scope, below: tuple[int, int], batch: int
+    store: Store, wanted: Query, within: Scope, below: tuple[int, int], batch: int
 ) -> Iterator[Candidate]:
-    """The pages whose terms include every run, from `below` on: the corrected ones, then the newest."""
+    """The pages that may match, from `below` on: the corrected ones, then the newest."""
     if below[0] > _CORRECTED:
         start = below[0] - _CORRECTED, below[1]
-        yield from _indexed(store, _OF_REVISIONS, runs, Scope(within.job_id), start, batch)
-    yield from _indexed(store, _OF_RESULTS, runs, within, below, batch)
+        yield from _indexed(store, _OF_REVISIONS, wanted, Scope(within.job_id), start, batch)
+    yield from _indexed(store, _OF_RESULTS, wanted, within, below, batch)
 
 
 def _indexed(
-    store: Store, index: _Index, runs: Runs, within: Scope, below: tuple[int, int], batch: int
+    store: Store, index: _Index, wanted: Query, within: Scope, below: tuple[int, int], batch: int
 ) -> Iterator[Candidate]:
     candidates = _sqlite_candidates if store.is_sqlite else _postgresql_candidates
     highest = min(within.highest, below[0])
     while True:
         bounds = {"job": within.job_id, "lowest": within.lowest, "highest": highest, "limit": batch + 1}
-        ids = candidates(store, index, runs, bounds)
+        ids = candidates(store, index, wanted, bounds)
         yield from _pages_of(store, index, ids, within, below, batch)
         if len(ids) <= batch:
             return
@@ -146,25 +146,29 @@ def _is_shown(index: _Index, key: str, bounds: dict[str, Any]) -> str:
     return f"(SELECT 1 FROM pages WHERE pages.{index.page_column} = {key} AND {wanted} LIMIT 1) = 1"
 
 
-def _sqlite_candidates(store: Store, index: _Index, runs: Runs, bounds: dict[str, Any]) -> list[int]:
+def _sqlite_candidates(store: Store, index: _Index, wanted: Query, bounds: dict[str, Any]) -> list[int]:
+    runs = [run for run in wanted.runs() if len(run) > 1 and conditions.has_alternatives(run)]
+    phrases = {f"run{n}": conditions.regular_expression(run) for n, run in enumerate(runs)}
+    in_order = "".join(f" AND ' ' || terms || ' ' REGEXP :{name}" for name in phrases)
     query = f"""
         SELECT rowid FROM {index.fts}
         WHERE {index.fts} MATCH :match AND rowid BETWEEN :lowest AND :highest
-            AND {_is_shown(index, f"{index.fts}.rowid", bounds)}
+            AND {_is_shown(index, f"{index.fts}.rowid", bounds)} {in_order}
         ORDER BY rowid DESC LIMIT :limit"""
-    # Terms hold only letters, marks and digits, so none can end its quotes.
-    match = " ".join(f'"{" ".join(run)}"' for run in runs)
+    match = conditions.fts5_match(wanted)
     with store.read() as connection:
-        return list(connection.scalars(sa.text(query), bounds | {"match": match}))
+        return list(connection.scalars(sa.text(query), bounds | phrases | {"match": match}))
 
 
-def _postgresql_candidates(store: Store, index: _Index, runs: Runs, bounds: dict[str, Any]) -> list[int]:
+def _postgresql_candidates(store: Store, index: _Index, wanted: Query, bounds: dict[str, Any]) -> list[int]:
     from pagemill.db.search.pair_filter import probes
 
-    bits = list(dict.fromkeys(bit for run in runs for bit in probes(run)))[:_MOST_PROBES]
+    runs = [run for run in wanted.runs() if len(run) > 1]
+    pairs = (pair for run in runs for pair in conditions.literal_pairs(run))
+    bits = list(dict.fromkeys(bit for pair in pairs for bit in probes(pair)))[:_MOST_PROBES]
     has_pairs = "".join(f" AND get_bit(pairs, {bit} % (8 * length(pairs))) = 1" for bit in bits)
-    phrases = {f"run{n}": f" {' '.join(run)} " for n, run in enumerate(runs) if len(run) > 1}
-    has_phrases = " AND ".join(f"strpos(' ' || terms || ' ', :{name}) > 0" for name in phrases)
+    phrases = {f"run{n}": conditions.regular_expression(run) for n, run in enumerate(runs)}
+    has_phrases = " AND ".join(f"' ' || terms || ' ' ~ :{name}" for name in phrases)
     in_order = f"AND (SELECT {has_phrases} FROM {index.entries} WHERE {index.key} = found.id)" * bool(phrases)
     # `+ 0` and OFFSET leave one plan: ask GIN, sort the ids, and look closer only until there are enough.
     # Any other computes the index's expression row by row, which takes a hundred times as long.
@@ -177,7 +181,7 @@ def _postgresql_candidates(store: Store, index: _Index, runs: Runs, bounds: dict
         ) AS found
         WHERE {_is_shown(index, "found.id", bounds)} {in_order}
         ORDER BY id DESC LIMIT :limit"""
-    match = " & ".join(f"'{term}'" for term in dict.fromkeys(term for run in runs for term in run))
+    match = conditions.tsquery(wanted)
     with store.write() as connection:
         # With too little memory the bitmap turns lossy, and the expression is computed after all.
         connection.exec_driver_sql(

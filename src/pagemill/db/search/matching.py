@@ -10,6 +10,7 @@ from pagemill.db.search.terms import PageTerms, terms
 from pagemill.results import Box, Line
 
 _MOST_MATCHES = 200
+_MOST_PIECES = 12
 _CONTEXT = 70
 
 
@@ -42,23 +43,31 @@ def matches(page: PageTerms, query: Query) -> list[range]:
 
 
 def _occurrences(page: PageTerms, phrase: Phrase) -> Iterator[range]:
+    first = phrase[0]
+    firsts = set(filter(first.accepts, page.terms) if first.is_prefix else first.spellings)
     for start, term in enumerate(page.terms):
-        if (term == phrase[0] or start in page.breaks) and (end := _end(page, phrase, start)):
+        if (term in firsts or start in page.breaks) and (end := _end(page, phrase, start)):
             yield range(start, end)
 
 
-def _end(page: PageTerms, phrase: Phrase, place: int) -> int | None:
+def _end(page: PageTerms, phrase: Phrase, start: int) -> int | None:
+    """The furthest, so that a prefix takes in all of a broken word."""
+    places = {start}
     for wanted in phrase:
-        if place == len(page.terms):
+        places = {end for place in places for term, end in _words_at(page, place) if wanted.accepts(term)}
+        if not places:
             return None
-        term = page.terms[place]
-        while len(term) < len(wanted) and place in page.breaks:
-            place += 1
-            term += page.terms[place]
-        if term != wanted:
-            return None
-        place += 1
-    return place
+    return max(places)
+
+
+def _words_at(page: PageTerms, place: int) -> Iterator[tuple[str, int]]:
+    """The term, then the term joined across each line-end hyphen in turn, each with the place after it."""
+    word = ""
+    for end in range(place, min(len(page.terms), place + _MOST_PIECES)):
+        word += page.terms[end]
+        yield word, end + 1
+        if end not in page.breaks:
+            return
 
 
 def spans(texts: Sequence[str], page: PageTerms, found: Sequence[range]) -> list[Span]:
@@ -99,8 +108,8 @@ def boxes(lines: Mapping[int, Line], marked: Sequence[Span]) -> tuple[Box, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def snippet(texts: Sequence[str], marked: Sequence[Span]) -> Snippet:
-    """The text around the first match, on one line."""
+def snippet(texts: Sequence[str], marked: Sequence[Span], centre: Span) -> Snippet:
+    """The text around one of the matches, on one line."""
     text = " ".join(texts)
     offsets = [0, *accumulate(len(line) + 1 for line in texts)]
     marks: list[tuple[int, int]] = []
@@ -112,7 +121,7 @@ def snippet(texts: Sequence[str], marked: Sequence[Span]) -> Snippet:
         else:
             marks.append((start, end))
 
-    first, last = marks[0]
+    first, last = next(mark for mark in marks if mark[1] >= offsets[centre.line] + centre.end)
     left, right = max(0, first - _CONTEXT), min(len(text), last + _CONTEXT, first + 6 * _CONTEXT)
     if left > 0:
         left = text.find(" ", left, first) + 1 or left
@@ -120,5 +129,6 @@ def snippet(texts: Sequence[str], marked: Sequence[Span]) -> Snippet:
         right = space
     before, after = "…" * (left > 0), "…" * (right < len(text))
     shift = len(before) - left
-    shown = tuple((start + shift, min(end, right) + shift) for start, end in marks if start < right)
+    inside = ((max(start, left), min(end, right)) for start, end in marks if start < right and end > left)
+    shown = tuple((start + shift, end + shift) for start, end in inside)
     return Snippet(before + text[left:right] + after, shown)

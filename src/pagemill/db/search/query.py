@@ -1,16 +1,39 @@
 """What a query string means. Every string is a valid query."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
+from pagemill.db.search.confusions import spellings
 from pagemill.db.search.terms import RUN, terms
 
-Phrase = tuple[str, ...]
-
 _QUOTES = re.compile('["“”„«»「」＂]')
+_FINAL_STAR = re.compile(r"[*＊](?!\w)")
 # More would hardly narrow the candidates further.
 _MOST_RUNS = 24
+# Each spelling is a look-up in the index.
+_SPELLINGS_OF_A_WORD = 128
+_SPELLINGS_OF_A_QUERY = 384
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """What may stand in one place of a phrase. The first spelling is the one that was typed."""
+
+    spellings: tuple[str, ...]
+    is_prefix: bool = False
+
+    def accepts(self, term: str) -> bool:
+        return term.startswith(self.spellings) if self.is_prefix else term in self.spellings
+
+    @property
+    def literal(self) -> str | None:
+        """The only term that it accepts, if there is only one."""
+        return None if self.is_prefix or len(self.spellings) > 1 else self.spellings[0]
+
+
+Phrase = tuple[Pattern, ...]
 
 
 @dataclass(frozen=True)
@@ -24,12 +47,39 @@ class Query:
         parts: list[str] = []
         for index, part in enumerate(_QUOTES.split(text)):
             parts += [part] if index % 2 else part.split()
-        return cls(tuple(phrase for part in parts if (phrase := tuple(terms(part)))))
+        return cls(tuple(phrase for part in parts if (phrase := tuple(_patterns(part)))))
 
     def as_one_phrase(self) -> Self:
-        return type(self)((tuple(term for phrase in self.phrases for term in phrase),))
+        return type(self)((tuple(pattern for phrase in self.phrases for pattern in phrase),))
+
+    def tolerant(self) -> Self:
+        """With each word's misreadings."""
+        distinct = {pattern for phrase in self.phrases for pattern in phrase}
+        most = min(_SPELLINGS_OF_A_WORD, max(1, _SPELLINGS_OF_A_QUERY // max(len(distinct), 1)))
+        widened = {
+            typed: Pattern(
+                tuple(spellings(typed.spellings[0], most, is_prefix=typed.is_prefix)), typed.is_prefix
+            )
+            for typed in distinct
+        }
+        return type(self)(tuple(tuple(widened[pattern] for pattern in phrase) for phrase in self.phrases))
 
     def runs(self) -> list[Phrase]:
         """What the index is asked for: every page that matches has all of these."""
         runs = (p[start : start + RUN] for p in self.phrases for start in range(max(1, len(p) - RUN + 1)))
         return list(dict.fromkeys(runs))[:_MOST_RUNS]
+
+    def misreadings(self) -> list[Pattern]:
+        """A page that matches this query, but not the words as typed, has one of these."""
+        distinct = dict.fromkeys(pattern for phrase in self.phrases for pattern in phrase)
+        return [Pattern(p.spellings[1:], p.is_prefix) for p in distinct if len(p.spellings) > 1]
+
+
+def _patterns(text: str) -> Iterator[Pattern]:
+    """A star at the end of a word makes it a prefix. Anywhere else it is punctuation."""
+    *starred, rest = _FINAL_STAR.split(text)
+    for piece in starred:
+        found = terms(piece)
+        ends_in_word = len(terms(f"{piece}x")) == len(found)
+        yield from (Pattern((term,), ends_in_word and n == len(found)) for n, term in enumerate(found, 1))
+    yield from (Pattern((term,)) for term in terms(rest))

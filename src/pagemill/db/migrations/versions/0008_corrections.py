@@ -66,6 +66,9 @@ def _add_columns() -> None:
     _partial_index("pages_checked", "pages", "checked_at IS NOT NULL", "job_id", "id")
     op.add_column("jobs", _counter("pages_corrected", sa.BigInteger()))
     op.add_column("jobs", _counter("pages_checked", sa.BigInteger()))
+    op.add_column("jobs", _counter("scored_pages", sa.BigInteger()))
+    op.add_column("jobs", _counter("scored_words", sa.BigInteger()))
+    op.add_column("jobs", _counter("wrong_words", sa.Double()))
 
 
 def _add_revisions() -> None:
@@ -78,6 +81,8 @@ def _add_revisions() -> None:
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("changes", sa.Text(), nullable=False),
         sa.Column("undo_to", sa.Integer()),
+        sa.Column("confidence", sa.Double()),
+        sa.Column("words", sa.Integer()),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("page_id", "number", name="revisions_pk"),

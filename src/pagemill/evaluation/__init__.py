@@ -1,0 +1,1 @@
+"""Scoring what was read against ground truth."""
