@@ -13,8 +13,8 @@ _FINAL_STAR = re.compile(r"[*＊](?!\w)")
 # More would hardly narrow the candidates further.
 _MOST_RUNS = 24
 # Each spelling is a look-up in the index.
-_SPELLINGS_OF_A_WORD = 128
-_SPELLINGS_OF_A_QUERY = 384
+_SPELLINGS_OF_A_WORD = 256
+_SPELLINGS_OF_A_QUERY = 600
 
 
 @dataclass(frozen=True)
