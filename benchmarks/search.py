@@ -112,7 +112,7 @@ def time_queries(store, archive):
         ("a rare prefix", f"{words[150_000][:6]}*", None),
         ("an absent prefix", "qqqqqqq*", None),
         ("the commonest word as a prefix", "the*", None),
-        ("a prefix of one letter", "a*", None),
+        ("a prefix of two letters", "th*", None),
         ("a common prefix and a rare word", f"the* {words[150_000]}", None),
         ("a prefix in a phrase", f'"of {words[2000][:4]}*"', None),
         ("the commonest prefix, in a small old job", "the*", oldest),

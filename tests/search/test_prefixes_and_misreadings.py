@@ -21,11 +21,11 @@ def test_prefixes(store):
         "harb*": ["Hárbour"],
         "HARBOUR*": ["Hárbour"],
         "ha\u0301* wh*,": ["Hárbour", "wharf"],
-        '"the h* mast*"': ["The Hárbour master"],
+        '"the ha* mast*"': ["The Hárbour master"],
         "ex*": ["exam- ple"],
         '"examp* of"': ["exam- ple of"],
         '"well* known"': ["well- known"],
-        **{query: [] for query in ("harb", "arb*", "harb *", "*harb", "har*our", "*", '"wh* harb*"')},
+        **{query: [] for query in ("harb", "arb*", "harb *", "*harb", "h*", "har*our", "*", '"wh* harb*"')},
     }
     assert {query: marked(store, query) for query in expected} == expected
     assert search(store, "exa*").hits[0].boxes == ((210, 0, 260, 20), (0, 20, 30, 40))

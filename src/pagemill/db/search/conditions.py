@@ -3,8 +3,8 @@
 Terms hold only letters, marks and digits, so none can end its quotes or mean anything special.
 """
 
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from itertools import product
 
 from pagemill.db.search.query import Pattern, Phrase, Query
 
@@ -17,15 +17,16 @@ def fts5_match(query: Query) -> str:
             clauses += [_any_of(_fts5_tokens(pattern), " OR ") for pattern in run]
         else:
             clauses.append(" + ".join(token for pattern in run for token in _fts5_tokens(pattern)))
-    if misreadings := query.misreadings():
-        clauses.append(_any_of((token for p in misreadings for token in _fts5_tokens(p)), " OR "))
+    if misread := query.misreadings_in_context() or [(pattern,) for pattern in query.misreadings()]:
+        spelt = (" + ".join(tokens) for run in misread for tokens in product(*map(_fts5_tokens, run)))
+        clauses.append(_any_of(dict.fromkeys(spelt), " OR "))
     return " AND ".join(dict.fromkeys(clauses))
 
 
-def tsquery(query: Query) -> str:
-    """Without the order of the terms."""
-    clauses = [_any_of(_lexemes(pattern), " | ") for run in query.runs() for pattern in run]
-    if misreadings := query.misreadings():
+def tsquery(runs: Iterable[Phrase], misreadings: Sequence[Pattern] = ()) -> str:
+    """Without the order of the terms. A page must also have one of the `misreadings`, if there are any."""
+    clauses = [_any_of(_lexemes(pattern), " | ") for run in runs for pattern in run]
+    if misreadings:
         clauses.append(_any_of((lexeme for p in misreadings for lexeme in _lexemes(p)), " | "))
     return " & ".join(dict.fromkeys(clauses))
 
@@ -34,11 +35,6 @@ def regular_expression(run: Phrase) -> str:
     """For an entry's terms with a space at each end."""
     places = (f"(?:{'|'.join(p.spellings)}){'[^ ]*' * p.is_prefix}" for p in run)
     return f" {' '.join(places)} "
-
-
-def literal_pairs(run: Phrase) -> list[tuple[str, str]]:
-    """The neighbouring terms that every match of the run has."""
-    return [(a.literal, b.literal) for a, b in pairwise(run) if a.literal and b.literal]
 
 
 def has_alternatives(run: Phrase) -> bool:

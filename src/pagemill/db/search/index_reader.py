@@ -17,7 +17,6 @@ from pagemill.db.search import conditions
 from pagemill.db.search.query import Query
 
 LAST_ID = 10**18 - 1
-_MOST_PROBES = 16
 # Added to a corrected page's id, it gives a position that is above every result's.
 _CORRECTED = 5 * 10**17
 
@@ -161,31 +160,37 @@ def _sqlite_candidates(store: Store, index: _Index, wanted: Query, bounds: dict[
 
 
 def _postgresql_candidates(store: Store, index: _Index, wanted: Query, bounds: dict[str, Any]) -> list[int]:
-    from pagemill.db.search.pair_filter import probes
-
     runs = [run for run in wanted.runs() if len(run) > 1]
-    pairs = (pair for run in runs for pair in conditions.literal_pairs(run))
-    bits = list(dict.fromkeys(bit for pair in pairs for bit in probes(pair)))[:_MOST_PROBES]
-    has_pairs = "".join(f" AND get_bit(pairs, {bit} % (8 * length(pairs))) = 1" for bit in bits)
     phrases = {f"run{n}": conditions.regular_expression(run) for n, run in enumerate(runs)}
     has_phrases = " AND ".join(f"' ' || terms || ' ' ~ :{name}" for name in phrases)
     in_order = f"AND (SELECT {has_phrases} FROM {index.entries} WHERE {index.key} = found.id)" * bool(phrases)
+    scans, matches = [], {}
+    for n, (match, has_pairs) in enumerate(_gin_scans(wanted)):
+        matches[f"match{n}"] = match
+        scans.append(f"""
+            SELECT {index.key} + 0 AS id FROM {index.entries}
+            WHERE array_to_tsvector(string_to_array(terms, ' ')) @@ CAST(:match{n} AS tsquery)
+                AND {index.key} + 0 BETWEEN :lowest AND :highest {has_pairs}""")
     # `+ 0` and OFFSET leave one plan: ask GIN, sort the ids, and look closer only until there are enough.
     # Any other computes the index's expression row by row, which takes a hundred times as long.
     query = f"""
-        SELECT id FROM (
-            SELECT {index.key} + 0 AS id FROM {index.entries}
-            WHERE array_to_tsvector(string_to_array(terms, ' ')) @@ CAST(:match AS tsquery)
-                AND {index.key} + 0 BETWEEN :lowest AND :highest {has_pairs}
-            ORDER BY 1 DESC OFFSET 0
-        ) AS found
+        SELECT id FROM ({" UNION ".join(scans)} ORDER BY 1 DESC OFFSET 0) AS found
         WHERE {_is_shown(index, "found.id", bounds)} {in_order}
         ORDER BY id DESC LIMIT :limit"""
-    match = conditions.tsquery(wanted)
     with store.write() as connection:
         # With too little memory the bitmap turns lossy, and the expression is computed after all.
         connection.exec_driver_sql(
             "SELECT set_config('enable_seqscan', 'off', true), set_config('work_mem', '128MB', true),"
-            " set_config('max_parallel_workers_per_gather', '0', true)"
+            " set_config('max_parallel_workers_per_gather', '0', true), set_config('jit', 'off', true)"
         )
-        return list(connection.scalars(sa.text(query), bounds | phrases | {"match": match}))
+        return list(connection.scalars(sa.text(query), bounds | phrases | matches))
+
+
+def _gin_scans(wanted: Query) -> list[tuple[str, str]]:
+    """Each is a tsquery and a test of the pair filter. A page that matches passes one of them."""
+    from pagemill.db.search.pair_filter import sql_test
+
+    runs = wanted.runs()
+    if misread := wanted.misreadings_in_context():
+        return [(conditions.tsquery([*runs, run]), sql_test([run, *runs])) for run in misread]
+    return [(conditions.tsquery(runs, wanted.misreadings()), sql_test(runs))]

@@ -1,5 +1,6 @@
 """What a query string means. Every string is a valid query."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ _MOST_RUNS = 24
 # Each spelling is a look-up in the index.
 _SPELLINGS_OF_A_WORD = 256
 _SPELLINGS_OF_A_QUERY = 600
+_MOST_IN_CONTEXT = 64
+_MOST_SPELT_OUT = 400
+# One letter begins so many terms that the index is of no use.
+_SHORTEST_PREFIX = 2
 
 
 @dataclass(frozen=True)
@@ -26,11 +31,6 @@ class Pattern:
 
     def accepts(self, term: str) -> bool:
         return term.startswith(self.spellings) if self.is_prefix else term in self.spellings
-
-    @property
-    def literal(self) -> str | None:
-        """The only term that it accepts, if there is only one."""
-        return None if self.is_prefix or len(self.spellings) > 1 else self.spellings[0]
 
 
 Phrase = tuple[Pattern, ...]
@@ -74,6 +74,25 @@ class Query:
         distinct = dict.fromkeys(pattern for phrase in self.phrases for pattern in phrase)
         return [Pattern(p.spellings[1:], p.is_prefix) for p in distinct if len(p.spellings) > 1]
 
+    def misreadings_in_context(self) -> list[Phrase]:
+        """Likewise, but one by one, and each beside a neighbour in its phrase. Empty if they are too many.
+
+        Short words have few misreadings, and it is they that are on too many pages to go without context.
+        """
+        found = list(dict.fromkeys(run for phrase in self.phrases for run in _misread_runs(phrase)))
+        has_context = any(len(run) > 1 for run in found)
+        spelt = sum(math.prod(len(pattern.spellings) for pattern in run) for run in found)
+        return found if has_context and len(found) <= _MOST_IN_CONTEXT and spelt <= _MOST_SPELT_OUT else []
+
+
+def _misread_runs(phrase: Phrase) -> Iterator[Phrase]:
+    for place, pattern in enumerate(phrase):
+        for spelling in pattern.spellings[1:]:
+            misread = Pattern((spelling,), pattern.is_prefix)
+            pairs: list[Phrase] = [(before, misread) for before in phrase[:place][-1:]]
+            pairs += [(misread, after) for after in phrase[place + 1 : place + 2]]
+            yield min(pairs, key=lambda pair: sum(len(p.spellings) for p in pair), default=(misread,))
+
 
 def _patterns(text: str) -> Iterator[Pattern]:
     """A star at the end of a word makes it a prefix. Anywhere else it is punctuation."""
@@ -81,5 +100,6 @@ def _patterns(text: str) -> Iterator[Pattern]:
     for piece in starred:
         found = terms(piece)
         ends_in_word = len(terms(f"{piece}x")) == len(found)
-        yield from (Pattern((term,), ends_in_word and n == len(found)) for n, term in enumerate(found, 1))
+        is_prefix = ends_in_word and len(found[-1]) >= _SHORTEST_PREFIX
+        yield from (Pattern((term,), is_prefix and n == len(found)) for n, term in enumerate(found, 1))
     yield from (Pattern((term,)) for term in terms(rest))
