@@ -44,6 +44,8 @@ def test_tolerant_search_forgives_the_usual_confusions(store):
         "beft": ["beſt"],
         "committee": ["cornmit- tec"],
         '"the government of william"': ["Tbe govemment of W1lliarn"],
+        '"the government"': ["Tbe govemment"],
+        '"in 1805 took"': ["in l8O5 took"],
         "possess*": ["poffeffion"],
         '"took possess* of"': ["took poffeffion of"],
         **{query: [] for query in ("is", "look", "governments", '"government the"', "william smith")},

@@ -86,12 +86,12 @@ class Query:
 
 
 def _misread_runs(phrase: Phrase) -> Iterator[Phrase]:
+    """Only a match's first misreading need be found, and what comes before that is as typed."""
+    typed = [Pattern(pattern.spellings[:1], pattern.is_prefix) for pattern in phrase]
     for place, pattern in enumerate(phrase):
         for spelling in pattern.spellings[1:]:
             misread = Pattern((spelling,), pattern.is_prefix)
-            pairs: list[Phrase] = [(before, misread) for before in phrase[:place][-1:]]
-            pairs += [(misread, after) for after in phrase[place + 1 : place + 2]]
-            yield min(pairs, key=lambda pair: sum(len(p.spellings) for p in pair), default=(misread,))
+            yield (typed[place - 1], misread) if place else (misread, *phrase[1:2])
 
 
 def _patterns(text: str) -> Iterator[Pattern]:
