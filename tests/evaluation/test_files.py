@@ -111,10 +111,11 @@ def test_one_folder_a_nested_one_and_a_pair_of_files(evaluate):
 def test_no_truth_is_passed_over_in_silence(evaluate):
     files = {"out/a.txt": "one", "truth/a.gt.txt": "one\ftwo", "truth/a.xml": alto("one")}
     files |= {"truth/lost.gt.txt": "seven", "out/old.txt": "café", "truth/old.gt.txt": b"caf\xe9"}
+    files |= {"out/plain.txt": "one", "truth/plain.txt": "one"}
     report = evaluate(files | {"out/cut.json": '{"pages": [', "truth/cut.gt.txt": "four"})
     assert errors(report) == {("a", 1): 0, ("a", 2): 3, ("lost", 1): 5, ("cut", 1): 4}
     assert [page["missing"] for page in report["pages"]] == [True, True, True, False]
-    for cause in ("no output for page 2", "a.xml is not scored", "lost.gt.txt has no", "UTF-8", "cut.json"):
+    for cause in ("no output for page 2", "a.xml is not", "lost.gt.txt", "UTF-8", "cut.json", "plain.txt"):
         assert any(cause in problem for problem in report["problems"])
     with pytest.raises(UsageError, match="come before the truth"):
         evaluate({"only/a.gt.txt": "one"}, "only", "out")

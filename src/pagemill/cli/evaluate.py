@@ -31,7 +31,7 @@ def evaluate(
     ] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a side-by-side report.")] = None,
     normalise: Annotated[
-        bool, typer.Option(help="Forgive forms of quotes, dashes and ligatures, and where lines break.")
+        bool, typer.Option(help="Forgive forms of quotes, dashes and ligatures, and line-end hyphens.")
     ] = True,
     ignore_case: Annotated[bool, typer.Option("--ignore-case", help="Forgive upper and lower case.")] = False,
     as_json: opt.Json = False,

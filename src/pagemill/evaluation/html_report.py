@@ -97,7 +97,7 @@ def _text_rows(page: Comparison) -> Iterator[tuple[str, str]]:
             continue
         for piece in re.split(r"(?<=[\s。])", truth):
             left, right, length = left + escape(piece), right + escape(piece), length + len(piece)
-            if length >= _ROW_CHARACTERS and piece.endswith((" ", "\n", "。")):
+            if length >= _ROW_CHARACTERS and piece.endswith((" ", "。")):
                 yield left, right
                 left, right, length = "", "", 0
     if length:

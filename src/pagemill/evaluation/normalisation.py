@@ -27,7 +27,7 @@ class Normalisation:
     ignore_case: bool = False
 
     def __call__(self, text: str) -> str:
-        text = _normalised(text) if self.enabled else _as_written(text)
+        text = _normalised(text) if self.enabled else " ".join(unicodedata.normalize("NFC", text).split())
         return text.upper() if self.ignore_case else text
 
     def __str__(self) -> str:
@@ -35,7 +35,7 @@ class Normalisation:
             "Unicode NFKC (ſ is s, ﬁ is fi); one form of quotes, dashes and umlauts; no ~ or _; words joined "
             "at line-end hyphens; line breaks and runs of spaces as one space, and none before ;:!?,."
             if self.enabled
-            else "None, but for Unicode NFC, empty lines and runs of spaces."
+            else "None, but for Unicode NFC, and line breaks and runs of spaces as one space."
         )
         return f"{steps} Case {'is ignored' if self.ignore_case else 'counts'}."
 
@@ -45,8 +45,3 @@ def _normalised(text: str) -> str:
         text = pattern.sub(replacement, text)
     text = _LINE_END_HYPHEN.sub("", unicodedata.normalize("NFKC", text))
     return _SPACED_PUNCTUATION.sub(r"\1", " ".join(text.split()))
-
-
-def _as_written(text: str) -> str:
-    lines = (" ".join(line.split()) for line in unicodedata.normalize("NFC", text).splitlines())
-    return "\n".join(filter(None, lines))

@@ -23,8 +23,16 @@ def evaluate_files(out: Path, truth: Path, evaluator: Evaluator) -> None:
     outputs = Outputs(_output_files(out, truth, truth_files, evaluator.problems))
     is_single_pair = not out.is_dir() and not truth.is_dir()
     by_document: dict[str, list[_Truth]] = defaultdict(list)
-    for file in truth_files:
+    # Beside .gt.txt files, other text files are notes or some program's outputs.
+    doubtful_suffix = ".txt" if any(file.suffix == ".gt.txt" for file in truth_files) else None
+    for file in sorted(truth_files, key=lambda file: file.suffix == doubtful_suffix):
         found = outputs.find(file.key)
+        if file.suffix == doubtful_suffix:
+            if found and found[0] not in by_document:
+                evaluator.problems.append(
+                    f"{file.path} is not scored. If it is truth, end its name in .gt.txt."
+                )
+            continue
         if found is None and is_single_pair:
             found = next(iter(outputs.names)), None
         if found:
@@ -42,9 +50,6 @@ def _truth_files(out: Path, truth: Path, problems: list[str]) -> list[TextFile]:
     files = [file for file in tree_files(truth, TRUTH_SUFFIXES, out, problems) if file.path != out]
     if truth.samefile(out):
         files = [file for file in files if file.is_marked_as_truth or file.suffix == ".xml"]
-    elif any(file.suffix == ".gt.txt" for file in files):
-        # Beside .gt.txt files, other text files are notes or some program's outputs.
-        files = [file for file in files if file.suffix != ".txt"]
     if not files:
         raise UsageError(f"{truth} holds no truth. Give it NAME.gt.txt, ALTO or PAGE for each output NAME.")
     return files
@@ -73,7 +78,8 @@ def _score_document(evaluator: Evaluator, name: str, read: dict[int, str], truth
         if earlier := next(overlaps, None):
             evaluator.problems.append(f"{file.path} is not scored, as {earlier} is of the same pages.")
             continue
-        texts: dict[int | None, str] = {None: "\n".join(read.values()), **read} if read else {}
+        texts: dict[int | None, str] = {None: "\n".join(read.values())} if read else {}
+        texts.update(read.items())
         for number, text in pages.items():
             scored[number] = file.path
             evaluator.add(name, number, texts.get(number), text)

@@ -23,4 +23,4 @@ def visible(characters: str) -> str:
     if not characters:
         return "(nothing)"
     base = "◌" if unicodedata.combining(characters[0]) else ""
-    return base + characters.replace(" ", "␣").replace("\n", "↵")
+    return base + characters.replace(" ", "␣")
