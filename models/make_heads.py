@@ -46,7 +46,7 @@ _MODERN = (
     *("DejaVuSerif.ttf", "DejaVuSans.ttf", "DejaVuSansCondensed-Bold.ttf"),
     *("EBGaramond12-Regular.otf", "JunicodeTwoBeta-Regular.otf", "JunicodeTwoBeta-Italic.otf"),
 )
-_TODAYS_LETTERS = str.maketrans({"ſ": "s", "ꝛ": "r", "\u0364": "\u0308", "⸗": "-", "¬": "-"})
+_TODAYS_LETTERS = str.maketrans({"ꝛ": "r", "\u0364": "\u0308", "⸗": "-", "¬": "-"})
 # Fraktur has no capital umlauts, and one letter for I and J.
 _IN_FRAKTUR = str.maketrans({"Ä": "Ae", "Ö": "Oe", "Ü": "Ue", "«": "„", "»": "“", "”": "“", "&": "u."})
 
@@ -56,13 +56,17 @@ def historical(runner: ModelRunner, fonts: dict[str, Path], scans: Sequence[Path
     yield from _scanned(runner, random, scans)
     german = word_list("/usr/share/dict/ngerman")
     for _ in range(900):
-        text = random_text(random, german).translate(_IN_FRAKTUR)
-        yield _drawn(runner, random, with_long_s(text), text, fonts[random.choice(_BLACKLETTER)], 1)
+        text = with_long_s(random_text(random, german).translate(_IN_FRAKTUR))
+        yield _drawn(runner, random, text, fonts[random.choice(_BLACKLETTER)], 1)
     languages = [german, word_list("/usr/share/dict/french"), word_list("/usr/share/dict/american-english")]
     for _ in range(600):
         text = random_text(random, languages[random.integers(3)])
         text = text.upper() if random.random() < 0.15 else text
-        yield _drawn(runner, random, with_long_s(text), text, fonts[random.choice(_OLD_ROMAN)], 1)
+        yield _drawn(runner, random, with_long_s(text), fonts[random.choice(_OLD_ROMAN)], 1)
+    # So that it tells a long s by its shape, and not by its place in the word.
+    for _ in range(400):
+        text = random_text(random, languages[random.integers(3)])
+        yield _drawn(runner, random, text, fonts[random.choice(_OLD_ROMAN + _MODERN)], 1)
 
 
 def vietnamese(runner: ModelRunner, fonts: dict[str, Path], scans: Sequence[Path]) -> Iterator[Example]:
@@ -72,11 +76,11 @@ def vietnamese(runner: ModelRunner, fonts: dict[str, Path], scans: Sequence[Path
     for _ in range(2400):
         text = random_text(random, syllables if random.random() < 0.88 else english, 0.15)
         text = text.upper() if random.random() < 0.15 else text
-        yield _drawn(runner, random, text, text, fonts[random.choice(_MODERN)], random.uniform(0, 0.7))
+        yield _drawn(runner, random, text, fonts[random.choice(_MODERN)], random.uniform(0, 0.7))
 
 
-def _drawn(runner: ModelRunner, random: Generator, shown: str, text: str, font: Path, wear: float) -> Example:
-    return _example(runner, random, *drawn(random, shown, font, wear), text)
+def _drawn(runner: ModelRunner, random: Generator, text: str, font: Path, wear: float) -> Example:
+    return _example(runner, random, *drawn(random, text, font, wear), text)
 
 
 def _scanned(runner: ModelRunner, random: Generator, folders: Sequence[Path]) -> Iterator[Example]:
@@ -91,6 +95,8 @@ def _scanned(runner: ModelRunner, random: Generator, folders: Sequence[Path]) ->
             texts = {
                 i: unicodedata.normalize("NFC", t.translate(_TODAYS_LETTERS)) for i, t in matches.items()
             }
+            if "ſ" not in page.transcription.text:
+                texts = {index: with_long_s(text) for index, text in texts.items()}
             yield from (Example(found.lines[index].features, text) for index, text in texts.items())
             level, _ = cv2.threshold(pixels, 0, 255, cv2.THRESH_OTSU)
             for shift in (-12, 15):
@@ -107,6 +113,13 @@ def _example(runner: ModelRunner, random: Generator, pixels: Pixels, box: LineBo
     return Example(features_of(read(pixels, [box], float(squeeze), runner)[0]), text)
 
 
+def head_file(examples: Sequence[Example], published: recogniser_file.Head) -> bytes:
+    """The long s keeps a class of its own, by which pages are chosen, but is written as s."""
+    head = fit(examples, published, seed=0)
+    alphabet = tuple(character.replace("ſ", "s") for character in head.alphabet)
+    return recogniser_file.dump(replace(head, alphabet=alphabet, facts={"lines": len(examples)}))
+
+
 def main() -> None:
     recipes = {"historical": historical, "vietnamese": vietnamese}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -118,8 +131,7 @@ def main() -> None:
     runner, published = open_models(load_settings())
     # Without the shipped heads, so that none depends on its predecessor.
     examples = list(recipes[asked.name](WithRecogniser(runner, None), fonts, asked.scans))
-    head = replace(fit(examples, published, seed=0), facts={"lines": len(examples)})
-    (HEADS / (asked.name + FILE_SUFFIX)).write_bytes(recogniser_file.dump(head))
+    (HEADS / (asked.name + FILE_SUFFIX)).write_bytes(head_file(examples, published))
 
 
 if __name__ == "__main__":

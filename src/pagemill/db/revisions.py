@@ -19,6 +19,7 @@ from pagemill.editing.changes import line_changes
 from pagemill.editing.page_editor import edited
 from pagemill.edits import Correction, PageChange, Undo
 from pagemill.errors import ConflictError, NotFoundError
+from pagemill.page_confidence import unread_words, word_count
 from pagemill.reports import timestamp
 from pagemill.results import Page
 from pagemill.review_reports import CheckMark, PageContent, Revision
@@ -180,6 +181,14 @@ def current_revisions(store: Store, document_id: int) -> dict[int, int]:
         return dict(connection.execute(query.where(pages.c.revision + 0 > 0).order_by(pages.c.number)).all())
 
 
+def has_corrections(store: Store, job_id: str) -> bool:
+    with store.read() as connection:
+        try:
+            return bool(find(connection, job_id).pages_corrected)
+        except NotFoundError:
+            return False
+
+
 def check_mark(row: sa.Row[Any]) -> CheckMark | None:
     return None if row.checked_at is None else CheckMark(author=row.checked_by, at=timestamp(row.checked_at))
 
@@ -283,6 +292,7 @@ def _append(
     values = {"page_id": row.id, "number": page.revision, "author": asked.author, "created_at": NOW}
     values |= {"action": action, "changes": json.dumps(changes), "undo_to": undo_to}
     values |= {"status": page.status, "body": codec.pack(page)}
+    values |= {"confidence": page.confidence, "words": word_count(page) + unread_words(page)}
     terms = PageTerms([line.text for line in page.lines]).for_index()
     with store.write(durable=True) as connection:
         is_stored = connection.execute(_if_unchanged(row).values(revision=page.revision)).rowcount

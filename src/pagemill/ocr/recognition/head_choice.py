@@ -4,8 +4,8 @@ Confidence cannot tell, for the recogniser takes a long s for an f without a dou
 where it sees, again and again, the very thing that it was made for.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -20,27 +20,29 @@ from pagemill.recognisers import SHIPPED
 
 _SURE = 0.9
 _FEWEST_SIGHTINGS = 4
-# Of what the recogniser reads as f. Old print has more long s than f, and modern print none.
+# Of every s. In old print more than half are long.
 _LONG_S_SHARE = 0.25
+# Of all letters. About one in seven of a Vietnamese text has marks that no other language uses.
+_TONED_SHARE = 0.05
 # A line with so many letters that a head lacks, as in a Greek quotation, is left to the recogniser.
 _FOREIGN_LETTERS = 3
 
 
-@dataclass(frozen=True)
-class _Sightings:
-    """For each step of a page, the character that the recogniser and that a head is sure of, or ""."""
-
-    own: NDArray[np.str_]
-    head: NDArray[np.str_]
+def _has_long_s(counts: NDArray[np.intp], alphabet: tuple[str, ...]) -> bool:
+    """The head writes both kinds as s, and the long one is the later class."""
+    round_s, long_s = counts[np.array(alphabet) == "s"]
+    return bool(long_s >= max(_FEWEST_SIGHTINGS, _LONG_S_SHARE * (round_s + long_s)))
 
 
-def _has_long_s(seen: _Sightings) -> bool:
-    like_f = (seen.own == "f") | (seen.own == "ſ")
-    long_s = _count_runs(like_f & (seen.head == "s"))
-    return long_s >= max(_FEWEST_SIGHTINGS, _LONG_S_SHARE * _count_runs(like_f))
+def _has_toned_vowels(counts: NDArray[np.intp], alphabet: tuple[str, ...]) -> bool:
+    """Of several kinds, since specks under a line make dotted vowels only."""
+    toned = counts[["\u1ea0" <= character <= "\u1ef9" for character in alphabet]]
+    letters = counts[[character.isalpha() for character in alphabet]].sum()
+    return bool(np.count_nonzero(toned) >= _FEWEST_SIGHTINGS and toned.sum() >= _TONED_SHARE * letters)
 
 
-_IS_FOR: dict[str, Callable[[_Sightings], bool]] = {"historical": _has_long_s}
+# Each takes how often the head was sure of each of its classes on the page.
+_IS_FOR = {"historical": _has_long_s, "vietnamese": _has_toned_vowels}
 
 
 def choose_head(
@@ -71,18 +73,13 @@ def _suitable_head(outputs: Sequence[Steps], inference: ModelRunner) -> int | No
     of_heads = [steps.of_heads for steps in outputs if steps.of_heads]
     if not of_heads:
         return None
-    own = _characters(inference.config.alphabet)[np.concatenate([steps.classes for steps in outputs])]
     classes, probabilities = (np.hstack(values) for values in zip(*of_heads, strict=True))
     for index, alphabet in enumerate(inference.config.head_alphabets):
-        sure = _characters(alphabet)[classes[index] * (probabilities[index] > _SURE)]
-        if _IS_FOR[SHIPPED[index]](_Sightings(own, sure)):
+        sure = classes[index] * (probabilities[index] > _SURE)
+        counts = np.bincount(sure[np.diff(sure, prepend=0) != 0], minlength=len(alphabet))
+        if _IS_FOR[SHIPPED[index]](counts, alphabet):
             return index
     return None
-
-
-@lru_cache(maxsize=8)
-def _characters(alphabet: tuple[str, ...]) -> NDArray[np.str_]:
-    return np.array(alphabet, "U1")
 
 
 @lru_cache(maxsize=8)
