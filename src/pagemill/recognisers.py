@@ -11,7 +11,7 @@ from pagemill.errors import UsageError
 # The profile's own recogniser, on every page.
 GENERAL = "general"
 # Heads in the folder `heads`, among which pagemill chooses if a job names no recogniser.
-SHIPPED = ("historical",)
+SHIPPED = ("historical", "vietnamese")
 FILE_SUFFIX = ".safetensors"
 
 _NAME = "[a-z0-9][a-z0-9._-]{0,63}"

@@ -5,6 +5,7 @@ import { action, h, liveList } from "./dom.js";
 import { PER_PAGE } from "./formats.js";
 import { jobCard } from "./jobs.js";
 import { concerns } from "./review.js";
+import { trainButton } from "./training.js";
 import { badge, formatChoice, jobTitle, pageLink, searchLink } from "./words.js";
 
 const AT_FIRST = 100;
@@ -82,5 +83,5 @@ export async function jobView({ id = "" }, signal) {
 
   await keepFresh(refresh, signal);
   const top = h("div", { class: "row spread" }, h("a", { href: "#/" }, "← All jobs"), searchForm(job));
-  return h("div", { class: "sheet" }, top, card.node, review.node, listing.node);
+  return h("div", { class: "sheet" }, top, card.node, review.node, listing.node, trainButton(job, signal));
 }

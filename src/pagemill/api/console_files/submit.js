@@ -2,6 +2,7 @@
 
 import { upload } from "./api.js";
 import { choice, field, h, notify, report } from "./dom.js";
+import { recogniserChoice } from "./training.js";
 import { count } from "./words.js";
 
 const PROFILES = { standard: "Standard", fast: "Fast", accurate: "Accurate", medium: "Largest models" };
@@ -31,6 +32,7 @@ async function dropped(transfer) {
 export function dropZone(onSubmitted, signal) {
   const profile = choice(PROFILES);
   const structure = choice(STRUCTURES);
+  const recogniser = recogniserChoice(signal);
   const pages = h("input", { placeholder: "all, or 1-3,7", size: 11 });
   const password = h("input", { type: "password", autocomplete: "new-password", size: 11 });
   const uploads = h("div", { class: "uploads", role: "status" });
@@ -41,6 +43,7 @@ export function dropZone(onSubmitted, signal) {
     const form = new FormData();
     form.append("profile", profile.value);
     form.append("structure", structure.value);
+    form.append("recogniser", recogniser.value);
     form.append("pages", pages.value.trim());
     form.append("password", password.value);
     for (const [file, path] of files) form.append("files", file, path);
@@ -88,6 +91,7 @@ export function dropZone(onSubmitted, signal) {
       { class: "row" },
       field("Profile", profile),
       field("Structure", structure),
+      field("Recogniser", recogniser),
       field("Pages", pages),
       field("PDF password", password),
     ),
