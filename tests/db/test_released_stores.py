@@ -65,7 +65,7 @@ def test_a_released_store_opens_whole_and_its_jobs_go_on(sample, settings):
 
         words = [w for found in pages.values() for page in found for ln in page["lines"] for w in ln["words"]]
         assert confidences.job_confidence(store, saved["finished_job"]).words == len(words)
-        worst = review_list.worst_first(store, job_id=saved["finished_job"]).items[0]
+        worst = review_list.worst_first(store, job_id=saved["finished_job"], checked=None).items[0]
         assert worst.confidence == revisions.reading(store, worst.document_id, worst.page).confidence
         assert jobs.with_fresh_accuracy(store, jobs.get(store, saved["finished_job"])).word_accuracy
         query = " ".join(word["text"] for word in words[:3])

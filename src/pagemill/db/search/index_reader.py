@@ -192,5 +192,5 @@ def _gin_scans(wanted: Query) -> list[tuple[str, str]]:
 
     runs = wanted.runs()
     if misread := wanted.misreadings_in_context():
-        return [(conditions.tsquery([*runs, run]), sql_test([run, *runs])) for run in misread]
+        return [(conditions.tsquery([*runs, run]), sql_test([run])) for run in misread]
     return [(conditions.tsquery(runs, wanted.misreadings()), sql_test(runs))]
