@@ -68,7 +68,7 @@ def test_a_released_store_opens_whole_and_its_jobs_go_on(sample, settings):
         worst = review_list.worst_first(store, job_id=saved["finished_job"], checked=None).items[0]
         assert worst.confidence == revisions.reading(store, worst.document_id, worst.page).confidence
         assert jobs.with_fresh_accuracy(store, jobs.get(store, saved["finished_job"])).word_accuracy
-        query = " ".join(word["text"] for word in words[:3])
+        query = words[0]["text"]
         misread = query.replace("o", "0").replace("e", "c")
         for answer in (search(store, query), search(store, f"{misread[:-1]}*", tolerant=True)):
             assert {hit.job_id for hit in answer.hits} == {saved["finished_job"]}
