@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     home: Folder = Field(default_factory=lambda: platformdirs.user_state_path("pagemill", appauthor=False))
     model_dir: Folder | None = None
     cache_dir: Folder | None = None
+    tessdata_dir: Folder | None = None
     offline: bool = False
     broker_url: SecretStr | None = None
     database_url: SecretStr | None = None
