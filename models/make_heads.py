@@ -14,6 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from numpy.random import Generator
+from threadpoolctl import threadpool_limits
 
 from models.drawn_lines import drawn, random_text, with_long_s, word_list
 from pagemill.documents.reader import PageLoader
@@ -115,7 +116,8 @@ def _example(runner: ModelRunner, random: Generator, pixels: Pixels, box: LineBo
 
 def head_file(examples: Sequence[Example], published: recogniser_file.Head) -> bytes:
     """The long s keeps a class of its own, by which pages are chosen, but is written as s."""
-    head = fit(examples, published, seed=0)
+    with threadpool_limits(1, "blas"):
+        head = fit(examples, published, seed=0)
     alphabet = tuple(character.replace("ſ", "s") for character in head.alphabet)
     return recogniser_file.dump(replace(head, alphabet=alphabet, facts={"lines": len(examples)}))
 

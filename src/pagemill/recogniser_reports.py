@@ -2,9 +2,10 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from pagemill.errors import UsageError, describe_invalid
+from pagemill.languages import parse_languages
 from pagemill.nouns import plural
 from pagemill.recognisers import check_new_name
 from pagemill.reports import Report
@@ -20,9 +21,19 @@ class TrainingRequest(BaseModel):
 
     name: str = Field(description="A name that is in use gets a new version.")
     seed: int = Field(default=0, ge=0, lt=2**32)
+    language: str = Field(default="", max_length=100, description="ISO 639 codes, for a first reading.")
     password: Password | None = Field(default=None, description="Opens the job's encrypted PDFs.")
 
     _check_sizes = model_validator(mode="before")(check_sizes)
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return parse_languages(self.language)
+
+    @field_validator("language")
+    @classmethod
+    def _check_language(cls, codes: str) -> str:
+        return ",".join(parse_languages(codes))
 
     @classmethod
     def parse(cls, fields: dict[str, Any]) -> Self:

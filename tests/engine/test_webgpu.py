@@ -26,6 +26,7 @@ from pagemill.engine.providers import runtime
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
 from pagemill.profiles import PROFILES
+from pagemill.recognisers import shipped_file
 
 sessions, create = [], runtime.create
 def recording(graph, options, *rest):
@@ -37,6 +38,10 @@ runtime.create = recording
 models, cache = map(pathlib.Path, sys.argv[1:])
 engine = open_engine(PROFILES["standard"], EngineOptions("webgpu", model_dir=models, cache_dir=cache))
 (steps,) = engine.recognise([self_test.line()[:, ::-1]])
+# A head reads alike as a recogniser of its own, and beside the profile's.
+head = engine.add_recogniser(shipped_file("historical"))
+(alone,) = engine.run(head.model, [self_test.line()[:, ::-1]])
+assert alone.classes.any() and (alone.classes == steps.of_heads[0][0]).all()
 parts = [part for session in sessions for part in session.get_provider_graph_assignment_info()]
 print(json.dumps([sorted({p.ep_name for p in parts}), steps.classes.tolist(), steps.probabilities.tolist()]))
 """

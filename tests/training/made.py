@@ -28,9 +28,11 @@ def write_pages(folder, count, text=RUSSIAN, face=SERIF):
 
 
 def head_that_writes(model_dir, alphabet, change):
-    """The file of a head that reads ASCII as the published one does, and writes `change` of each character."""
+    """The file of a head that reads ASCII as published, and writes `change` of each character."""
     source = (model_dir / HEAD_BASE.name / HEAD_BASE.graph.name).read_bytes()
     published = derive.published_head(source, alphabet)
     kept = [index for index, character in enumerate(alphabet) if character.isascii()]
     letters = tuple(change(alphabet[index]) for index in kept)
-    return recogniser_file.dump(recogniser_file.Head(letters, published.weights[:, kept], published.bias[kept]))
+    return recogniser_file.dump(
+        recogniser_file.Head(letters, published.weights[:, kept], published.bias[kept])
+    )

@@ -28,7 +28,9 @@ def test_the_button_trains_a_recogniser_that_the_form_then_offers(browser, make_
         expect(dialog).to_contain_text("no corrected or checked page")
 
         for document in documents.listing(system.store, job, limit=3):
-            revisions.mark_checked(system.store, document.id, 1, PageChange(author="Ada", expected_revision=0))
+            revisions.mark_checked(
+                system.store, document.id, 1, PageChange(author="Ada", expected_revision=0)
+            )
         page.keyboard.press("Enter")
         expect(dialog.get_by_role("progressbar")).to_be_visible()
         expect(dialog).to_contain_text("Saved as harbour@1", timeout=200_000)

@@ -45,7 +45,11 @@ def test_a_long_line_of_improbable_characters_keeps_a_gradient():
 
 
 def test_lines_are_matched_in_any_order_and_within_paragraphs():
-    truth = ["Notice of Works", "The north pier stays shut until May, and the ferry calls at the steps.", "12"]
+    truth = [
+        "Notice of Works",
+        "The north pier stays shut until May, and the ferry calls at the steps.",
+        "12",
+    ]
     read = ["the ferry calls at the fteps.", "Notice of Worka", "The north pier ftays", "Received 1834"]
     assert matching.by_text(read, list(map(TranscribedLine, truth))) == {
         0: "the ferry calls at the steps.",
@@ -57,15 +61,13 @@ def test_lines_are_matched_in_any_order_and_within_paragraphs():
 @pytest.mark.parametrize(
     ("logical", "visual"),
     [
-        ("אב 1948 (גד) New York", "New York (דג) 1948 בא"),
+        ("אב 1948 (גד) New York הוזחט", "טחזוה New York (דג) 1948 בא"),
         ("אַב גד.", ".דג באַ"),
         ("the word אב גד here", "the word דג בא here"),
         ("نص 3.5% هنا", "انه 3.5% صن"),
     ],
 )
 def test_right_to_left_text_goes_to_visual_order_and_back(logical, visual):
-    if "New" in logical:
-        logical, visual = f"{logical} הוזחט", f"טחזוה {visual}"
     assert (reordered(logical), reordered(visual)) == (visual, logical)
 
 
@@ -86,7 +88,13 @@ def test_truth_as_people_save_it_and_what_cannot_be_used(tmp_path):
     truth = Truth()
     truth.add_files([tmp_path, tmp_path / "a.png"])
     assert [page.transcription.text for page in truth.pages] == [text] * 3
-    expected = ["d.gt.txt: Line 1", "e.png: its transcription is empty", "no f.gt.txt", "h.png: it has 1", "g.gt"]
+    expected = [
+        "d.gt.txt: Line 1",
+        "e.png: its transcription is empty",
+        "no f.gt.txt",
+        "h.png: it has 1",
+        "g.gt",
+    ]
     assert [part in note for part, note in zip(expected, truth.notes, strict=True)] == [True] * 5
     with pytest.raises(UsageError, match="no file or folder"):
         truth.add_files([tmp_path / "missing"])

@@ -115,7 +115,9 @@ def test_jobs_with_different_recognisers_share_a_worker(make_system, model_dir, 
         system.extra_env = {"HF_ENDPOINT": hub.url}
         added = system.cli("models", "add", "tiny", PROFILES["fast"].recogniser.repository).stdout
         assert "tiny@1" in added and "as published" not in added
-        assert "answered 403 for PaddlePaddle/eslav_" in system.cli("models", "add", "a", "eslav", code=3).stderr
+        assert (
+            "answered 403 for PaddlePaddle/eslav_" in system.cli("models", "add", "a", "eslav", code=3).stderr
+        )
     devices = system.serve().processes("device")
     names = ("own", "tiny", None)
     for job in [system.submit(recogniser=name, output=str(system.out / str(name))) for name in names]:

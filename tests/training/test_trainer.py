@@ -1,13 +1,18 @@
 """Training on drawn pages with the real models, and reading with what it gives."""
 
+from functools import partial
+
 import pytest
 
 from pagemill.engine import recogniser_file
 from pagemill.engine.inference import WithRecogniser
+from pagemill.language_data import LanguageData
 from pagemill.ocr.pipeline import read_page
+from pagemill.ocr.tesseract.lines import read_in_languages
 from pagemill.training import fit, trainer
 from pagemill.training.truth import Truth
 from tests.ocr.sheets import ENGLISH, RUSSIAN, SANS, Sheet, error_rate
+from tests.support.needs import require
 from tests.training.made import sheet_of, shuffled_lines, write_pages
 
 HEBREW = "הארכיון העירוני שומר עיתונים ישנים ומכתבים של תושבים כל דף מצולם ואחר כך מונח בקופסה 1948"
@@ -18,11 +23,11 @@ def _fewer_steps(monkeypatch):
     monkeypatch.setattr(fit, "_FEWEST_STEPS", 200)
 
 
-def train(models, folder, seed=0):
+def train(models, folder, first_reader=None):
     truth = Truth()
     truth.add_files([folder])
     trainer.check_amount(truth)
-    return trainer.train(truth, *models, seed, lambda *progress: None)
+    return trainer.train(truth, *models, 0, lambda *progress: None, first_reader)
 
 
 def read_with(engine, head, page):
@@ -55,6 +60,15 @@ def test_right_to_left_truth_comes_back_in_logical_order(models, engine, tmp_pat
 
 
 @pytest.mark.slow
+def test_tesseract_matches_a_new_alphabet_whose_truth_is_in_another_order(models, tmp_path):
+    require(LanguageData.find().has("rus"), "Tesseract's Russian")
+    for number, lines in enumerate(write_pages(tmp_path, 3)):
+        (tmp_path / f"{number}.gt.txt").write_text("\n".join(sorted(lines)), "utf-8")
+    _, report = train(models, tmp_path, partial(read_in_languages, codes=["ru"]))
+    assert report.lines == 27 and report.cer_after < 5
+
+
+@pytest.mark.slow
 def test_line_images_give_the_same_head_for_a_seed_and_may_be_no_better(models, tmp_path):
     for number, line in enumerate(shuffled_lines(ENGLISH, 0, 22)):
         Sheet(600, 44).write(6, 4, line).image.save(tmp_path / f"{number}.png")
@@ -76,7 +90,10 @@ def test_too_little_truth_and_that_of_other_pages_are_refused(models, tmp_path):
 @pytest.mark.parametrize(
     ("text", "head"),
     [
-        ("The paſſengers ſaid that ſuch ſmall veſſels\nſhould ſeldom ſail in ſo ſevere a ſeaſon", "historical"),
+        (
+            "The paſſengers ſaid that ſuch ſmall veſſels\nſhould ſeldom ſail in ſo ſevere a ſeaſon",
+            "historical",
+        ),
         ("Thư viện thành phố mở cửa mỗi buổi chiều\nNgười đến đọc phải gửi túi ở tầng một", "vietnamese"),
         ("Les effets fiscaux suffisent enfin à fixer\nle tarif des frères réfugiés en forêt", None),
     ],

@@ -66,7 +66,14 @@ def _common(
 
 _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Read": (run.run, watch.watch, jobs.submit, jobs.status),
-    "Results": (results.export, results.verify, search.search, correct.correct, evaluate.evaluate, train.train),
+    "Results": (
+        results.export,
+        results.verify,
+        search.search,
+        correct.correct,
+        evaluate.evaluate,
+        train.train,
+    ),
     "Control a job": (control.pause, control.resume, control.cancel, control.retry, control.delete),
     "Serve": (roles.up, roles.coordinator, roles.worker, roles.api, roles.dashboard, roles.health),
     "Set up": (doctor.doctor, diagnostics.bench, diagnostics.qualify, diagnostics.sbom),

@@ -29,6 +29,14 @@ def train(
         list[str] | None,
         Option("--job", metavar="JOB", help="Learn from its corrected and checked pages; may be repeated."),
     ] = None,
+    language: Annotated[
+        str,
+        Option(
+            metavar="LIST",
+            help="ISO 639 codes. Tesseract's reading in them helps to match the lines of a new alphabet.",
+            show_default=False,
+        ),
+    ] = "",
     seed: Annotated[int, Option(metavar="N", help="The same truth and seed give the same recogniser.")] = 0,
     password: opt.Password = None,
     as_json: opt.Json = False,
@@ -42,7 +50,7 @@ def train(
     from pagemill.training.process import train_and_save
     from pagemill.training.truth import Truth
 
-    asked = TrainingRequest.parse({"name": name, "seed": seed})
+    asked = TrainingRequest.parse({"name": name, "seed": seed, "language": language})
     if not paths and not job:
         raise UsageError("Name what to learn from: images with their transcriptions, or --job.")
     settings = load_settings(home=home, model_dir=models, offline=offline)

@@ -16,6 +16,7 @@ from pagemill.ocr.recognition.dashes import with_lone_dashes
 from pagemill.ocr.recognition.decoding import Reading
 from pagemill.ocr.recognition.head_choice import choose_head
 from pagemill.ocr.recognition.lines import read_lines
+from pagemill.ocr.recognition.logical_order import in_logical_order
 from pagemill.ocr.recognition.noise import clean_lines
 from pagemill.ocr.recognition.orientation import Orientation, is_mirrored, orient, read_sample
 from pagemill.ocr.recognition.squeeze import SQUEEZES, Squeeze
@@ -150,7 +151,7 @@ def _read_upright(
     share = squeeze.suiting(known)
     head, known, inference = choose_head(pixels, view.line_boxes, known, share, inference)
     readings = read_lines(pixels, ink, detection, known, share, inference)
-    found = clean_lines(pixels, readings, inference)
+    found = list(map(in_logical_order, clean_lines(pixels, readings, inference)))
     height, width = pixels.shape
     is_written = any(map(str.isalnum, "".join(line.text for line in found)))
     sheet = Sheet(width, height, [rule.points for rule in detection.rules], detection.warp, ink.reduced)

@@ -1,7 +1,7 @@
 """The lines of a transcribed page as the pipeline finds them, with their features and a first reading."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +26,8 @@ from pagemill.visual_order import reordered
 
 # Left, top, right and bottom on the page as given.
 Bounds = tuple[float, float, float, float]
+# Reads boxes of an upright page in an alphabet that the recogniser lacks, in logical order.
+FirstReader = Callable[[Pixels, Sequence[LineBox]], Sequence[Reading]]
 
 _SQUEEZE = SQUEEZES["standard"]
 # The squeeze follows the closest-set of a few lines, which has about this many times the mean density.
@@ -96,6 +98,12 @@ def find_lines(
         for r, c in zip(readings, chosen, strict=True)
     ]
     return PageLines(lines, truth, is_line_image, squeeze), pixels
+
+
+def with_hints(found: PageLines, pixels: Pixels, first_reader: FirstReader) -> PageLines:
+    readings = first_reader(pixels, [line.box for line in found.lines])
+    lines = [replace(line, hint=reordered(r.text)) for line, r in zip(found.lines, readings, strict=True)]
+    return replace(found, lines=lines)
 
 
 def with_other_features(found: PageLines, pixels: Pixels, runner: ModelRunner) -> PageLines:

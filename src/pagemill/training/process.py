@@ -1,12 +1,16 @@
 """Train and store a recogniser: for the command, and in the child process that the API starts."""
 
 import time
+from functools import partial
 from typing import NoReturn
 
 from pagemill.db import recognisers, trainings
 from pagemill.db.database import Store
 from pagemill.engine import recogniser_file
 from pagemill.errors import PagemillError
+from pagemill.language_data import LanguageData
+from pagemill.languages import needing_tesseract
+from pagemill.ocr.tesseract.lines import read_in_languages
 from pagemill.processes.child import Parent
 from pagemill.processes.sandbox import Progress, answer_calls
 from pagemill.recogniser_reports import TrainingReport, TrainingRequest
@@ -23,9 +27,14 @@ _START_SECONDS = 600
 def train_and_save(
     store: Store, settings: Settings, asked: TrainingRequest, truth: Truth, progress: trainer.Progress
 ) -> tuple[RecogniserPin, TrainingReport]:
+    first_reader = None
+    if needing_tesseract(asked.languages):
+        data = LanguageData.find(settings.tessdata_dir)
+        data.require(asked.languages)
+        first_reader = partial(read_in_languages, codes=asked.languages, data=data)
     trainer.check_amount(truth)
     runner, published = trainer.open_models(settings)
-    head, report = trainer.train(truth, runner, published, asked.seed, progress)
+    head, report = trainer.train(truth, runner, published, asked.seed, progress, first_reader)
     return recognisers.save(store, asked.name, recogniser_file.dump(head), "head", head.facts), report
 
 

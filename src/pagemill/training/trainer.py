@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
+from threadpoolctl import threadpool_limits
 
 from pagemill.cores import usable_cores
 from pagemill.documents.reader import PageLoader
@@ -23,7 +24,14 @@ from pagemill.recogniser_reports import TrainingReport
 from pagemill.settings import Settings
 from pagemill.training import matching
 from pagemill.training.fit import LETTER, Example, fit, read_features
-from pagemill.training.lines import FeatureRunner, PageLines, find_lines, with_other_features
+from pagemill.training.lines import (
+    FeatureRunner,
+    FirstReader,
+    PageLines,
+    find_lines,
+    with_hints,
+    with_other_features,
+)
 from pagemill.training.matching import Matches
 from pagemill.training.truth import Truth
 
@@ -75,11 +83,24 @@ def open_models(settings: Settings) -> tuple[ModelRunner, Head]:
 
 
 def train(
-    truth: Truth, runner: ModelRunner, published: Head, seed: int, progress: Progress
+    truth: Truth,
+    runner: ModelRunner,
+    published: Head,
+    seed: int,
+    progress: Progress,
+    first_reader: FirstReader | None = None,
 ) -> tuple[Head, TrainingReport]:
     """Raises TruthError. The head that is returned has learnt from the held-out lines too."""
     notes = list(truth.notes)
-    pages = _read_pages(truth, runner, notes, progress)
+    # The products are small. Threads gain nothing on them, and spin for each other on a busy machine.
+    with threadpool_limits(1, "blas"):
+        pages = _read_pages(truth, runner, first_reader, notes, progress)
+        return _learn(pages, published, seed, notes, progress)
+
+
+def _learn(
+    pages: Sequence[_Page], published: Head, seed: int, notes: Sequence[str], progress: Progress
+) -> tuple[Head, TrainingReport]:
     for page in pages:
         _match_first(page, set(published.alphabet))
     is_held_out = _holding_out([page for page in pages if page.share_found >= _LEAST_FOUND], seed)
@@ -127,7 +148,9 @@ _NEEDS = (
 )
 
 
-def _read_pages(truth: Truth, runner: ModelRunner, notes: list[str], progress: Progress) -> list[_Page]:
+def _read_pages(
+    truth: Truth, runner: ModelRunner, first_reader: FirstReader | None, notes: list[str], progress: Progress
+) -> list[_Page]:
     pages = []
     is_scarce = sum(len(page.transcription.text) for page in truth.pages) < _PLENTY_OF_CHARACTERS
     with closing(PageLoader()) as loader:
@@ -137,6 +160,8 @@ def _read_pages(truth: Truth, runner: ModelRunner, notes: list[str], progress: P
                 with page.file() as path:
                     loaded = loader.load(path, page.number, password=page.password, existing_text="redo")
                 found, pixels = find_lines(loaded, page.transcription, runner)
+                if first_reader:
+                    found = with_hints(found, pixels, first_reader)
                 if is_scarce:
                     found = with_other_features(found, pixels, runner)
                 pages.append(_Page(page.name, found))
@@ -200,7 +225,7 @@ def _mismatch(pages: Sequence[_Page], notes: Sequence[str]) -> str:
     return (
         f"The truth does not match the images: {found:,} of its {plural(total, 'line')} were found on them. "
         "Check that each transcription belongs to its image. For an alphabet that pagemill cannot read, "
-        f"name the language.{_first_of(notes)}"
+        f"name the language (--language).{_first_of(notes)}"
     )
 
 

@@ -19,9 +19,9 @@ from pagemill.profiles import ModelSpec
 from pagemill.recognisers import SHIPPED
 
 _SURE = 0.9
-_FEWEST_SIGHTINGS = 4
-# Of every s. In old print more than half are long.
-_LONG_S_SHARE = 0.25
+_FEWEST_SIGHTINGS = 3
+# Of every s. Old print has a quarter or more, and the head imagines up to a tenth in heavy modern type.
+_LONG_S_SHARE = 1 / 6
 # Of all letters. About one in seven of a Vietnamese text has marks that no other language uses.
 _TONED_SHARE = 0.05
 # A line with so many letters that a head lacks, as in a Greek quotation, is left to the recogniser.
