@@ -66,7 +66,8 @@ def test_an_upload_comes_back_in_every_format(http, tmp_path):
     pages = [page["result"] for page in first["items"] + last["items"]]
     assert last["next"] is None and pages == http.get(f"{url}/result").json()["pages"]
     assert http.get(f"{url}/result?format=txt").text == "\f".join(page["text"] + "\n" for page in pages)
-    for name in get_args(Format):
+    assert http.get(f"{url}/result?format=csv").json()["code"] == "no_tables"
+    for name in set(get_args(Format)) - {"csv"}:
         result = http.get(
             f"{url}/result", params={"format": name} | ({"page": 2} if name in ("page", "overlay") else {})
         )
