@@ -90,3 +90,15 @@ def test_a_plate_without_text_is_a_figure(read):
     (region,) = read(LoadedPage(1, 700, 900, None, pixels.astype(np.uint8))).regions
     assert region.kind == "figure"
     assert np.abs(np.subtract(region.box, (150, 250, 550, 650))).max() < 20
+
+
+def test_a_caption_that_text_flows_around_stays_out_of_its_sentences(printer, read):
+    style = "float: right; width: 300px; margin: 0 0 9px 20px"
+    inset = f"<div style='{style}'>{CHART}Fig. 8. Ships turned away</div>"
+    page = read(
+        printer.native(f"<div style='text-align: justify'>{ENGLISH}{inset} {ENGLISH} {ENGLISH}</div>")
+    )
+    assert ("caption", "Fig. 8. Ships turned away") in outline(page, 9)
+    assert " ".join(text for kind, text in outline(page, 999) if kind == "paragraph") == " ".join(
+        [ENGLISH] * 3
+    )

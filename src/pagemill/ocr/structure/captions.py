@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.parts import Part
+from pagemill.ocr.structure.pieces import Indices
+from pagemill.ocr.structure.sheet import Area
 from pagemill.ocr.structure.typeface import Typeface, Typefaces
 from pagemill.ocr.structure.wording import is_caption, is_note, section_depth
 
@@ -26,6 +30,21 @@ def with_captions(page: LevelPage, faces: Typefaces, parts: Sequence[Part]) -> l
                 part.kind = "caption"
         found.append(part)
     return found
+
+
+def inset_caption(page: LevelPage, figure: Area, column: Indices) -> Indices:
+    """The pieces under a figure that a column's text flows around, which would be joined to its lines."""
+    pieces, unit, (left, _, right, reached) = page.pieces, page.unit, figure
+    within = (pieces.left[column] > left - 2 * unit) & (pieces.right[column] < right + 2 * unit)
+    under = column[within & (pieces.y[column] > reached - unit)]
+    found: list[int] = []
+    for piece in under[np.argsort(pieces.y[under])].tolist():
+        if pieces.top[piece] > reached + (unit if found else 2 * unit):
+            break
+        found.append(piece)
+        reached = pieces.bottom[piece]
+    own, beside = np.array(found, np.intp), column[~within & pieces.prose[column]]
+    return own if len(own) <= 8 and pieces.level(own, beside, 0.8).any() else own[:0]
 
 
 def _goes_on(caption: Part, part: Part, face: Typeface, is_over_float: bool, unit: float) -> bool:

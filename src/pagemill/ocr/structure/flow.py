@@ -1,11 +1,12 @@
 """The regions of the text that runs one way: tables, figures and paragraphs, in reading order."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pagemill.engine.inference import Inference, ModelRunner
+from pagemill.ocr.structure.captions import inset_caption
 from pagemill.ocr.structure.columns import regions
 from pagemill.ocr.structure.illustrations import find_illustrations
 from pagemill.ocr.structure.kinds import with_kinds
@@ -55,6 +56,7 @@ class Flow:
         grids += self._taken(tables_with_prose(page, np.flatnonzero(self.free)))
         columns = _columns(page, np.flatnonzero(self.free), grids)
         figures = list(self._figures([grid.area for grid in grids])) if self._is_main else []
+        insets = {figure: part for figure in figures if (part := self._inset_caption(figure, columns))}
         unruled = self._taken(
             grid for pieces, _ in columns for grid in unruled_tables(page, pieces[self.free[pieces]])
         )
@@ -69,8 +71,10 @@ class Flow:
         tables = [self._table(grid, models) for grid in grids]
         rows = [_rows(page, pieces[self.free[pieces]], pieces is columns[-1][0]) for pieces, _ in columns]
         if not any(rows):
-            return _with_figures([tables[number] for _, numbers in columns for number in numbers], figures)
-        faces = self._typefaces([row for own in rows for row in own])
+            return _with_figures(
+                [tables[number] for _, numbers in columns for number in numbers], figures, insets
+            )
+        faces = self._typefaces([row for own in (*rows, *(p.rows for p in insets.values())) for row in own])
         floats = [part.area for part in (*tables, *figures)]
         parts: list[Part] = []
         for own, (_, numbers) in zip(rows, columns, strict=True):
@@ -79,7 +83,7 @@ class Flow:
                 place = next((n for n, part in enumerate(found) if part.area[1] > table.area[1]), len(found))
                 found.insert(place, table)
             parts += found
-        return with_kinds(page, faces, _with_figures(parts, figures), self._is_main)
+        return with_kinds(page, faces, _with_figures(parts, figures, insets), self._is_main)
 
     def _typefaces(self, rows: Sequence[TextRow]) -> Typefaces:
         """On a page of tables, their type is the usual one."""
@@ -119,6 +123,14 @@ class Flow:
             lines += [page.others[index] for index in self._take_others(area)]
             yield Part("figure", area, lines, box=page.frame.page_boxes([area])[0])
 
+    def _inset_caption(self, figure: Part, columns: Sequence[tuple[Indices, list[int]]]) -> Part | None:
+        page = self._page
+        for pieces, _ in columns:
+            if len(own := inset_caption(page, figure.area, pieces[self.free[pieces]])):
+                self.free[own] = False
+                return replace(Part.of(_rows(page, own, True), object(), figure.area[::2]), kind="caption")
+        return None
+
 
 def _columns(page: LevelPage, free: Indices, grids: Sequence[Grid]) -> list[tuple[Indices, list[int]]]:
     """The pieces and the tables of each column. A table's lines count as text that no gutter can cross."""
@@ -147,7 +159,7 @@ def _rows(page: LevelPage, pieces: Indices, is_last: bool) -> list[TextRow]:
     return [make_row(page.lines, page.pieces, row, page.frame) for row in members]
 
 
-def _with_figures(parts: list[Part], figures: Sequence[Part]) -> list[Part]:
+def _with_figures(parts: list[Part], figures: Sequence[Part], captions: Mapping[Part, Part]) -> list[Part]:
     """Put each figure next to the nearest text of its column: before it if that is below, else after it."""
     for figure in sorted(figures, key=lambda figure: figure.area[1]):
         _, top, _, bottom = figure.area
@@ -160,5 +172,6 @@ def _with_figures(parts: list[Part], figures: Sequence[Part]) -> list[Part]:
             else:
                 # A masthead above several columns says little of where in their order a figure belongs.
                 places.append((abs(top - part.area[3]) + (bottom - top) * (len(part.lines) == 1), number + 1))
-        parts.insert(min(places, default=(0, len(parts)))[1], figure)
+        place = min(places, default=(0, len(parts)))[1]
+        parts[place:place] = [figure, captions[figure]] if figure in captions else [figure]
     return parts
