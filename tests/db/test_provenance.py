@@ -58,11 +58,11 @@ def test_results_from_before_provenance_was_stored_get_that_of_their_time(settin
     ("profile", "key"),
     [
         ("fast", "d20a99c268fc9cfcecc8e91e9863dd0389d686a8c420047c05370f3f3fbd8eb0"),
-        ("standard", "6045588562adfdb82f4991b0ff9d76c9c35b463fcd1befc1df72315b0f385908"),
-        ("accurate", "fd6d4ba57a8999a0be097f6bf81c72aa5f533a8526b0ba150f3cfca45bac6805"),
+        ("standard", "5269a51820942edc186bff058403e5f1b2f6ae8edbc2e46f0e488a1cda5d7406"),
+        ("accurate", "a63cfb111a80b89fbebe5c88c335a45a63bbfb8da2eaf1884dd20852c814966d"),
         ("medium", "fcbad0a416fd4d1c6b9ef7cec523cecb2cad9de16d2ba3b16cb2991f1ba5ac1f"),
     ],
 )
 def test_the_bytes_of_the_result_key(profile, key):
-    """A change here makes every user's archive be read again. Only a new pin or pipeline version may."""
+    """A change here makes every user's archive be read again. Only a new pin, head or pipeline may."""
     assert results.result_key("0" * 64, 7, profile, ReadOptions()).hex() == key

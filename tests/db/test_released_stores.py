@@ -15,9 +15,10 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from pagemill.db import confidences, documents, jobs, migrate, results, review_list, revisions
+from pagemill.db import confidences, documents, jobs, migrate, recognisers, results, review_list, revisions
 from pagemill.db.database import Store
 from pagemill.db.search.finder import search
+from pagemill.engine import recogniser_file
 from pagemill.settings import Settings
 from tests.corrections.made import fix, retyped, stored
 from tests.support.backlog import add_job, close_jobs, read_all
@@ -73,6 +74,10 @@ def test_a_released_store_opens_whole_and_its_jobs_go_on(sample, settings):
         for answer in (search(store, query), search(store, f"{misread[:-1]}*", tolerant=True)):
             assert {hit.job_id for hit in answer.hits} == {saved["finished_job"]}
 
+        for row in saved["tables"].get("recognisers", ()):
+            content = recognisers.content(store, recognisers.resolve(store, row["name"]))
+            assert recogniser_file.load(content).alphabet == ("", "a")
+
         assert read_all(store) == 2
         close_jobs(store)
         assert jobs.get(store, saved["unfinished_job"]).state == "done"
@@ -81,7 +86,7 @@ def test_a_released_store_opens_whole_and_its_jobs_go_on(sample, settings):
 def test_the_documented_backup_restores_a_working_store(store, settings, request, tmp_path):
     _, document = stored(store)
     corrected = fix(store, document, retyped("l1", "Notice of Works"))
-    job = add_job(store, count=2)
+    job, pin = add_job(store, count=2), recognisers.save(store, "own", b"\0head", "head", {})
     if store.is_sqlite:
         url = f"sqlite:///{tmp_path / 'backup.db'}"
         with closing(sqlite3.connect(store.name)) as live, closing(sqlite3.connect(url[10:])) as backup:
@@ -94,6 +99,7 @@ def test_the_documented_backup_restores_a_working_store(store, settings, request
     with Store.open(Settings(database_url=url)) as restored:
         assert revisions.content(restored, document, 1) == corrected
         assert len(search(restored, "works").hits) == 1
+        assert recognisers.content(restored, pin) == b"\0head"
         assert read_all(restored) == 2
         close_jobs(restored)
         assert jobs.get(restored, job).state == "done"

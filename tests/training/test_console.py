@@ -35,10 +35,9 @@ def test_the_button_trains_a_recogniser_that_the_form_then_offers(browser, make_
         expect(dialog.get_by_role("progressbar")).to_be_visible()
         expect(dialog).to_contain_text("Saved as harbour@1", timeout=200_000)
         expect(dialog).to_contain_text("Learnt from 27 lines on 3 pages")
-        page.screenshot(path="/work/scratch/train/f.png")
 
         page.goto(f"{api_url(api)}/#/")
-        page.get_by_label("Recogniser").select_option("harbour")
+        page.get_by_role("combobox", name="Recogniser").select_option("harbour")
         with page.expect_response(lambda response: response.request.method == "POST") as submitted:
             page.locator("input[type=file]").first.set_input_files(tmp_path / "scans" / "0.png")
         assert str(system.job(submitted.value.json()["id"]).request.read_options.recogniser) == "harbour@1"

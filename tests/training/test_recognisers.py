@@ -3,9 +3,9 @@
 import hashlib
 import json
 import pickle
-import shutil
 
 import numpy as np
+import onnx
 import pytest
 from typer.testing import CliRunner
 
@@ -96,12 +96,18 @@ def test_an_engine_unloads_a_recogniser_for_another_and_loads_it_again(
 @pytest.mark.slow
 def test_a_recogniser_that_the_rewrites_do_not_fit_runs_as_published(engine, tmp_path):
     folder = weights.supply_other_recogniser()
-    content = recogniser_from(str(folder), offline=True)
-    assert not recogniser_file.load(content).rewritable
-    assert text_by(WithRecogniser(engine, engine.add_recogniser(content))) == self_test.TEXT
+    model = onnx.load(folder / "rec.onnx")
+    model.graph.node.append(onnx.helper.make_node("Relu", [model.graph.output[0].name], ["other_end"]))
+    model.graph.output[0].name = "other_end"
+    onnx.save(model, tmp_path / "rec.onnx")
+    dictionary = (folder / "ppocrv5_dict.txt").read_text("utf-8")
+    (tmp_path / "dict.txt").write_text(dictionary, "utf-8-sig", newline="\r\n")
+    for source in (folder, tmp_path):
+        content = recogniser_from(str(source), offline=True)
+        assert recogniser_file.load(content).rewritable == (source == folder)
+        assert text_by(WithRecogniser(engine, engine.add_recogniser(content))) == self_test.TEXT
 
-    shutil.copy(folder / "rec.onnx", tmp_path)
-    (tmp_path / "short_dict.txt").write_text("a\r\nb\r\n", "utf-8-sig")
+    (tmp_path / "dict.txt").write_text("a\r\nb\r\n", "utf-8-sig")
     with pytest.raises(UsageError, match="and its dictionary 2"):
         recogniser_from(str(tmp_path), offline=True)
 

@@ -81,13 +81,13 @@ def _from_folder(folder: Path, facts: dict[str, Any]) -> bytes:
     graph = _read(_only(folder, _GRAPH, "*.onnx"))
     alphabet = _alphabet(folder)
     recogniser_file.check_alphabet(alphabet)
-    classes, probabilities = _published_outputs(graph, alphabet)
+    published = _published_outputs(graph, alphabet)
     try:
-        rewritten = _run(derive.recogniser(graph))
-        fits = np.array_equal(rewritten[0], classes) and np.allclose(rewritten[1], probabilities, atol=0.01)
+        pairs = zip(_trial(derive.recogniser(graph)), published, strict=True)
+        fits = all(np.allclose(ours, theirs, rtol=0, atol=0.01) for ours, theirs in pairs)
     except Exception:  # A rewrite that meets a graph it was not made for may fail in any way.
         fits = False
-    return recogniser_file.dump(Network(alphabet, graph, bool(fits), facts))
+    return recogniser_file.dump(Network(alphabet, graph, fits, facts))
 
 
 def _only(folder: Path, usual: str, pattern: str) -> Path:
@@ -130,7 +130,7 @@ def _published_outputs(graph: bytes, alphabet: tuple[str, ...]) -> list[Any]:
     if _attempt(lambda: any(map(onnx.external_data_helper.uses_external_data, _tensors(graph)))):
         raise RecogniserFileError("its graph keeps weights in other files. Save it as one file.")
     colour = np.tile(line / np.float32(127.5) - 1, (1, 3, 1, 1))
-    softmax = _attempt(lambda: _run(graph, colour)[0])
+    softmax = _attempt(lambda: _run(graph, [colour])[0])
     steps = line.shape[1] // PIXELS_PER_STEP
     if softmax.ndim != 3 or softmax.shape[1] != steps or not np.allclose(softmax.sum(axis=2), 1, atol=0.01):
         raise RecogniserFileError(
@@ -141,7 +141,7 @@ def _published_outputs(graph: bytes, alphabet: tuple[str, ...]) -> list[Any]:
         raise RecogniserFileError(
             f"its graph has {softmax.shape[2] - 2:,} characters, and its dictionary {len(alphabet) - 2:,}."
         )
-    return list(_attempt(lambda: _run(as_published.recogniser(graph))))
+    return list(_attempt(lambda: _trial(as_published.recogniser(graph))))
 
 
 def _tensors(graph: bytes) -> Iterator[onnx.TensorProto]:
@@ -166,7 +166,13 @@ def _attempt(action: Callable[[], Any]) -> Any:
         ) from None
 
 
-def _run(graph: bytes, tensor: Any = None) -> list[Any]:
+def _trial(graph: bytes) -> list[Any]:
+    """The outputs of a graph with the engine's input, for batches of two shapes."""
+    line = self_test.line()
+    return _run(graph, [line[None, None], np.tile(line, (2, 1, 1, 2))])
+
+
+def _run(graph: bytes, tensors: list[Any]) -> list[Any]:
     session = runtime.create(graph, runtime.session_options(), "CPUExecutionProvider", {})
-    given = self_test.line()[None, None] if tensor is None else tensor
-    return list(session.run(None, {session.get_inputs()[0].name: given}))
+    name = session.get_inputs()[0].name
+    return [output for tensor in tensors for output in session.run(None, {name: tensor})]
