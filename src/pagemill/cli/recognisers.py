@@ -102,12 +102,12 @@ def listing(settings: Settings) -> Iterator[str]:
             found = recognisers.listing(store)
     else:
         found = recognisers.listing(None)
-    yield "\nRecognisers, for --recogniser:"
+    yield from ("", "Recognisers, for --recogniser:")
     names = [info.name + f"@{info.version}" * bool(info.version) for info in found]
     width = max(map(len, names)) + 2
     for name, info in zip(names, found, strict=True):
         yield f"{name:<{width}}{info.size / 1e6:5.1f} MB  {info.sha256[:12]}  {_origin(info)}"
-    yield "\nOn the hub, for `pagemill models add NAME SOURCE`:"
+    yield from ("", "On the hub, for `pagemill models add NAME SOURCE`:")
     for name, (reads, model) in PUBLISHED_RECOGNISERS.items():
         yield f"{name:<12}{model.graph.size / 1e6:5.1f} MB  {reads} (not run)"
 

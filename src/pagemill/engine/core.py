@@ -41,7 +41,7 @@ class _Checks:
 class Engine(ModelRunner):
     """A failure of the device is a `DeviceFault`; a wrong shape is a ValueError.
 
-    A model that is not the profile's is loaded and checked at its first use. One that fails is an
+    A structure model or added recogniser is loaded and checked at its first use. One that fails is an
     `UnsupportedModelError`.
     """
 
@@ -122,7 +122,7 @@ class Engine(ModelRunner):
 
     def run_batch(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Sequence[Any]:
         """Up to `batch_size` inputs of one shape, in one call of the provider."""
-        if model not in self.profile.models:
+        if model.finds_structure or model.added:
             self._require_checked(model)
         return self._call(model, inputs)
 

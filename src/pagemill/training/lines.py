@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from pagemill.documents.page import LoadedPage
 from pagemill.engine.inference import ModelRunner, Pixels
-from pagemill.errors import DocumentError
 from pagemill.ocr.detection.detector import detect_lines
 from pagemill.ocr.detection.ink import measure_ink
 from pagemill.ocr.geometry import LineBox
@@ -77,9 +76,8 @@ class FeatureRunner(ModelRunner):
 def find_lines(
     page: LoadedPage, transcription: TranscribedPage, runner: ModelRunner
 ) -> tuple[PageLines, Pixels]:
-    """Also the picture that the lines' boxes lie in."""
-    if page.pixels is None:
-        raise DocumentError("no_scan", "it is digital text, not a scan")
+    """Of a scan. Also the picture that the lines' boxes lie in."""
+    assert page.pixels is not None
     truth = [_in_pixels(line, transcription, page) for line in transcription.lines]
     is_line_image = len(truth) == 1 and page.height <= min(page.width, _TALLEST_LINE_IMAGE)
     rotation = 0

@@ -159,6 +159,9 @@ def _read_pages(
             try:
                 with page.file() as path:
                     loaded = loader.load(path, page.number, password=page.password, existing_text="redo")
+                if loaded.pixels is None:
+                    notes.append(f"{page.name}: it is digital text, not a scan.")
+                    continue
                 found, pixels = find_lines(loaded, page.transcription, runner)
                 if first_reader:
                     found = with_hints(found, pixels, first_reader)
