@@ -1,21 +1,75 @@
 """Reading line boxes with Tesseract."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from pagemill.engine.inference import Pixels
+from pagemill.engine.shapes import LINE_HEIGHT
 from pagemill.language_data import LanguageData
 from pagemill.languages import Language, needing_tesseract
-from pagemill.ocr.geometry import LineBox
+from pagemill.ocr.geometry import Floats, LineBox
 from pagemill.ocr.recognition.crops import Crop, ink_mask, natural, paper_of
 from pagemill.ocr.recognition.decoding import Reading
+from pagemill.ocr.recognition.words import LineWords, find_words
 from pagemill.ocr.tesseract import api
+from pagemill.ocr.tesseract.api import RawWord
+from pagemill.ocr.tesseract.spelling import mended
+from pagemill.page_structure import script_of
 
 _MARGIN = 8
 # Tesseract's own search for the baseline goes astray on these.
 _READ_RAW = frozenset({"Arab"})
+# Tesseract's confidence in clean print, and in what it cannot read. That is higher where its words are
+# single letters.
+_CLEAN, _NONSENSE = 0.95, 0.3
+_NONSENSE_IN = {"Arab": 0.45, "Kore": 0.4} | dict.fromkeys(("Thai", "Laoo", "Khmr", "Mymr", "Tibt"), 0.72)
+# A line with less certainty is read once more, the other way.
+_GOOD = 0.85
+# Fitted so that a page's confidence is the share of its words that are right: benchmarks/languages.py.
+_DOUBT = 0.9
+
+
+@dataclass(frozen=True)
+class Tesseract:
+    """`during_call` is entered for each line, for whoever keeps time or has a deadline to renew."""
+
+    data: LanguageData
+    during_call: Callable[[], AbstractContextManager[object]] = nullcontext
+
+    def words(self, image: Pixels, languages: Sequence[Language], *, once: bool = False) -> list[RawWord]:
+        """Of a line from `line_image`, with confidences that mean the same in every script."""
+        raw = languages[0].script in _READ_RAW
+        first = self._words(image, languages, raw)
+        if once or certainty(first) > _GOOD:
+            return first
+        return max(first, self._words(image, languages, not raw), key=_merit)
+
+    def _words(self, image: Pixels, languages: Sequence[Language], raw: bool) -> list[RawWord]:
+        names = tuple(language.data or "" for language in languages)
+        with self.during_call():
+            words = api.read_line(image, self.data, names, raw=raw)
+        return [replace(word, text=mended(word.text), confidence=_comparable(word)) for word in words]
+
+    def read(self, pixels: Pixels, line_box: LineBox, languages: Sequence[Language]) -> LineWords:
+        """The words from left to right, with Tesseract's confidences: see `calibrated`."""
+        image = line_image(pixels, line_box)
+        words = sorted(self.words(image, languages), key=lambda word: word.left + word.right)
+        line = find_words(_reading(line_box, image, words))
+        return replace(line, unread=0.0) if line.words else line
+
+    def script_of(self, images: Sequence[Pixels]) -> tuple[str, int] | None:
+        """Tesseract's name for the script of some lines, and the turn that they have."""
+        width = max(image.shape[1] for image in images) + _MARGIN
+        rows = [
+            np.pad(image, ((12, 12), (_MARGIN, width - image.shape[1])), constant_values=image[0, 0])
+            for image in images
+        ]
+        with self.during_call():
+            return api.detect_script(np.vstack(rows), self.data)
 
 
 def read_in_languages(
@@ -26,32 +80,58 @@ def read_in_languages(
     `codes` are from `parse_languages`, and `needing_tesseract` must find one among them. Raises
     MissingLanguageError.
     """
-    data = data or LanguageData.find()
-    data.require(codes)
-    return [read_box(pixels, line_box, needing_tesseract(codes), data) for line_box in line_boxes]
+    tesseract, languages = Tesseract(data or LanguageData.find()), needing_tesseract(codes)
+    tesseract.data.require(codes)
+    images = (line_image(pixels, line_box) for line_box in line_boxes)
+    return [
+        _reading(line_box, image, tesseract.words(image, languages, once=True))
+        for line_box, image in zip(line_boxes, images, strict=True)
+    ]
 
 
-def read_box(pixels: Pixels, line_box: LineBox, languages: Sequence[Language], data: LanguageData) -> Reading:
+def line_image(pixels: Pixels, line_box: LineBox) -> Pixels:
+    """A box drawn level, dark on light, with a margin at each end and without its neighbours' ink."""
     image = natural(pixels, line_box)
-    names = tuple(language.data or "" for language in languages)
-    words = api.read_line(_on_paper(image), data, names, raw=languages[0].script in _READ_RAW)
-    scale = line_box.length / image.shape[1]
-    confidences: list[float] = []
-    positions: list[float] = []
-    for word in words:
-        count = len(word.text)
-        along = word.left - _MARGIN + (np.arange(count + 1) + 0.5) / count * (word.right - word.left)
-        positions += (along * scale).clip(0, line_box.length).tolist()
-        confidences += [word.confidence] * (count + 1)
-    text = " ".join(word.text for word in words)
-    crops = [Crop(image, image, 0, line_box.length)]
-    return Reading(line_box, crops, text, np.array(confidences[:-1]), np.array(positions[:-1]), True)
-
-
-def _on_paper(image: Pixels) -> Pixels:
-    """Dark on light, with a margin at each end."""
     mask = ink_mask(image)
     paper = paper_of(image, mask)
     if mask.any() and image[mask > 0].mean() > paper:
         image, paper = 255 - image, 255 - paper
-    return np.asarray(cv2.copyMakeBorder(image, 0, 0, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT, value=paper))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    top, bottom = stats[:, 1], stats[:, 1] + stats[:, 3]
+    reach = LINE_HEIGHT // 5
+    intrudes = ((top == 0) & (bottom <= reach)) | ((bottom == LINE_HEIGHT) & (top >= LINE_HEIGHT - reach))
+    image[cv2.dilate(intrudes[labels].view(np.uint8), np.ones((3, 3), np.uint8)) > 0] = paper
+    return np.pad(image, ((0, 0), (_MARGIN, _MARGIN)), constant_values=paper)
+
+
+def certainty(words: Sequence[RawWord]) -> float:
+    return _merit(words) / max(sum(len(word.text) for word in words), 1)
+
+
+def calibrated(confidences: Floats) -> Floats:
+    """Tesseract's confidences on the scale of the recogniser's, which is far bolder."""
+    return np.minimum(1 - (_DOUBT * np.maximum(_CLEAN - confidences, 0)) ** 2, 0.999)
+
+
+def _merit(words: Sequence[RawWord]) -> float:
+    return sum(word.confidence * len(word.text) for word in words)
+
+
+def _comparable(word: RawWord) -> float:
+    nonsense = _NONSENSE_IN.get(script_of(word.text), _NONSENSE)
+    return float(np.interp(word.confidence, (0, nonsense, 0.9, 1), (0, _NONSENSE, 0.9, 1)))
+
+
+def _reading(line_box: LineBox, image: Pixels, words: Sequence[RawWord]) -> Reading:
+    """Tesseract places words only roughly, and their characters not at all."""
+    image = image[:, _MARGIN:-_MARGIN]
+    confidences: list[float] = []
+    columns: list[float] = []
+    for word in words:
+        right = min([word.right, *(other.left for other in words if other.left > word.left)])
+        count = len(word.text)
+        columns += (word.left - _MARGIN + (np.arange(count + 1) + 0.5) / count * (right - word.left)).tolist()
+        confidences += [word.confidence] * (count + 1)
+    positions = (np.array(columns[:-1]) * line_box.length / image.shape[1]).clip(0, line_box.length)
+    crops, text = [Crop(image, image, 0, line_box.length)], " ".join(word.text for word in words)
+    return Reading(line_box, crops, text, np.array(confidences[:-1]), positions, has_all_spaces=True)

@@ -1,0 +1,14 @@
+"""What Tesseract writes in a way that no one types, and that no search would find."""
+
+import re
+
+# Thai's sara am comes in two parts, and Yiddish double letters as signs that keyboards lack.
+_AS_TYPED = {"\u0e4d\u0e32": "\u0e33", "\u05f0": "וו", "\u05f1": "וי", "\u05f2": "יי"}
+_UNTYPED = re.compile("|".join(_AS_TYPED))
+# Signs that are as tall as capitals in old type, but never are capitals after a small letter.
+_TALL_SIGN = re.compile("(?<=[а-яі])[ЪЬ]")
+
+
+def mended(word: str) -> str:
+    word = _UNTYPED.sub(lambda match: _AS_TYPED[match[0]], word)
+    return _TALL_SIGN.sub(lambda match: match[0].lower(), word)
