@@ -11,9 +11,13 @@ _LEFT_TO_RIGHT = re.compile(f"L(?:[^R]*L)?D*|{_NUMBER}")
 _RIGHT_TO_LEFT = re.compile("R(?:[^L]*R)?")
 
 
+def has_right_to_left(text: str) -> bool:
+    return not text.isascii() and any(unicodedata.bidirectional(c) in ("R", "AL") for c in text)
+
+
 def reordered(text: str) -> str:
     """The line in the other order; done twice, it is as it was. A mark stays behind its letter."""
-    return text if text.isascii() else "".join(character for _, character in reordering(text))
+    return "".join(character for _, character in reordering(text)) if has_right_to_left(text) else text
 
 
 def reordering(text: str) -> list[tuple[int, str]]:

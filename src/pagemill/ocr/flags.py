@@ -31,7 +31,7 @@ def page_flags(
         ("low_confidence", _is_unsure(legible)),
         ("ink_without_text", unread or missed or (not legible and ink.has_picture)),
         ("uncertain_rotation", bool(lines) and (not upright or _is_partly_inverted(legible))),
-        ("unsupported_script", _is_foreign(lines)),
+        ("unsupported_script", is_foreign(lines)),
         ("uncertain_order", not order.is_certain),
         ("uncertain_table", not order.are_tables_certain),
         ("unsupported_characters", any(line.omissions for line in legible)),
@@ -52,13 +52,18 @@ def _is_partly_inverted(lines: Sequence[LineWords]) -> bool:
     return 4 * inverted > sum(len(line.text) for line in lines)
 
 
-def _is_foreign(lines: Sequence[LineWords]) -> bool:
+def foreign_lines(lines: Sequence[LineWords]) -> list[LineWords]:
     """Of letters that it does not know, a recogniser either leaves most out or picks any that look alike."""
     long = [line for line in lines if line.line_box.aspect >= _LONG]
-    foreign = [
+    return [
         line
         for line in long
         if line.unread > 0.15 or line.confidence < 0.75 or (line.confidence < 0.95 and is_jumbled(line.words))
     ]
-    share = sum(line.line_box.aspect for line in foreign) / max(sum(line.line_box.aspect for line in long), 1)
+
+
+def is_foreign(lines: Sequence[LineWords]) -> bool:
+    foreign = foreign_lines(lines)
+    length = sum(line.line_box.aspect for line in lines if line.line_box.aspect >= _LONG)
+    share = sum(line.line_box.aspect for line in foreign) / max(length, 1)
     return share > 0.3 or sum(line.unread > 0.5 and line.line_box.aspect > 10 for line in foreign) >= 3

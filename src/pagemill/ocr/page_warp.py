@@ -45,6 +45,12 @@ class PageWarp:
             x = x - y * (self.shear[0] + self.shear[1] * x + self.shear[2] * y / 2)
         return rotate(np.stack((x, y), axis=-1) * self.span, self.skew) + self.centre
 
+    def mirrored(self, width: float) -> "PageWarp":
+        """That of the page flipped left to right."""
+        curl = tuple(sign * weight for sign, weight in zip((-1, 1, -1, -1, 1, -1), self.curl, strict=False))
+        shear = tuple(sign * weight for sign, weight in zip((-1, 1, -1), self.shear, strict=False))
+        return PageWarp(-self.skew, (width - self.centre[0], self.centre[1]), self.span, curl, shear)
+
     def level(self, points: Floats) -> Floats:
         return rotate(points - self.centre, -self.skew) / self.span
 

@@ -8,15 +8,17 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from pagemill.ocr.geometry import Floats, slant, weighted_median
+from pagemill.ocr.geometry import Floats, mirror_back, slant, weighted_median
 from pagemill.ocr.scripts import mostly_cjk
 from pagemill.ocr.structure.flow import Flow, StructureModels
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.pieces import Indices
+from pagemill.ocr.structure.right_to_left import in_page_order, in_written_order, mirrored_sheet, runs_leftwards
 from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import Sheet
 from pagemill.page_structure import bounds, line_id, union
-from pagemill.results import Line, Region
+from pagemill.results import Line, Page, Region
+from pagemill.visual_order import has_right_to_left
 
 # A footnote or a page number may follow a broken word, but not often on one page.
 _MOST_CONFLICTS = 3
@@ -35,6 +37,21 @@ def arrange(lines: Sequence[Line], sheet: Sheet, models: StructureModels) -> Arr
     """Order the lines of a page that is any way up. Their quads tell which way each is read."""
     if not lines:
         return Arrangement()
+    if not any(has_right_to_left(line.text) for line in lines):
+        return _from_the_left(lines, sheet, models)
+    if is_leftwards := runs_leftwards(lines):
+        page = mirror_back(Page(0, "read", sheet.width, sheet.height, lines=tuple(lines)))
+        order = _from_the_left(list(map(in_page_order, page.lines)), mirrored_sheet(sheet), models)
+        page = mirror_back(replace(page, lines=order.lines, regions=order.regions))
+        order = replace(order, lines=page.lines, regions=page.regions)
+    else:
+        order = _from_the_left(list(map(in_page_order, lines)), sheet, models)
+    ids = [line_id(index) for index in range(len(order.lines))]
+    written, regions = in_written_order(order.lines, order.regions, ids, -1 if is_leftwards else 1)
+    return replace(order, lines=written, regions=regions)
+
+
+def _from_the_left(lines: Sequence[Line], sheet: Sheet, models: StructureModels) -> Arrangement:
     quads = sheet.warp.flatten(np.array([line.quad for line in lines], np.float64))
     angles, lengths = _directions(quads)
     skew = weighted_median([slant(angle) for angle in angles.tolist()], lengths)

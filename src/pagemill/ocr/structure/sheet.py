@@ -32,6 +32,8 @@ class Sheet:
     image: Pixels | None = None
     # A PDF's own words are as high as their font, and those that were read as high as their ink.
     is_native: bool = False
+    # A page that is read from the right is flipped, and its picture with it.
+    is_mirrored: bool = False
 
     @property
     def image_scale(self) -> float:

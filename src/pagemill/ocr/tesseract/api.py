@@ -3,8 +3,10 @@
 import os
 import threading
 import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from pagemill.engine.inference import Pixels
@@ -40,12 +42,29 @@ def read_line(image: Pixels, data: LanguageData, names: tuple[str, ...], *, raw:
         api.SetPageSegMode(_RAW_LINE if raw else _ONE_LINE)
         _set_image(api, image)
         rows = [row.split("\t") for row in api.GetTSVText(0).split("\n")]
-    words = [
-        RawWord(_plain(row[11]), float(row[10]) / 100, int(row[6]), int(row[6]) + int(row[8]))
+        text = api.GetUTF8Text().translate(_INVISIBLE)
+    pieces = [
+        RawWord(piece, float(row[10]) / 100, int(row[6]), int(row[6]) + int(row[8]))
         for row in rows
-        if row[0] == _WORD_LEVEL
+        if row[0] == _WORD_LEVEL and (piece := "".join(row[11].translate(_INVISIBLE).split()))
     ]
-    return [word for word in words if word.text]
+    return list(_spaced_as_in(text, pieces))
+
+
+def _spaced_as_in(text: str, pieces: Sequence[RawWord]) -> Iterator[RawWord]:
+    """The table parts Korean and Thai into syllables and letters. Only the plain text has their spaces."""
+    ends = set(accumulate(map(len, text.split())))
+    word: list[RawWord] = []
+    for index, end in enumerate(accumulate(len(piece.text) for piece in pieces)):
+        word.append(pieces[index])
+        if end in ends or index == len(pieces) - 1:
+            yield RawWord(
+                unicodedata.normalize("NFC", "".join(piece.text for piece in word)),
+                sum(piece.confidence for piece in word) / len(word),
+                min(piece.left for piece in word),
+                max(piece.right for piece in word),
+            )
+            word = []
 
 
 def detect_script(image: Pixels, data: LanguageData) -> tuple[str, int] | None:
@@ -58,10 +77,6 @@ def detect_script(image: Pixels, data: LanguageData) -> tuple[str, int] | None:
     return (found["script_name"], found["orient_deg"]) if found else None
 
 
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", "".join(text.translate(_INVISIBLE).split()))
-
-
 def _set_image(api: Any, image: Pixels) -> None:
     height, width = image.shape
     api.SetImageBytes(image.tobytes(), width, height, 1, width)
@@ -72,7 +87,7 @@ def _loaded(data: LanguageData, names: tuple[str, ...]) -> Any:
     return _load(data, names, tuple(map(data.sha256, names)))
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _load(data: LanguageData, names: tuple[str, ...], checksums: tuple[str, ...]) -> Any:
     """`checksums` make a file that was replaced load again."""
     import tesserocr
@@ -88,4 +103,5 @@ def _load(data: LanguageData, names: tuple[str, ...], checksums: tuple[str, ...]
         files = ", ".join(str(data.path(name)) for name in damaged)
         raise DocumentError("language_not_installed", f"Tesseract cannot load {files}. Install it again.")
     api.SetVariable("tessedit_do_invert", "0")
+    api.SetVariable("min_characters_to_try", "15")
     return api

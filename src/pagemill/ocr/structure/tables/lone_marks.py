@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -37,7 +38,11 @@ def lone_marks(page: LevelPage, grid: Grid, inference: Inference) -> dict[GridCe
             dash = "-" if width < 0.55 else "–" if width < 0.95 else "—"
             found[cell] = _line(page, area, dash, _DASH_CONFIDENCE)
     boxes = [_line_box(page, grown(area, unit / 2, unit / 4)) for area in marks.values()]
-    for (cell, area), reading in zip(marks.items(), read(sheet.image, boxes, 1, inference), strict=True):
+    image = sheet.image
+    if sheet.is_mirrored and boxes:
+        image = np.asarray(cv2.flip(image, 1), np.uint8)
+        boxes = [replace(box, x=image.shape[1] - box.x, angle=-box.angle) for box in boxes]
+    for (cell, area), reading in zip(marks.items(), read(image, boxes, 1, inference), strict=True):
         text = with_latin_marks("".join(reading.text.split()))
         found[cell] = (
             _line(page, area, text, reading.confidence) if text and reading.confidence > _SURE else None
