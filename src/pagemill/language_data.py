@@ -53,7 +53,13 @@ class LanguageData:
         return name is not None and has_tesseract() and os.path.isfile(self.path(name))
 
     def installed(self) -> tuple[Language, ...]:
-        return tuple(language for language in TESSERACT_LANGUAGES if self.has(language.data))
+        names = self.names().split()
+        return tuple(language for language in TESSERACT_LANGUAGES if language.data in names)
+
+    def names(self) -> str:
+        """Of all the data that pagemill can use here, parted by spaces."""
+        names = (SCRIPT_DETECTION, *(language.data or "" for language in TESSERACT_LANGUAGES))
+        return " ".join(name for name in names if os.path.isfile(self.path(name))) if has_tesseract() else ""
 
     def sha256(self, name: str) -> str:
         status = self.path(name).stat()
@@ -74,7 +80,7 @@ class LanguageData:
 
 
 def has_tesseract() -> bool:
-    return find_spec("tesserocr") is not None
+    return "tesserocr" in sys.modules or find_spec("tesserocr") is not None
 
 
 @lru_cache(maxsize=256)

@@ -61,7 +61,22 @@ _SCRIPT_NAMES = {
     "Telu": "Telugu",
     "Knda": "Kannada",
     "Mlym": "Malayalam",
-    "Latn": "Vietnamese",
+    "Gujr": "Gujarati",
+    "Guru": "Gurmukhi",
+    "Orya": "Odia",
+    "Sinh": "Sinhala",
+    "Armn": "Armenian",
+    "Geor": "Georgian",
+    "Ethi": "Ethiopic",
+    "Khmr": "Khmer",
+    "Laoo": "Lao",
+    "Mymr": "Myanmar",
+    "Tibt": "Tibetan",
+    "Syrc": "Syriac",
+    "Thaa": "Thaana",
+    "Cher": "Cherokee",
+    "Cans": "Canadian syllabics",
+    "Latn": "Latin with stacked accents",
 }
 
 

@@ -3,6 +3,7 @@
 import os
 import threading
 import warnings
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
@@ -17,7 +18,9 @@ from pagemill.engine.options import EngineOptions
 from pagemill.engine.selection import open_engine
 from pagemill.engine.types import DeviceFault
 from pagemill.errors import DocumentError, UsageError
+from pagemill.language_data import LanguageData
 from pagemill.ocr.pipeline import read_page
+from pagemill.ocr.tesseract.lines import Tesseract
 from pagemill.profiles import PROFILES, STRUCTURE_MODELS, ProfileName, Structure
 from pagemill.recognisers import RecogniserPin, built_in, shipped_file
 from pagemill.request import ExistingText, JobRequest, ReadOptions
@@ -39,6 +42,7 @@ def read(
     existing_text: ExistingText = "keep",
     structure: Structure = "geometry",
     recogniser: str | None = None,
+    language: str | Sequence[str] | None = None,
 ) -> list[Page]:
     """The pages of a PDF or image, or those that `pages` selects, such as "1-3,7".
 
@@ -55,6 +59,7 @@ def read(
             "existing_text": existing_text,
             "structure": structure,
             "recogniser": recogniser,
+            "language": language,
         }
     )
     if file.is_dir():
@@ -62,6 +67,9 @@ def read(
     settings = load_settings(profile=profile, provider=provider)
     pin, content = _recogniser(request.recogniser, settings)
     options = replace(request.read_options, recogniser=pin)
+    tesseract = Tesseract(LanguageData.find(settings.tessdata_dir))
+    if options.may_use_tesseract:
+        tesseract.data.require(options.languages)
     with _one_reader, closing(PageLoader()) as loader:
         try:
             count, unread = inspect_file(file, password)
@@ -78,7 +86,10 @@ def read(
             WithRecogniser(engine, engine.add_recogniser(content) if content else None) if pin else engine
         )
         try:
-            found = [_read_one(loader, engine, runner, file, number, password, options) for number in numbers]
+            found = [
+                _read_one(loader, engine, runner, file, number, password, options, tesseract)
+                for number in numbers
+            ]
         except DeviceFault:
             _engine.cache_clear()
             raise
@@ -109,12 +120,13 @@ def _read_one(
     number: int,
     password: str | None,
     options: ReadOptions,
+    tesseract: Tesseract,
 ) -> Page:
     try:
         loaded = loader.load(file, number, password=password, existing_text=options.existing_text)
     except DocumentError as error:
         return Page(number, "failed", error=f"{error.code}: {error.message}", error_code=error.code)
     used = EngineInfo(engine.device.provider, engine.device.name, engine.profile.name)
-    page = read_page(loaded, runner, engine.profile, options)
+    page = read_page(loaded, runner, engine.profile, options, tesseract)
     provenance = engine.profile.provenance_with(options.structure, options.pin_of(page.recogniser))
-    return replace(page, engine=used, provenance=provenance)
+    return replace(page, engine=used, provenance=provenance.including(page.provenance))

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     SecretStr,
@@ -20,6 +21,7 @@ from pagemill import page_ranges
 from pagemill.errors import UsageError, describe_invalid
 from pagemill.export.formats import Format as Format
 from pagemill.folder_identity import FolderIdentity
+from pagemill.languages import needing_tesseract, parse_languages
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
 from pagemill.profiles import Structure as Structure
 from pagemill.recognisers import RecogniserPin, built_in, check_reference, shipped_pins
@@ -35,6 +37,7 @@ _LENGTHS = {
     "sources": (1_000_000, "items"),
     "formats": (100, "items"),
     "labels": (50, "items"),
+    "language": (200, "characters"),
     "pages": (200_000, "characters"),
 }
 
@@ -82,9 +85,17 @@ def _check_password(password: SecretStr) -> SecretStr:
     return password
 
 
+def _check_languages(codes: object) -> object:
+    """A list is taken too. What has another type is left to the model."""
+    if isinstance(codes, list | tuple) and all(isinstance(code, str) for code in codes):
+        codes = ",".join(codes)
+    return ",".join(parse_languages(codes)) if isinstance(codes, str) else codes
+
+
 Location = Annotated[str, AfterValidator(_check_location)]
 Password = Annotated[SecretStr, AfterValidator(_check_password)]
 RecogniserName = Annotated[str, AfterValidator(check_reference)]
+Languages = Annotated[str, BeforeValidator(_check_languages), Field(examples=["ru,en"])]
 IdempotencyKey = Annotated[str, Field(min_length=1, max_length=255)]
 Labels = dict[Annotated[str, Field(min_length=1, max_length=100)], Annotated[str, Field(max_length=1000)]]
 
@@ -96,19 +107,28 @@ class ReadOptions:
     existing_text: ExistingText = "keep"
     structure: Structure = "geometry"
     recogniser: RecogniserPin | None = None
+    languages: tuple[str, ...] = ()
+
+    @property
+    def may_use_tesseract(self) -> bool:
+        """Not beside a recogniser that was trained or added, which is there to read its pages' script."""
+        if self.recogniser and not built_in(str(self.recogniser)):
+            return False
+        return not self.languages or bool(needing_tesseract(self.languages))
 
     def key_parts(self) -> list[str]:
         """For the result's key. An option added here must add no part by default, or no result is reused."""
         parts: list[str] = [self.existing_text, *([] if self.structure == "geometry" else [self.structure])]
         if self.recogniser:
             parts.append(f"recogniser={self.recogniser.sha256}")
+        if self.languages:
+            parts.append(f"language={','.join(self.languages)}")
         return parts
 
     def pin_of(self, recogniser: str | None) -> RecogniserPin | None:
         """Of the recogniser that a page which was read with these options names."""
-        return next(
-            (pin for pin in (self.recogniser, *shipped_pins()) if pin and str(pin) == recogniser), None
-        )
+        names = (recogniser or "").split("+")
+        return next((pin for pin in (self.recogniser, *shipped_pins()) if pin and str(pin) in names), None)
 
 
 class JobRequest(BaseModel):
@@ -126,6 +146,7 @@ class JobRequest(BaseModel):
     existing_text: ExistingText = "keep"
     structure: Structure = "geometry"
     recogniser: RecogniserName | None = None
+    language: Languages | None = None
     force: bool = False
     rotate_pages: bool = False
     idempotency_key: IdempotencyKey | None = None
@@ -134,7 +155,9 @@ class JobRequest(BaseModel):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.existing_text, self.structure, self._recogniser_pin())
+        return ReadOptions(
+            self.existing_text, self.structure, self._recogniser_pin(), parse_languages(self.language or ())
+        )
 
     def _recogniser_pin(self) -> RecogniserPin | None:
         return built_in(self.recogniser or "")

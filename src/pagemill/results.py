@@ -164,6 +164,9 @@ class Provenance:
         """A checksum of both."""
         return hashlib.sha256(json.dumps([self.pipeline, sorted(self.models)]).encode()).hexdigest()[:16]
 
+    def including(self, other: "Provenance | None") -> "Provenance":
+        return Provenance(self.pipeline, (*self.models, *other.models)) if other else self
+
     def to_json(self) -> dict[str, Any]:
         return {"pipeline": self.pipeline, "models": dict(self.models)}
 
@@ -177,7 +180,9 @@ class Page:
     """Lines and regions in reading order. `rotation` is the clockwise turn that sets the text upright.
 
     `revision` counts the corrections, and is 0 for the machine's reading. `recogniser` names the one that
-    read the page, with its version, unless the profile's own did.
+    read the page, with its version, unless the profile's own did; `tesseract` is one, and a plus joins two.
+    `languages` are the codes of those that were named or found. `advice` says what to install for a script
+    that could not be read.
     """
 
     number: int
@@ -197,6 +202,8 @@ class Page:
     error_code: str | None = None
     revision: int = 0
     recogniser: str | None = None
+    languages: tuple[str, ...] = ()
+    advice: str | None = None
 
     @property
     def text(self) -> str:
@@ -235,6 +242,8 @@ class Page:
             "engine": engine
             and {"provider": engine.provider, "device": engine.device, "profile": engine.profile},
             "recogniser": self.recogniser,
+            "languages": list(self.languages),
+            "advice": self.advice,
             "provenance": self.provenance and self.provenance.to_json(),
             "cpu_seconds": self.cpu_seconds,
             "stage_seconds": dict(self.stage_seconds),
@@ -260,6 +269,8 @@ class Page:
             error_code=page.get("error_code"),
             revision=page.get("revision", 0),
             recogniser=page.get("recogniser"),
+            languages=tuple(page.get("languages", ())),
+            advice=page.get("advice"),
         )
 
 

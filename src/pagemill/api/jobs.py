@@ -16,10 +16,11 @@ from pagemill.api.problems import documented
 from pagemill.db import control, jobs
 from pagemill.errors import NotFoundError, StoreUnavailableError, UsageError, describe_invalid
 from pagemill.jobs.control import delete
+from pagemill.jobs.languages import check_workers
 from pagemill.jobs.status import job_status
 from pagemill.profiles import ProfileName, Structure
 from pagemill.reports import JobList, JobStatus
-from pagemill.request import Password, RecogniserName, check_sizes
+from pagemill.request import Languages, Password, RecogniserName, check_sizes
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=[READ], responses=documented(404))
 
@@ -40,6 +41,7 @@ class Retry(BaseModel):
     profile: ProfileName | None = None
     structure: Structure | None = None
     recogniser: RecogniserName | None = None
+    language: Languages | None = None
     password: Password | None = None
 
     _check_sizes = model_validator(mode="before")(check_sizes)
@@ -150,6 +152,8 @@ async def retry_job(request: Request, deps: Deps, job_id: str) -> Response:
         asked = Retry.model_validate(await body.json_object(request))
     except ValidationError as error:
         raise UsageError(f"Bad request: {describe_invalid(error)}") from None
+    if asked.language:
+        await run_in_threadpool(_check_language, deps, job_id, asked)
     await run_in_threadpool(
         control.retry,
         deps.store,
@@ -158,9 +162,16 @@ async def retry_job(request: Request, deps: Deps, job_id: str) -> Response:
         profile=asked.profile or ("accurate" if asked.flagged else None),
         structure=asked.structure,
         recogniser=asked.recogniser,
+        language=asked.language,
         password=asked.password.get_secret_value() if asked.password else None,
     )
     return reply(await run_in_threadpool(_status, deps, job_id))
+
+
+def _check_language(deps: Deps, job_id: str, asked: Retry) -> None:
+    request = jobs.get(deps.store, job_id).request
+    changes = {"language": asked.language, "recogniser": asked.recogniser or request.recogniser}
+    check_workers(deps.store, deps.settings, request.model_copy(update=changes))
 
 
 @router.delete("/{job_id}", dependencies=[WRITE], status_code=204, responses=documented(409))

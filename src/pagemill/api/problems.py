@@ -29,6 +29,7 @@ _STATUSES = {
     "stale_revision": 409,
     "has_corrections": 409,
     "too_large": 413,
+    "language_not_installed": 422,
     "invalid_request": 422,
     "backlog_full": 429,
     "unavailable": 503,

@@ -11,6 +11,7 @@ from pagemill.cli.printing import say
 from pagemill.errors import HasCorrectionsError, UsageError
 from pagemill.nouns import plural
 from pagemill.profiles import ProfileName, Structure
+from pagemill.request import JobRequest
 from pagemill.settings import load_settings
 
 if TYPE_CHECKING:
@@ -93,6 +94,10 @@ def retry(
         str | None,
         typer.Option(metavar="NAME", help="Read with this recogniser from now on.", show_default="the job's"),
     ] = None,
+    language: Annotated[
+        str | None,
+        typer.Option(metavar="CODES", help="Read in these languages from now on.", show_default="the job's"),
+    ] = None,
     password: opt.Password = None,
     wait: Annotated[
         bool | None,
@@ -112,8 +117,10 @@ def retry(
     from pagemill.cli.progress import follow, summarise
     from pagemill.cli.run import run_job
     from pagemill.db import control, fleet, jobs, recognisers
+    from pagemill.jobs.languages import check_machine, check_workers
 
     profile = profile or ("accurate" if flagged else None)
+    language = language and JobRequest.parse({"sources": [job], "language": language}).language
     if url:
         from pagemill.cli import remote
 
@@ -124,6 +131,7 @@ def retry(
                 profile=profile,
                 structure=structure,
                 recogniser=recogniser,
+                language=language,
                 password=password,
             )
             say(f"Job {job} is queued again.")
@@ -137,6 +145,7 @@ def retry(
             profile=profile,
             structure=structure,
             recogniser=recogniser,
+            language=language,
             password=password,
         )
         what = plural(count, "flagged page") if flagged else f"{count:,} of its pages and files"
@@ -152,6 +161,9 @@ def retry(
         settings = load_settings(
             home=home, provider=provider, model_dir=models, profile=profile or found.request.profile
         )
+        changes = {"language": language, "recogniser": recogniser}
+        asked = found.request.model_copy(update={name: value for name, value in changes.items() if value})
+        check_workers(store, settings, asked)
         has_work = found.pages.flagged if flagged else found.state != "done"
         if wait is False or not has_work or fleet.alive(store, settings.lease_seconds):
             requeue(store)
@@ -160,4 +172,5 @@ def retry(
                     summarise(store, follow(store, settings, job, threading.Event()), timed=False)
                 )
             return
+    check_machine(settings, asked)
     raise typer.Exit(run_job(settings, requeue, structure or found.request.structure, timed=False))

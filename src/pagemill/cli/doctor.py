@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,8 @@ from pagemill.engine.providers import runtime
 from pagemill.engine.registry import cache_folder, model_folder
 from pagemill.engine.types import Device, EngineError
 from pagemill.errors import StartError
+from pagemill.language_data import INSTALL_EXTRA, SCRIPT_DETECTION, LanguageData, has_tesseract
+from pagemill.languages import script_name
 from pagemill.profiles import PROFILES
 from pagemill.settings import Settings, load_settings
 
@@ -93,6 +96,21 @@ def _models(settings: Settings) -> Iterator[str]:
         yield f"{model.name}: {model_state(folder, model)}; only for --structure {tiers}"
 
 
+def _languages(settings: Settings) -> Iterator[str]:
+    data = LanguageData.find(settings.tessdata_dir)
+    yield "Latin, Chinese and Japanese scripts: read by the models"
+    if not has_tesseract():
+        yield f"Other scripts need the extra: {INSTALL_EXTRA}"
+        return
+    yield f"tesserocr {runtime.package_version('tesserocr')}, with data from {data.folder}"
+    for script, languages in groupby(data.installed(), lambda language: language.script):
+        yield f"{script_name(script)}: {', '.join(language.code for language in languages)}"
+    if not data.installed():
+        yield "No language is installed. For Russian, say: apt install tesseract-ocr-rus"
+    if not data.has(SCRIPT_DETECTION):
+        yield f"To have a script named whose data is missing: apt install tesseract-ocr-{SCRIPT_DETECTION}"
+
+
 def _cache(settings: Settings) -> Iterator[str]:
     cache = DerivedCache(cache_folder(settings.cache_dir))
     entries = cache.entries()
@@ -135,6 +153,7 @@ _SECTIONS: dict[str, Callable[[Settings], Iterator[str]]] = {
     "Versions": _versions,
     "Devices": _devices,
     "Models": _models,
+    "Languages": _languages,
     "Cache": _cache,
     "Store": _store,
     "Broker": _broker,

@@ -34,6 +34,7 @@ def submit(
     existing_text: opt.Existing = "keep",
     structure: opt.StructureFlag = None,
     recogniser: opt.Recogniser = None,
+    language: opt.Language = None,
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
     idempotency_key: Annotated[
@@ -69,6 +70,7 @@ def submit(
         "existing_text": existing_text,
         "structure": structure,
         "recogniser": recogniser,
+        "language": language,
         "force": force,
         "rotate_pages": rotate_pages,
         "idempotency_key": idempotency_key,

@@ -43,6 +43,14 @@ Recogniser = Annotated[
         show_default="chosen for each page",
     ),
 ]
+Language = Annotated[
+    str | None,
+    Option(
+        metavar="CODES",
+        help="The languages of the pages as ISO 639 codes, such as ru,en.",
+        show_default="the script is found",
+    ),
+]
 Force = Annotated[bool, Option("--force", help="Read pages again even if their results are stored.")]
 RotatePages = Annotated[bool, Option("--rotate-pages", help="Set sideways pages upright in PDF outputs.")]
 LowImpact = Annotated[bool | None, Option("--low-impact", help="Use about one core, at low priority.")]

@@ -112,6 +112,8 @@ def summarise(store: Store, job: Job, out: Callable[[str], None] = show, *, time
         out(str(accuracy))
     if pages.flagged:
         out(f"Flagged for review: {plural(pages.flagged, 'page')}{_details(tally.flags)}")
+        for advice, count in tally.advice.items():
+            out(f"  {plural(count, 'page')}: {advice}")
         out(f"  To read those again: pagemill retry {job.id} --flagged --profile accurate")
     if job.request.output:
         out(f"Outputs: {job.request.output}")

@@ -30,6 +30,7 @@ def run(
     existing_text: opt.Existing = "keep",
     structure: opt.StructureFlag = None,
     recogniser: opt.Recogniser = None,
+    language: opt.Language = None,
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
     provider: opt.Provider = None,
@@ -42,6 +43,7 @@ def run(
 ) -> None:
     """Read files and folders on this machine. Run it again after an interruption, and it resumes."""
     from pagemill.db import jobs
+    from pagemill.jobs.languages import check_machine
     from pagemill.jobs.submit import checked
 
     settings = load_settings(
@@ -65,6 +67,7 @@ def run(
         "priority": priority,
         "password": password,
         "recogniser": recogniser,
+        "language": language,
         "rotate_pages": rotate_pages,
     }
     asked = JobRequest.parse(
@@ -72,6 +75,7 @@ def run(
     )
     request = checked(asked, settings)
     recognisers.require(settings, recogniser)
+    check_machine(settings, request)
     raise typer.Exit(run_job(settings, lambda store: jobs.create(store, request), request.structure))
 
 

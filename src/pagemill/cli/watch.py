@@ -50,6 +50,7 @@ def watch(
     existing_text: opt.Existing = "keep",
     structure: opt.StructureFlag = None,
     recogniser: opt.Recogniser = None,
+    language: opt.Language = None,
     rotate_pages: opt.RotatePages = False,
     provider: opt.Provider = None,
     device: opt.Device = None,
@@ -80,6 +81,7 @@ def watch(
         "existing_text": existing_text,
         "structure": structure,
         "recogniser": recogniser,
+        "language": language,
         "rotate_pages": rotate_pages,
     }
     try:
@@ -88,6 +90,9 @@ def watch(
         raise UsageError(f"Cannot watch: {describe_invalid(error)}") from None
     _check_folders(entry, settings)
     recognisers.require(settings, recogniser)
+    from pagemill.jobs.languages import check_machine
+
+    check_machine(settings, entry.request())
     _serve(entry, settings)
 
 

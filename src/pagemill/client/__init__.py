@@ -68,6 +68,7 @@ class JobOptions(TypedDict, total=False):
     existing_text: ExistingText | None
     structure: Structure | None
     recogniser: str | None
+    language: str | None
     force: bool | None
     rotate_pages: bool | None
     idempotency_key: str | None
@@ -240,11 +241,12 @@ class Client:
         profile: ProfileName | None = None,
         structure: Structure | None = None,
         recogniser: str | None = None,
+        language: str | None = None,
         password: str | None = None,
     ) -> JobStatus:
         body = {"flagged": flagged, "profile": profile, "password": password}
         # An older server refuses a field that it does not know, even an empty one.
-        later = {"structure": structure, "recogniser": recogniser}
+        later = {"structure": structure, "recogniser": recogniser, "language": language}
         return self._control(job, "retry", body | {name: value for name, value in later.items() if value})
 
     def delete(self, job: JobStatus | str, *, discard_corrections: bool = False) -> None:

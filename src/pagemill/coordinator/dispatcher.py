@@ -17,6 +17,7 @@ _MAX_WINDOW = 4096
 # The window also holds this long a run of pages at the present speed, for pages that take no time.
 _WINDOW_SECONDS = 0.25
 _MAX_HELD = 256
+_DATA_SECONDS = 0.5
 
 
 @dataclass
@@ -37,6 +38,8 @@ class Dispatcher:
         self._windows: dict[str, int] = {}
         self._published: Counter[str] = Counter()
         self._measured_at = time.monotonic()
+        self._data: str | None = None
+        self._data_due = 0.0
 
     def feed(self) -> FeedCounts:
         """Top up every window once."""
@@ -45,6 +48,7 @@ class Dispatcher:
         if not demand:
             return fed
         load = queue.load(self._store)
+        language_data = self._language_data()
         ordered = sorted(demand, key=lambda job: (job.profile, job.priority))
         for (profile, priority), group in groupby(ordered, key=lambda job: (job.profile, job.priority)):
             # Lower priorities do not count, so an urgent page never waits for room.
@@ -57,7 +61,7 @@ class Dispatcher:
                 if room <= 0:
                     break
                 share = max(1, room // (len(jobs) - index))
-                taken, pages = queue.dispatch(self._store, job, share, self._lease_seconds)
+                taken, pages = queue.dispatch(self._store, job, share, self._lease_seconds, language_data)
                 self._publisher.publish(pages)
                 self._published[profile] += len(pages)
                 # Room that reused pages leave is still this priority's, not a lower one's.
@@ -66,6 +70,14 @@ class Dispatcher:
                 fed.published += len(pages)
                 fed.shortcuts += taken - len(pages)
         return fed
+
+    def _language_data(self) -> str | None:
+        """That of the worker with the most. Asked for twice a second at most, while pages wait."""
+        if time.monotonic() > self._data_due or self._data is None:
+            roles = fleet.alive(self._store, self._lease_seconds)
+            self._data = max((r.language_data for r in roles if r.kind == "worker"), key=len, default=None)
+            self._data_due = time.monotonic() + _DATA_SECONDS
+        return self._data
 
     def sweep(self, *, reclaim: bool) -> None:
         """Act on deadlines. Without `reclaim`, pages whose lease has run out are left to their workers."""

@@ -32,6 +32,7 @@ def pack(page: Page) -> bytes:
         "boxes": [_box_steps(line) for line in lines],
         "labels": [[line.id, line.script, line.direction] for line in lines],
         "regions": [region.to_json() for region in page.regions],
+        "languages": page.languages,
     }
     encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
     text = "\n".join(f"{name} {encode(value)}" for name, value in sections.items())
@@ -91,6 +92,7 @@ class StoredPage:
             rotation=self.rotation,
             stage_seconds=tuple((name, seconds) for name, seconds in self._stages),
             lines=tuple(_line(*fields) for fields in zip(*sections, *filter(None, [labels]), strict=True)),
+            languages=tuple(self._section("languages") or ()),
             **columns,
         )
         if labels is None:

@@ -71,13 +71,14 @@ def retry(
     profile: str | None = None,
     structure: Structure | None = None,
     recogniser: str | None = None,
+    language: str | None = None,
     password: str | None = None,
 ) -> int:
     """Queue a job's failed pages and files again, or else its flagged pages. Returns how many.
 
     A cancelled job also goes on where it stopped. `profile` then holds for its unread pages too or, with
-    `flagged`, for those that still await their second reading. `structure` and `recogniser` hold for every
-    page that the job reads from now on. A corrected or checked page is not read again.
+    `flagged`, for those that still await their second reading. `structure`, `recogniser` and `language`
+    hold for every page that the job reads from now on. A corrected or checked page is not read again.
     """
     of_job = documents.c.job_id == job_id
     untouched = sa.and_(pages.c.state == "done", pages.c.revision == 0, pages.c.checked_at.is_(None))
@@ -129,6 +130,8 @@ def retry(
                 change_request(connection, job_id, {"structure": structure})
             if recogniser is not None:
                 change_request(connection, job_id, pinned)
+            if language is not None:
+                change_request(connection, job_id, {"language": language})
             if password is not None:
                 values["password"] = password
             connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))

@@ -38,6 +38,8 @@ class Role:
     trace: str = ""
     # The candidates that `auto` skipped, each with its reason.
     passed_over: str = ""
+    # The names of Tesseract's data that a worker has, parted by spaces.
+    language_data: str = ""
 
 
 def heartbeat(store: Store, role: Role) -> None:

@@ -201,25 +201,35 @@ def _snapshot(row: sa.Row[Any], running: int, word_accuracy: WordAccuracy | None
 
 @dataclass(frozen=True)
 class Tally:
-    """A job's finished pages by status and by flag, and those it really read by device."""
+    """A job's finished pages by status, flag and advice, and those it really read by device."""
 
     statuses: dict[str, int]
     flags: dict[str, int]
     devices: dict[tuple[str, str], int]
+    advice: dict[str, int]
 
 
 def tally(store: Store, job_id: str) -> Tally:
     """Visits every page of the job: for summaries, not for polling."""
-    columns = results.c.status, results.c.flags, results.c.provider, results.c.device, pages.c.reused
+    columns = (
+        results.c.status,
+        results.c.flags,
+        results.c.provider,
+        results.c.device,
+        pages.c.reused,
+        results.c.advice,
+    )
     query = (
         sa.select(*columns, sa.func.count())
         .select_from(documents.join(pages).join(results))
         .where(documents.c.job_id == job_id, pages.c.state == "done")
         .group_by(*columns)
     )
-    found = Tally(defaultdict(int), defaultdict(int), defaultdict(int))
+    found = Tally(defaultdict(int), defaultdict(int), defaultdict(int), defaultdict(int))
     with store.read() as connection:
-        for status, flags, provider, device, reused, count in connection.execute(query):
+        for status, flags, provider, device, reused, advice, count in connection.execute(query):
+            if advice:
+                found.advice[advice] += count
             found.statuses[status] += count
             for flag in flags.split():
                 found.flags[flag] += count

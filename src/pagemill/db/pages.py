@@ -11,7 +11,7 @@ from pagemill.db.database import Store
 from pagemill.db.finalize import IS_HELD, PageEnd, finalize, finalize_at_once
 from pagemill.db.jobs import ACTIVE, parse_request
 from pagemill.db.records import Fingerprint, PackedPage, PageLease, PageMetrics
-from pagemill.db.results import drop_unused, register_provenance, result_key
+from pagemill.db.results import drop_unused, provisional_key, register_provenance, result_key
 from pagemill.db.schema import attempts, documents, jobs, pages, results
 from pagemill.profiles import PROFILES
 from pagemill.results import EngineInfo
@@ -94,11 +94,14 @@ def renew(store: Store, leases: Collection[PageLease], seconds: float) -> None:
 
 def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, metrics: PageMetrics) -> bool:
     """Store the result and end the page in one transaction. False when the lease was lost."""
-    provenance = PROFILES[engine.profile].provenance_with(
-        held.options.structure, held.options.pin_of(page.recogniser)
+    provenance = (
+        PROFILES[engine.profile]
+        .provenance_with(held.options.structure, held.options.pin_of(page.recogniser))
+        .including(page.provenance)
     )
+    key = result_key(held.fingerprint.sha256, held.number, held.profile, held.options)
     result = {
-        "key": result_key(held.fingerprint.sha256, held.number, held.profile, held.options),
+        "key": key if page.language_data is None else provisional_key(key, page.language_data),
         "status": page.status,
         "flags": " ".join(page.flags),
         "provider": engine.provider,
@@ -110,6 +113,7 @@ def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, 
         "confidence": page.confidence,
         "words": page.words,
         "recogniser": page.recogniser,
+        "advice": page.advice,
     }
     if not store.is_sqlite:
         with store.read() as connection:

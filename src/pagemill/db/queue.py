@@ -17,7 +17,7 @@ from pagemill.db.finalize import PageEnd, finalize
 from pagemill.db.jobs import ACTIVE, parse_request
 from pagemill.db.pages import AttemptError, record_attempt_error
 from pagemill.db.records import PageMetrics
-from pagemill.db.results import drop_unused, result_key
+from pagemill.db.results import drop_unused, provisional_key, result_key
 from pagemill.db.schema import documents, jobs, pages, results
 from pagemill.profiles import PROFILES
 
@@ -139,10 +139,13 @@ _MOVE = (
 _SERVED = sa.update(jobs).where(jobs.c.id == sa.bindparam("job")).values(served_at=NOW)
 
 
-def dispatch(store: Store, job: Demand, limit: int, seconds: float) -> tuple[int, list[Dispatch]]:
+def dispatch(
+    store: Store, job: Demand, limit: int, seconds: float, language_data: str | None = None
+) -> tuple[int, list[Dispatch]]:
     """Take up to `limit` of a job's waiting pages; return how many, and those that need a worker.
 
     A page whose result is stored ends here. One that is identical to a page in flight is held for it.
+    `language_data` is what the workers have, if that is known.
     """
     request = parse_request(job.request)
     with store.write() as connection:
@@ -154,9 +157,10 @@ def dispatch(store: Store, job: Demand, limit: int, seconds: float) -> tuple[int
             keys = [result_key(page.sha256, page.number, job.profile, request.read_options) for page in head]
             # In this order, so that a twin that commits in between is seen by one of the two.
             in_flight = {tuple(row) for row in connection.execute(_IN_FLIGHT, {"profile": job.profile})}
-            known = {row.key: row for row in connection.execute(_KNOWN, {"keys": keys})}
-            for page, key in zip(head, keys, strict=True):
-                if result := known.get(key):
+            others = keys if language_data is None else [provisional_key(key, language_data) for key in keys]
+            known = {row.key: row for row in connection.execute(_KNOWN, {"keys": [*keys, *others]})}
+            for page, key, other in zip(head, keys, others, strict=True):
+                if result := known.get(key) or known.get(other):
                     reused.append(
                         PageEnd(page.id, page.document_id, result.id, bool(result.flags), reused=True)
                     )

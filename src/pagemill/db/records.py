@@ -7,7 +7,7 @@ from typing import Self
 from pagemill.db import codec
 from pagemill.page_confidence import word_count
 from pagemill.request import ReadOptions
-from pagemill.results import Flag, Page, ReadStatus
+from pagemill.results import Flag, Page, Provenance, ReadStatus
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,24 @@ class PackedPage:
     confidence: float | None
     words: int
     recogniser: str | None = None
+    advice: str | None = None
+    # Tesseract's part of it.
+    provenance: Provenance | None = None
+    # The data that the lane had, if more might have let it read the page.
+    language_data: str | None = None
 
     @classmethod
-    def of(cls, page: Page) -> Self:
+    def of(cls, page: Page, language_data: str | None = None) -> Self:
         return cls(
-            page.status, page.flags, codec.pack(page), page.confidence, word_count(page), page.recogniser
+            page.status,
+            page.flags,
+            codec.pack(page),
+            page.confidence,
+            word_count(page),
+            page.recogniser,
+            page.advice,
+            page.provenance,
+            language_data,
         )
 
 

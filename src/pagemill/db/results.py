@@ -31,6 +31,11 @@ def result_key(sha256: str, number: int, profile: str, options: ReadOptions) -> 
     return hashlib.sha256(" ".join(parts).encode()).digest()
 
 
+def provisional_key(key: bytes, language_data: str) -> bytes:
+    """For a page whose script was not read. It is reused only while the workers have the same data."""
+    return hashlib.sha256(key + language_data.encode()).digest()
+
+
 @lru_cache(maxsize=16)
 def register_provenance(store: Store, profile: str, provenance: Provenance) -> str:
     """The id by which results refer to it. The row is written once in a process, ahead of the first."""
@@ -54,7 +59,7 @@ CURRENT_BODY = sa.func.coalesce(revisions.c.body, results.c.body).label("body")
 _OUTCOME = sa.select(
     *pages.c["number", "state", "error", "error_code", "revision"],
     sa.func.coalesce(revisions.c.status, results.c.status).label("status"),
-    *results.c["flags", "provider", "device", "profile", "cpu_seconds", "recogniser"],
+    *results.c["flags", "provider", "device", "profile", "cpu_seconds", "recogniser", "advice"],
     provenances.c.facts,
 ).select_from(
     pages.outerjoin(results).outerjoin(provenances, _ITS_PROVENANCE).outerjoin(revisions, ITS_REVISION)
@@ -117,6 +122,7 @@ def _columns(row: sa.Row[Any]) -> dict[str, Any]:
         "cpu_seconds": row.cpu_seconds,
         "revision": row.revision,
         "recogniser": row.recogniser,
+        "advice": row.advice,
     }
 
 

@@ -136,6 +136,8 @@ results = sa.Table(
     sa.Column("words", sa.Integer),
     # NAME, or NAME@VERSION for one of the store's. Null if the profile's own read the page.
     sa.Column("recogniser", sa.Text),
+    # What to install for a script that could not be read.
+    sa.Column("advice", sa.Text),
     sa.Index("results_by_key", "key"),
     partial_index("results_unscored", "words IS NULL", "id"),
     partial_index("results_by_confidence", "confidence IS NOT NULL", "confidence", "id"),
@@ -263,6 +265,7 @@ roles = sa.Table(
     sa.Column("started_at", sa.Double, nullable=False),
     sa.Column("seen_at", sa.Double, nullable=False),
     sa.Column("passed_over", Message, nullable=False, server_default=""),
+    sa.Column("language_data", sa.Text, nullable=False, server_default=""),
 )
 
 device_events = sa.Table(

@@ -14,6 +14,7 @@ from pagemill.db.uploads import Upload
 from pagemill.errors import PagemillError, UsageError
 from pagemill.folder_identity import FolderIdentity
 from pagemill.jobs import webhook_rules
+from pagemill.jobs.languages import check_workers
 from pagemill.reports import Event
 from pagemill.request import AcceptedRequest, JobRequest
 from pagemill.settings import Settings
@@ -47,6 +48,7 @@ def submit(store: Store, request: JobRequest, settings: Settings) -> str:
     digest, key = _digest(request, None), request.idempotency_key
     if key is not None and (job_id := submissions.holder(store, key, digest)):
         return job_id
+    check_workers(store, settings, request)
     return submissions.create(store, checked(request, settings), digest, None, None).job_id
 
 
@@ -72,6 +74,7 @@ def submit_remote(
             submissions.answer(store, entry, event)
         return Accepted(job_id, is_new=False)
     accepted = _confined(request, settings, received)
+    check_workers(store, settings, request)
     check_backlog(store, settings)
     return submissions.create(store, accepted, digest, received.upload if received else None, entry)
 

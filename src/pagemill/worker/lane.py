@@ -16,7 +16,9 @@ from pagemill.documents.reader import PageLoader
 from pagemill.engine.inference import AddedRecogniser, ModelRunner, Pixels, WithRecogniser
 from pagemill.engine.types import EngineError, UnsupportedModelError
 from pagemill.errors import DocumentError
+from pagemill.language_data import LanguageData, MissingLanguageError
 from pagemill.ocr.pipeline import read_page
+from pagemill.ocr.tesseract.lines import Tesseract
 from pagemill.processes.child import Parent
 from pagemill.processes.priority import yield_session
 from pagemill.processes.sandbox import Progress, answer_calls
@@ -88,11 +90,20 @@ class _Lane(ModelRunner):
         self._connect(call.device)
         for model in STRUCTURE_MODELS[request.options.structure]:
             self._prepare(model)
-        page = read_page(loaded, runner, self.profile, request.options)
+        data = LanguageData.find(self._settings.tessdata_dir)
+        try:
+            page = read_page(
+                loaded, runner, self.profile, request.options, Tesseract(data, self._in_tesseract)
+            )
+        except MissingLanguageError as error:
+            raise DocumentError(error.code, str(error)) from None
         self._stages["process"] = time.perf_counter() - began - sum(self._stages.values())
 
         stages = {name: round(seconds, 4) for name, seconds in self._stages.items()}
-        packed = PackedPage.of(replace(page, stage_seconds=tuple(stages.items())))
+        is_unread = page.advice is not None or "unsupported_script" in page.flags
+        may_lack_data = is_unread and request.options.may_use_tesseract and not request.options.languages
+        page = replace(page, stage_seconds=tuple(stages.items()))
+        packed = PackedPage.of(page, data.names() if may_lack_data else None)
         recognitions = [answer for model, answer in self._answers if model.task == "recognition"]
         metrics = PageMetrics(
             cpu_seconds=time.process_time() - cpu_began + sum(a.cpu_seconds for _, a in self._answers),
@@ -167,6 +178,12 @@ class _Lane(ModelRunner):
         began = time.perf_counter()
         yield
         self._stages[name] += time.perf_counter() - began
+
+    @contextmanager
+    def _in_tesseract(self) -> Iterator[None]:
+        with self._stage("recognise_tesseract"):
+            yield
+        self._progress()
 
     @contextmanager
     def _waiting_for_device(self) -> Iterator[None]:

@@ -16,6 +16,7 @@ from pagemill.engine.options import EngineOptions
 from pagemill.engine.registry import require_models
 from pagemill.engine.types import EngineError
 from pagemill.errors import StoreUnavailableError
+from pagemill.language_data import LanguageData
 from pagemill.nouns import plural
 from pagemill.processes.periodic import PeriodicTask
 from pagemill.processes.role_context import RoleContext
@@ -131,6 +132,7 @@ class _Worker:
             for _ in events:
                 supervisor.events.popleft()
         now = replace(self._role, state=self._ending or supervisor.state, detail=supervisor.detail)
+        now = replace(now, language_data=LanguageData.find(self._settings.tessdata_dir).names())
         fleet.heartbeat(self._store, replace(now, profile=supervisor.profile, profiles=self._profiles()))
         return self._settings.lease_seconds / 3
 

@@ -13,7 +13,12 @@ from pagemill.ocr.scripts import mostly_cjk
 from pagemill.ocr.structure.flow import Flow, StructureModels
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.pieces import Indices
-from pagemill.ocr.structure.right_to_left import in_page_order, in_written_order, mirrored_sheet, runs_leftwards
+from pagemill.ocr.structure.right_to_left import (
+    in_page_order,
+    in_written_order,
+    mirrored_sheet,
+    runs_leftwards,
+)
 from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import Sheet
 from pagemill.page_structure import bounds, line_id, union

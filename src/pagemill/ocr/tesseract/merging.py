@@ -85,7 +85,11 @@ def with_other_scripts(
 
 def _is_sure(line: LineWords) -> bool:
     is_whole = bool(line.words) and not line.omissions and line.unread < 0.05
-    return is_whole and line.confidences.min() > _SURE and not (_GREEK.search(line.text) or is_jumbled(line.words))
+    return (
+        is_whole
+        and line.confidences.min() > _SURE
+        and not (_GREEK.search(line.text) or is_jumbled(line.words))
+    )
 
 
 def _on_own_scale(line: LineWords) -> LineWords:
@@ -101,7 +105,9 @@ def _merged(own: LineWords, other: LineWords, bias: float) -> LineWords:
     worded = [stretch for stretch in stretches if not stretch.has_figures]
     lead = sum(s.lead * s.length for s in worded) / max(sum(s.length for s in worded), 1)
     takes_other = [not s.has_figures and s.lead + _LINE_WEIGHT * lead + bias > 0 for s in stretches]
-    parts = [_on_own_scale(s.other) if take else s.own for s, take in zip(stretches, takes_other, strict=True)]
+    parts = [
+        _on_own_scale(s.other) if take else s.own for s, take in zip(stretches, takes_other, strict=True)
+    ]
     if not any(takes_other) or not any(part.words for part in parts):
         return own
     return replace(
@@ -117,7 +123,9 @@ def _stretches(own: LineWords, other: LineWords) -> Iterator[_Stretch]:
     """Part a line wherever both readings are between words."""
     slack = 0.1 * own.line_box.height
     spans = sorted(
-        (left, right, side) for side, line in enumerate((own, other)) for left, _, right, _ in line.boxes.tolist()
+        (left, right, side)
+        for side, line in enumerate((own, other))
+        for left, _, right, _ in line.boxes.tolist()
     )
     starts, ends, reach = [0, 0], [0, 0], spans[0][1]
     for index, (_, right, side) in enumerate(spans, 1):
