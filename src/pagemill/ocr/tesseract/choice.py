@@ -12,6 +12,7 @@ from pagemill.languages import Language, script_name, written_in
 from pagemill.ocr.flags import foreign_lines, is_foreign
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.words import LineWords
+from pagemill.ocr.tesseract.api import RawWord
 from pagemill.ocr.tesseract.lines import Tesseract, certainty, line_image
 
 # By the names that Tesseract's script detection gives.
@@ -40,6 +41,20 @@ _LONGEST, _LONG = 30, 10
 _LEGIBLE = 0.5
 # How much better a rarer language of a script must read than the one before it.
 _BETTER = 0.03
+# Letters that the other languages of a script have seldom or never. Data that lacks a letter drops it, or
+# takes it for another, without a doubt.
+_TELLING = {
+    "ru": "[ыьэ]",
+    "uk": "[єґ]",
+    "be": "ў",
+    "sr": "[ћђљњџ]",
+    "grc": "[\u1f00-\u1fff]",
+    "yi": "א[\u05b7\u05b8]",
+    "fa": "[پچژگ]",
+    "ur": "[ےںٹڈڑ]",
+    "mr": "ळ",
+}
+_TELLING_SHARE, _TELLING_WORTH = 0.01, 0.1
 
 
 @dataclass(frozen=True)
@@ -135,20 +150,38 @@ def _best_of(script: str, sample: Sequence[Pixels], is_inverted: bool, tesseract
     for language in written_in(script):
         if not tesseract.data.has(language.data):
             continue
-        found = _certainty(sample, [language], is_inverted, tesseract)
-        if found > bar:
-            best, bar = Choice((language,), is_inverted), found + _BETTER
+        words = _words(sample, [language], is_inverted, tesseract)
+        found = _legibility(words, sample)
+        merit = found + _TELLING_WORTH * _has_telling_letters(words, language)
+        if found > _LEGIBLE and merit > bar:
+            best, bar = Choice((language,), is_inverted), merit + _BETTER
     return best
+
+
+def _has_telling_letters(words: Sequence[RawWord], language: Language) -> bool:
+    text = "".join(word.text for word in words if word.confidence > _LEGIBLE)
+    pattern = _TELLING.get(language.code)
+    return pattern is not None and len(re.findall(pattern, text)) > max(1, _TELLING_SHARE * len(text))
 
 
 def _certainty(
     sample: Sequence[Pixels], languages: Sequence[Language], is_inverted: bool, tesseract: Tesseract
 ) -> float:
-    """Only words with letters count, and a line has at least about one letter for each height of length."""
+    return _legibility(_words(sample, languages, is_inverted, tesseract), sample)
+
+
+def _words(
+    sample: Sequence[Pixels], languages: Sequence[Language], is_inverted: bool, tesseract: Tesseract
+) -> list[RawWord]:
+    """Only those with letters, as figures read alike in every language."""
     images = [np.ascontiguousarray(image[::-1, ::-1]) if is_inverted else image for image in sample]
     read = (word for image in images for word in tesseract.words(image, languages, once=True))
-    words = [word for word in read if any(map(str.isalpha, word.text))]
-    expected = 0.7 * sum(image.shape[1] / image.shape[0] for image in images)
+    return [word for word in read if any(map(str.isalpha, word.text))]
+
+
+def _legibility(words: Sequence[RawWord], sample: Sequence[Pixels]) -> float:
+    """The words' certainty, or less if they are too few for the length of the lines."""
+    expected = 0.7 * sum(image.shape[1] / image.shape[0] for image in sample)
     return certainty(words) * min(1, sum(len(word.text) for word in words) / max(expected, 1))
 
 

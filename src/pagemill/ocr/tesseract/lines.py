@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -19,8 +20,11 @@ from pagemill.ocr.tesseract import api
 from pagemill.ocr.tesseract.api import RawWord
 from pagemill.ocr.tesseract.spelling import mended
 from pagemill.page_structure import script_of
+from pagemill.visual_order import has_right_to_left, reordering
 
 _MARGIN = 8
+# The detector's boxes may cut off stacked accents.
+_TALLER = float(__import__('os').environ.get('TALL',1.25))
 # Tesseract's own search for the baseline goes astray on these.
 _READ_RAW = frozenset({"Arab"})
 # Tesseract's confidence in clean print, and in what it cannot read. That is higher where its words are
@@ -30,7 +34,7 @@ _NONSENSE_IN = {"Arab": 0.45, "Kore": 0.4} | dict.fromkeys(("Thai", "Laoo", "Khm
 # A line with less certainty is read once more, the other way.
 _GOOD = 0.85
 # Fitted so that a page's confidence is the share of its words that are right: benchmarks/languages.py.
-_DOUBT = 0.9
+_DOUBT = 1.0
 
 
 @dataclass(frozen=True)
@@ -56,9 +60,8 @@ class Tesseract:
 
     def read(self, pixels: Pixels, line_box: LineBox, languages: Sequence[Language]) -> LineWords:
         """The words from left to right, with Tesseract's confidences: see `calibrated`."""
-        image = line_image(pixels, line_box)
-        words = sorted(self.words(image, languages), key=lambda word: word.left + word.right)
-        line = find_words(_reading(line_box, image, words))
+        words = _from_the_left(self.words(line_image(pixels, line_box), languages))
+        line = find_words(_reading(pixels, line_box, words))
         return replace(line, unread=0.0) if line.words else line
 
     def script_of(self, images: Sequence[Pixels]) -> tuple[str, int] | None:
@@ -75,31 +78,32 @@ class Tesseract:
 def read_in_languages(
     pixels: Pixels, line_boxes: Sequence[LineBox], codes: Sequence[str], data: LanguageData | None = None
 ) -> list[Reading]:
-    """Read the boxes of an upright page. Each text is in logical order, so its positions may run leftwards.
+    """Read the boxes of an upright page. Texts are in logical order, and their positions from the left.
 
     `codes` are from `parse_languages`, and `needing_tesseract` must find one among them. Raises
     MissingLanguageError.
     """
     tesseract, languages = Tesseract(data or LanguageData.find()), needing_tesseract(codes)
     tesseract.data.require(codes)
-    images = (line_image(pixels, line_box) for line_box in line_boxes)
-    return [
-        _reading(line_box, image, tesseract.words(image, languages, once=True))
-        for line_box, image in zip(line_boxes, images, strict=True)
-    ]
+    readings = []
+    for line_box in line_boxes:
+        words = tesseract.words(line_image(pixels, line_box), languages, once=True)
+        text = " ".join(word.text for word in words)
+        readings.append(replace(_reading(pixels, line_box, _from_the_left(words)), text=text))
+    return readings
 
 
 def line_image(pixels: Pixels, line_box: LineBox) -> Pixels:
     """A box drawn level, dark on light, with a margin at each end and without its neighbours' ink."""
-    image = natural(pixels, line_box)
+    image = natural(pixels, replace(line_box, height=_TALLER * line_box.height))
     mask = ink_mask(image)
     paper = paper_of(image, mask)
     if mask.any() and image[mask > 0].mean() > paper:
         image, paper = 255 - image, 255 - paper
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    _, labels, stats, centres = cv2.connectedComponentsWithStats(mask)
     top, bottom = stats[:, 1], stats[:, 1] + stats[:, 3]
-    reach = LINE_HEIGHT // 5
-    intrudes = ((top == 0) & (bottom <= reach)) | ((bottom == LINE_HEIGHT) & (top >= LINE_HEIGHT - reach))
+    is_outside = np.abs(centres[:, 1] / LINE_HEIGHT - 0.5) > 0.3
+    intrudes = is_outside & ((top == 0) | (bottom == LINE_HEIGHT))
     image[cv2.dilate(intrudes[labels].view(np.uint8), np.ones((3, 3), np.uint8)) > 0] = paper
     return np.pad(image, ((0, 0), (_MARGIN, _MARGIN)), constant_values=paper)
 
@@ -122,16 +126,30 @@ def _comparable(word: RawWord) -> float:
     return float(np.interp(word.confidence, (0, nonsense, 0.9, 1), (0, _NONSENSE, 0.9, 1)))
 
 
-def _reading(line_box: LineBox, image: Pixels, words: Sequence[RawWord]) -> Reading:
-    """Tesseract places words only roughly, and their characters not at all."""
-    image = image[:, _MARGIN:-_MARGIN]
+def _from_the_left(words: Sequence[RawWord]) -> list[RawWord]:
+    text = " ".join(word.text for word in words)
+    if not has_right_to_left(text):
+        return list(words)
+    owners = [number for number, word in enumerate(words) for _ in f"{word.text} "]
+    order = dict.fromkeys(owners[index] for index, character in reordering(text) if character != " ")
+    return [words[number] for number in order]
+
+
+def _reading(pixels: Pixels, line_box: LineBox, words: Sequence[RawWord]) -> Reading:
+    """`words` run from the left. Tesseract places them only roughly, and their characters not at all."""
+    spans = [[word.left, word.right] for word in words]
+    for before, span in pairwise(spans):
+        if span[0] <= before[0]:
+            span[:] = before[1], max(before[1], span[1])
+        before[1] = min(before[1], span[0])
     confidences: list[float] = []
     columns: list[float] = []
-    for word in words:
-        right = min([word.right, *(other.left for other in words if other.left > word.left)])
+    for word, (left, right) in zip(words, spans, strict=True):
         count = len(word.text)
-        columns += (word.left - _MARGIN + (np.arange(count + 1) + 0.5) / count * (right - word.left)).tolist()
+        columns += (left + np.minimum((np.arange(count + 1) + 0.5) / count, 1) * (right - left)).tolist()
         confidences += [word.confidence] * (count + 1)
-    positions = (np.array(columns[:-1]) * line_box.length / image.shape[1]).clip(0, line_box.length)
+    scale = _TALLER * line_box.height / LINE_HEIGHT
+    positions = ((np.array(columns[:-1]) - _MARGIN) * scale).clip(0, line_box.length)
+    image = natural(pixels, line_box)
     crops, text = [Crop(image, image, 0, line_box.length)], " ".join(word.text for word in words)
     return Reading(line_box, crops, text, np.array(confidences[:-1]), positions, has_all_spaces=True)

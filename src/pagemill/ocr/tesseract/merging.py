@@ -22,6 +22,12 @@ _LINE_WEIGHT, _PAGE_WEIGHT = 0.5, 0.2
 # For a box that the recogniser took for a speck or for show-through.
 _WORTH_KEEPING = 0.6
 _GREEK = re.compile("[Α-ωµ∆]")
+# Latin letters that look like Cyrillic or Greek ones. Being sure of them says little.
+_LOOKALIKES = re.compile(r"[ABCEHIKMNOPTXYZaceopxy\W]+")
+_ROMAN = re.compile(r"[IVXC]+\W*")
+_LOOKALIKE_TRUST = 0.6
+# What Tesseract has to beat where the recogniser saw nothing.
+_SPECK = 0.35
 _FIGURES = re.compile(r"\W*\d[\d\W]*")
 
 
@@ -48,7 +54,13 @@ class _Stretch:
         own, other = ("".join(line.words) for line in (self.own, self.other))
         trust = max(0.0, (self.own.confidence - _GUESSING) / (1 - _GUESSING))
         trust *= min(1.0, (len(own) + 0.5) / max(len(other), 1)) ** 2
-        return self.other.confidence - (0 if _GREEK.search(own) else trust)
+        if _GREEK.search(own):
+            trust = 0
+        elif not own:
+            trust = _SPECK
+        elif _LOOKALIKES.fullmatch(own) and not _ROMAN.fullmatch(own):
+            trust = min(trust, _LOOKALIKE_TRUST)
+        return self.other.confidence - trust
 
 
 def with_other_scripts(
