@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 
 from fontTools import unicodedata
 
-from pagemill.results import Box, Direction, Line, Page, Region
+from pagemill.results import Box, Direction, Line, Page, Region, Word
 
 _NO_SCRIPT = "Zyyy"
 # Writing systems that mix in Han characters, by the script that gives them away.
@@ -52,6 +52,23 @@ def labelled(line: Line, name: str, rotation: int) -> Line:
     elif unicodedata.script_horizontal_direction(script, "LTR") == "RTL":
         direction = "rtl"
     return replace(line, id=name, script=script, direction=direction)
+
+
+def in_page_order(line: Line) -> Line:
+    """With its words in the order in which they stand along it, whatever their script."""
+    (ax, ay), (bx, by), _, _ = line.quad
+
+    def place(word: Word) -> int:
+        left, top, right, bottom = word.box
+        return (left + right) * (bx - ax) + (top + bottom) * (by - ay)
+
+    return with_words_in_order(line, sorted(line.words, key=place))
+
+
+def with_words_in_order(line: Line, words: Sequence[Word]) -> Line:
+    if tuple(words) == line.words:
+        return line
+    return replace(line, text=" ".join(word.text for word in words), words=tuple(words))
 
 
 def bounds(lines: Iterable[Line]) -> Box:

@@ -1,15 +1,16 @@
 """Pages drawn in many scripts, with their text."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from pagemill.documents.page import LoadedPage
 from pagemill.language_data import LanguageData
 from pagemill.languages import LANGUAGES
+from tests.support import needs
 
 _NOTO = Path("/usr/share/fonts/truetype/noto")
 FONTS = {
@@ -90,8 +91,16 @@ TEXTS = {
 def require(*codes: str) -> None:
     """Skip unless these languages can be read, and their scripts found."""
     data = LanguageData.find()
-    if not all(map(data.has, ["osd", *(LANGUAGES[code].data for code in codes)])):
-        pytest.skip(f"needs the extra tesseract, and data for {', '.join(codes)}")
+    names = ["osd", *(LANGUAGES[code].data for code in codes)]
+    needs.require(all(map(data.has, names)), f"the extra tesseract, and its data {', '.join(names)}")
+
+
+def only(folder: Path, *names: str) -> LanguageData:
+    """A folder with some of the system's data."""
+    folder.mkdir(exist_ok=True)
+    for name in names:
+        shutil.copy(LanguageData.find().path(name), folder)
+    return LanguageData(folder)
 
 
 def write(image: Image.Image, code: str, lines: Sequence[str], x: int, y: int, size: int = 34) -> None:

@@ -10,6 +10,7 @@ from pagemill.export.formats import Create, elements
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
 from pagemill.export.formats.hyphenation import Hyphenation, hyphenations
+from pagemill.export.formats.language import is_right_to_left, line_language
 from pagemill.export.formats.text_blocks import NestedRegion, TextBlock, areas, nested_regions
 from pagemill.page_structure import bounds, union
 from pagemill.results import Box, Cell, Line, Page, Region
@@ -130,7 +131,10 @@ def _page(page: Page, step: str) -> _Element:
     # Each block counts as a paragraph, so that no word goes on in the next cell.
     lines = tuple(replace(line, paragraph=n) for n, block in enumerate(blocks) for line in block.lines)
     broken = zip(lines, hyphenations(replace(page, lines=lines)), strict=True)
-    written = (_line(line, f"{name}_l{n}", parts) for n, (line, parts) in enumerate(broken, 1))
+    written = (
+        _line(line, f"{name}_l{n}", parts, line_language(line, page))
+        for n, (line, parts) in enumerate(broken, 1)
+    )
     for index, area in enumerate(areas(regions), 1):
         parent = space
         if area[0].is_text:
@@ -165,14 +169,20 @@ def _text_block(block: TextBlock, name: str, page: Page, lines: Iterator[_Elemen
     # A block without a rotation of its own inherits the page's.
     if block.lines and ((turn := elements.quarter_turn(block.lines[0])) or page.rotation):
         element.set("ROTATION", str(turn))
+    if is_right_to_left(block.lines):
+        element.set("BASEDIRECTION", "rtl")
     if block.cell:
         element.set("TAGREFS", " ".join(_cell_tags(block.cell)))
     element.extend([next(lines) for _ in block.lines])
     return element
 
 
-def _line(line: Line, name: str, broken: Hyphenation) -> _Element:
+def _line(line: Line, name: str, broken: Hyphenation, language: str | None) -> _Element:
     element = Element("TextLine", _place(bounds([line])), ID=name)
+    if language:
+        element.set("LANG", language)
+    if line.direction == "rtl":
+        element.set("BASEDIRECTION", "rtl")
     SubElement(SubElement(element, "Shape"), "Polygon", POINTS=" ".join(f"{x},{y}" for x, y in line.quad))
     for index, (word, is_spaced) in enumerate(elements.spaced_words(line), 1):
         facts = {"ID": f"{name}_w{index}", "CONTENT": writable(word.text), "WC": f"{word.confidence:.3f}"}

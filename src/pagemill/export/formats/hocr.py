@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from urllib.parse import quote
 
 from lxml import etree
@@ -12,6 +12,7 @@ from pagemill.db.documents import Document
 from pagemill.export.formats import Create, elements
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
+from pagemill.export.formats.language import is_right_to_left, line_language
 from pagemill.export.formats.text_blocks import NestedRegion, TextBlock, areas, nested_regions
 from pagemill.page_structure import bounds, union
 from pagemill.results import Box, Line, Page
@@ -29,10 +30,14 @@ _CLASSES = {
     "page_number": "ocr_pageno",
 }
 _CAPABILITIES = " ".join(
-    ["ocr_page ocr_carea ocr_par ocr_line ocrx_word ocrp_poly ocrp_wconf", *_CLASSES.values()]
+    [
+        "ocr_page ocr_carea ocr_par ocr_line ocrx_word ocrp_poly ocrp_wconf ocrp_lang ocrp_dir",
+        *_CLASSES.values(),
+    ]
 )
 # Readers split a title at semicolons and quotes, and know no way to escape them.
 _SPECIAL = re.compile(r'[%;"\\\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]')
+_LineWriter = Callable[[Line], _Element]
 
 
 def write_hocr(context: ExportContext, create: Create) -> None:
@@ -75,23 +80,27 @@ def _page(page: Page, document: Document) -> _Element:
     if engine := elements.attribution_of(page):
         facts["engine"] = "; ".join(f"{key}={value}" for key, value in elements.engine_facts(engine))
     element.attrib.update({f"data-{name}": fact for name, fact in facts.items() if fact})
-    line_names = (f"p{page.number}_l{number}" for number in itertools.count(1))
+    numbers = itertools.count(1)
+
+    def write_line(line: Line) -> _Element:
+        return _line(line, f"p{page.number}_l{next(numbers)}", line_language(line, page))
+
     for index, area in enumerate(areas(nested_regions(page)), 1):
         parent = element
         if area[0].is_text:
             box = union(nested.box for nested in area)
             element.append(parent := _element("div", "ocr_carea", f"p{page.number}_b{index}", [_bbox(box)]))
         for nested in area:
-            parent.append(child := _region(nested, f"p{page.number}_t{nested.number}", line_names))
+            parent.append(child := _region(nested, f"p{page.number}_t{nested.number}", write_line))
             child.set("data-kind", nested.region.kind)
             if nested.region.level:
                 child.set("data-level", str(nested.region.level))
     return element
 
 
-def _region(nested: NestedRegion, name: str, line_names: Iterator[str]) -> _Element:
+def _region(nested: NestedRegion, name: str, write_line: _LineWriter) -> _Element:
     if nested.region.kind not in _CLASSES:
-        return _paragraph(nested.blocks[0], name, line_names)
+        return _paragraph(nested.blocks[0], name, write_line)
     element = _element("div", _CLASSES[nested.region.kind], name, [_bbox(nested.box)])
     rows = []
     if nested.region.cells:
@@ -101,29 +110,35 @@ def _region(nested: NestedRegion, name: str, line_names: Iterator[str]) -> _Elem
         row.text = "\n"
     for block in nested.blocks:
         if (cell := block.cell) is None:
-            element.append(_paragraph(block, f"{name}_text", line_names))
+            element.append(_paragraph(block, f"{name}_text", write_line))
             continue
         spans = {"rowspan": cell.row_span, "colspan": cell.column_span}
         attributes = {key: str(span) for key, span in spans.items() if span > 1}
         child = SubElement(rows[cell.row], "th" if cell.header else "td", attributes, title=_bbox(block.box))
         child.text = "\n"
         if block.lines:
-            child.append(_paragraph(block, f"{name}_r{cell.row}_c{cell.column}", line_names))
+            child.append(_paragraph(block, f"{name}_r{cell.row}_c{cell.column}", write_line))
     return element
 
 
-def _paragraph(block: TextBlock, name: str, line_names: Iterator[str]) -> _Element:
+def _paragraph(block: TextBlock, name: str, write_line: _LineWriter) -> _Element:
     element = _element("p", "ocr_par", name, [_bbox(bounds(block.lines))])
-    element.extend([_line(line, next(line_names)) for line in block.lines])
+    if is_right_to_left(block.lines):
+        element.set("dir", "rtl")
+    element.extend([write_line(line) for line in block.lines])
     return element
 
 
-def _line(line: Line, name: str) -> _Element:
+def _line(line: Line, name: str, language: str | None) -> _Element:
     properties = [_bbox(bounds([line])), "poly " + " ".join(f"{x} {y}" for x, y in line.quad)]
     if turn := elements.quarter_turn(line):
         properties.append(f"textangle {turn}")
     element = _element("span", "ocr_line", name, properties)
     element.text = None
+    if language:
+        element.set("lang", language)
+    if line.direction == "rtl":
+        element.set("dir", "rtl")
     for index, (word, is_spaced) in enumerate(elements.spaced_words(line), 1):
         properties = [_bbox(word.box), f"x_wconf {round(word.confidence * 100)}"]
         element.append(child := _element("span", "ocrx_word", f"{name}_w{index}", properties))

@@ -3,13 +3,13 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import groupby
+from itertools import groupby, islice
 
 from pagemill.export.formats import Create
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import software_version
 from pagemill.export.formats.figures import FigureCropper
-from pagemill.export.formats.language import language_tag
+from pagemill.export.formats.language import is_right_to_left, language_tag, runs_leftwards
 from pagemill.reflow.blocks import Block, PageStart, blocks
 from pagemill.reflow.escaping import html_attribute, html_text
 from pagemill.reflow.html_table import html_table
@@ -46,7 +46,7 @@ aside {{ margin: 1rem 0; padding: 0 1em; border-inline-start: 2px solid #888; fo
 def write_html(context: ExportContext, create: Create) -> None:
     file, vocabulary = create(""), Vocabulary(context.line_texts())
     title = html_text(posixpath.basename(context.document.path))
-    language = language_tag(vocabulary)
+    language = language_tag(vocabulary, next((page.languages for page in islice(context.pages(), 1)), ()))
     file.write(_HEAD.format(language=language, version=software_version(), title=title).encode())
     if context.missing:
         file.write(f"{_notice(context.missing.describe())}\n".encode())
@@ -66,9 +66,21 @@ def _elements(content: Iterable[PageStart | Block], cropper: FigureCropper) -> I
         if list_tag:
             yield f"<{list_tag}>"
         for block in group:
-            yield _page_mark(block) if isinstance(block, PageStart) else _element(block, cropper)
+            yield (
+                _page_mark(block)
+                if isinstance(block, PageStart)
+                else _directed(_element(block, cropper), block)
+            )
         if list_tag:
             yield f"</{list_tag[:2]}>"
+
+
+def _directed(element: str, block: Block) -> str:
+    """On a page with right-to-left text each element says which way it runs, as the first word may not."""
+    if not any(line.direction == "rtl" for line in block.page.lines):
+        return element
+    is_leftwards = runs_leftwards(block.region) if block.region.cells else is_right_to_left(block.lines)
+    return element.replace(">", f' dir="{"rtl" if is_leftwards else "ltr"}">', 1)
 
 
 def _list_tag(block: PageStart | Block) -> str | None:

@@ -1,7 +1,12 @@
-"""A document's language, for screen readers and fonts. Results record only scripts, so it is an estimate."""
+"""The language and direction of text. Unless a language was named or found, it is an estimate."""
 
+from collections.abc import Iterable
+
+from pagemill.languages import LANGUAGES
 from pagemill.page_structure import script_of
 from pagemill.reflow.joining import Vocabulary
+from pagemill.results import Line, Page, Region
+from pagemill.visual_order import has_right_to_left
 
 _OF_SCRIPT = {"Jpan": "ja", "Kore": "ko", "Hani": "zh", "Grek": "el", "Thai": "th", "Zyyy": "und"}
 # Frequent words that the languages do not share.
@@ -18,10 +23,32 @@ _LEAST_SHARE = 0.04
 _SAMPLE = 2000
 
 
-def language_tag(vocabulary: Vocabulary) -> str:
+def line_language(line: Line, page: Page) -> str | None:
+    """The first of the page's languages that is written in the line's script, or else what the script says."""
+    scripts = (line.script, "Jpan", "Kore") if line.script == "Hani" else (line.script,)
+    named = (code for code in page.languages if code in LANGUAGES and LANGUAGES[code].script in scripts)
+    is_telling = line.script not in ("Latn", "Zyyy", "Hani")
+    return next(named, _OF_SCRIPT.get(line.script, f"und-{line.script}") if is_telling else None)
+
+
+def is_right_to_left(lines: Iterable[Line]) -> bool:
+    """Whether most of their text is."""
+    lettered = (line for line in lines if line.script != "Zyyy")
+    return sum(len(line.text) * (1 if line.direction == "rtl" else -1) for line in lettered) > 0
+
+
+def runs_leftwards(table: Region) -> bool:
+    """Whether a table's first column is its rightmost."""
+    first, last = (pick(table.cells, key=lambda cell: cell.column) for pick in (min, max))
+    return has_right_to_left("".join(cell.text for cell in table.cells)) and first.box[0] > last.box[0]
+
+
+def language_tag(vocabulary: Vocabulary, languages: Iterable[str] = ()) -> str:
     """A BCP 47 tag. Where the language is not plain, it names only the script: und-Cyrl."""
     counts = vocabulary.counts
     script = script_of("".join(word for word, _ in counts.most_common(_SAMPLE)))
+    if named := [code for code in languages if code in LANGUAGES and LANGUAGES[code].script == script]:
+        return named[0]
     scores = sorted((sum(counts[word] for word in words.split()), tag) for tag, words in _MARKERS.items())
     (second, _), (best, tag) = scores[-2:]
     if script == "Latn" and best >= max(2, 2 * second, _LEAST_SHARE * counts.total()):

@@ -1,6 +1,7 @@
 """PAGE 2019: one file for each page."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -11,6 +12,7 @@ from pagemill.db.documents import Document
 from pagemill.export.formats import Create, elements, outlines, page_part
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
+from pagemill.export.formats.language import is_right_to_left, line_language
 from pagemill.export.formats.outlines import Outline
 from pagemill.export.formats.text_blocks import NestedRegion, TextBlock, areas, nested_regions
 from pagemill.results import Box, Line, Page
@@ -28,6 +30,21 @@ _TEXT_TYPES = {
     "page_footer": "footer",
     "page_number": "page-number",
 }
+# The schema names languages in words. A line's `custom` has the tag of any.
+_LANGUAGE_NAMES = dict(
+    entry.split(":")
+    for entry in re.findall(
+        r"\S+",
+        "am:Amharic ar:Arabic as:Assamese be:Belarusian bg:Bulgarian bn:Bengali bo:Tibetan cs:Czech da:Danish "
+        "de:German dv:Divehi dz:Dzongkha el:Greek en:English es:Spanish fa:Persian fi:Finnish fr:French "
+        "grc:Greek gu:Gujarati he:Hebrew hi:Hindi hu:Hungarian hy:Armenian it:Italian iu:Inuktitut "
+        "ja:Japanese ka:Georgian kk:Kazakh km:Khmer kn:Kannada ko:Korean ky:Kyrgyz la:Latin lo:Lao "
+        "mk:Macedonian ml:Malayalam mn:Mongolian mr:Marathi my:Burmese ne:Nepali nl:Dutch no:Norwegian "
+        "or:Oriya pa:Punjabi pl:Polish ps:Pashto pt:Portuguese ro:Romanian ru:Russian sa:Sanskrit sd:Sindhi "
+        "si:Sinhala sr:Serbian sv:Swedish ta:Tamil te:Telugu tg:Tajik th:Thai ti:Tigrinya tr:Turkish tt:Tatar "
+        "ug:Uighur uk:Ukrainian ur:Urdu vi:Vietnamese yi:Yiddish yo:Yoruba zh:Chinese",
+    )
+)
 
 
 def write_page_xml(context: ExportContext, create: Create) -> None:
@@ -90,13 +107,13 @@ def _add_page(root: _Element, document: Document, page: Page) -> None:
             _add(order, "RegionRefIndexed", index=nested.number - 1, regionRef=name)
             structure = f"type:{region.kind};" + f" level:{region.level};" * bool(region.level)
             custom = f"block {{index:{index};}} structure {{{structure}}}"
-            _add_region(element, nested, name, sheet).set("custom", custom)
+            _add_region(element, nested, name, sheet, page).set("custom", custom)
 
 
-def _add_region(parent: _Element, nested: NestedRegion, name: str, sheet: Outline) -> _Element:
+def _add_region(parent: _Element, nested: NestedRegion, name: str, sheet: Outline, page: Page) -> _Element:
     kind, rows = nested.region.kind, nested.region.rows
     if kind in _TEXT_TYPES:
-        region = _add_text_region(parent, nested.blocks[0], name, sheet)
+        region = _add_text_region(parent, nested.blocks[0], name, sheet, page)
         region.set("type", _TEXT_TYPES[kind])
         return region
     tag = {"table": "TableRegion", "figure": "ImageRegion", "formula": "MathsRegion"}[kind]
@@ -106,7 +123,7 @@ def _add_region(parent: _Element, nested: NestedRegion, name: str, sheet: Outlin
     _add_coords(region, outlines.of_box(outlines.bounding_box(points)))
     for block in nested.blocks:
         part = f"r{block.cell.row}_c{block.cell.column}" if block.cell else "text"
-        _add_text_region(region, block, f"{name}_{part}", sheet)
+        _add_text_region(region, block, f"{name}_{part}", sheet, page)
     return region
 
 
@@ -116,7 +133,7 @@ def _outline(box: Box, lines: Sequence[Line], sheet: Outline) -> Outline:
     return outlines.of_box(outlines.bounding_box([point for shape in shapes for point in shape]))
 
 
-def _add_text_region(parent: _Element, block: TextBlock, name: str, sheet: Outline) -> _Element:
+def _add_text_region(parent: _Element, block: TextBlock, name: str, sheet: Outline, page: Page) -> _Element:
     lines = block.lines
     region = _add(parent, "TextRegion", id=name)
     _add_coords(region, _outline(block.box, lines, sheet))
@@ -127,9 +144,17 @@ def _add_text_region(parent: _Element, block: TextBlock, name: str, sheet: Outli
     if not lines:
         return region
     region.set("orientation", str(_signed(elements.quarter_turn(lines[0]))))
+    if is_right_to_left(lines):
+        region.set("readingDirection", "right-to-left")
     shapes = [outlines.clip(line.quad, sheet) for line in lines]
     for row, (line, shape) in enumerate(zip(lines, shapes, strict=True)):
         element = _add(region, "TextLine", id=f"{name}_l{row + 1}", index=row)
+        if line.direction == "rtl":
+            element.set("readingDirection", "right-to-left")
+        if language := line_language(line, page):
+            element.set("custom", f"language {{tag:{language};}}")
+            if language in _LANGUAGE_NAMES:
+                element.set("primaryLanguage", _LANGUAGE_NAMES[language])
         _add_coords(element, shape)
         for index, (word, _) in enumerate(elements.spaced_words(line), 1):
             child = _add(element, "Word", id=f"{name}_l{row + 1}_w{index}")

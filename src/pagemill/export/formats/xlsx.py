@@ -12,6 +12,7 @@ from pagemill.export.formats import Create
 from pagemill.export.formats.cell_numbers import cell_numbers
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import software_version
+from pagemill.export.formats.language import runs_leftwards
 from pagemill.reflow.escaping import single_line
 from pagemill.results import Region
 
@@ -39,6 +40,8 @@ def _fill(sheet: Any, table: Region) -> None:
     rows: list[list[object]] = [[None] * len(row) for row in table.rows]
     widths = [_NARROWEST] * len(rows[0])
     numbers = cell_numbers(table)
+    if runs_leftwards(table):
+        sheet.sheet_view.rightToLeft = True
     for cell in table.cells:
         if cell.row_span > 1 or cell.column_span > 1:
             right, bottom = cell.column + cell.column_span, cell.row + cell.row_span

@@ -14,14 +14,13 @@ from pagemill.ocr.structure.flow import Flow, StructureModels
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.pieces import Indices
 from pagemill.ocr.structure.right_to_left import (
-    in_page_order,
     in_written_order,
     mirrored_sheet,
     runs_leftwards,
 )
 from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import Sheet
-from pagemill.page_structure import bounds, line_id, union
+from pagemill.page_structure import bounds, in_page_order, line_id, union
 from pagemill.results import Line, Page, Region
 from pagemill.visual_order import has_right_to_left
 

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from pagemill.ocr.structure.sheet import Sheet
+from pagemill.page_structure import with_words_in_order
 from pagemill.results import Cell, Line, Region, Word
 from pagemill.visual_order import has_right_to_left
 
@@ -34,17 +35,6 @@ def mirrored_sheet(sheet: Sheet) -> Sheet:
     )
 
 
-def in_page_order(line: Line) -> Line:
-    """With its words in the order in which they stand along it, whatever their script."""
-    (ax, ay), (bx, by), _, _ = line.quad
-
-    def place(word: Word) -> int:
-        left, top, right, bottom = word.box
-        return (left + right) * (bx - ax) + (top + bottom) * (by - ay)
-
-    return _with_words(line, sorted(line.words, key=place))
-
-
 def in_written_order(
     lines: Sequence[Line], regions: Sequence[Region], ids: Sequence[str], side: int
 ) -> tuple[tuple[Line, ...], tuple[Region, ...]]:
@@ -60,7 +50,7 @@ def in_written_order(
         if side < 0 or has_right_to_left(line.text):
             bounds = pairwise(sorted({0, *cuts[name], len(line.words)}))
             words = [word for start, end in bounds for word in _written(line.words[start:end], side)]
-            if (written := _with_words(line, words)) is not line:
+            if (written := with_words_in_order(line, words)) is not line:
                 changed[name] = written
     by_id = dict(zip(ids, lines, strict=True)) | changed
 
@@ -70,12 +60,6 @@ def in_written_order(
         return replace(cell, text=" ".join(w.text for n, a, b in cell.words for w in by_id[n].words[a:b]))
 
     return tuple(by_id.values()), tuple(replace(r, cells=tuple(map(rewritten, r.cells))) for r in regions)
-
-
-def _with_words(line: Line, words: Sequence[Word]) -> Line:
-    if tuple(words) == line.words:
-        return line
-    return replace(line, text=" ".join(word.text for word in words), words=tuple(words))
 
 
 def _letters(text: str) -> Counter[int]:

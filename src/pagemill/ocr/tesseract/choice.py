@@ -41,20 +41,20 @@ _LONGEST, _LONG = 30, 10
 _LEGIBLE = 0.5
 # How much better a rarer language of a script must read than the one before it.
 _BETTER = 0.03
-# Letters that the other languages of a script have seldom or never. Data that lacks a letter drops it, or
-# takes it for another, without a doubt.
+# Letters that the other languages of a script have seldom or never, and their least share of a text.
+# Data that lacks a letter drops it, or takes it for another, without a doubt.
 _TELLING = {
-    "ru": "[ыьэ]",
-    "uk": "[єґ]",
-    "be": "ў",
-    "sr": "[ћђљњџ]",
-    "grc": "[\u1f00-\u1fff]",
-    "yi": "א[\u05b7\u05b8]",
-    "fa": "[پچژگ]",
-    "ur": "[ےںٹڈڑ]",
-    "mr": "ळ",
+    "ru": ("[ыьэ]", 0.01),
+    "uk": ("[єґ]", 0.003),
+    "be": ("ў", 0.01),
+    "sr": ("[ћђљњџ]", 0.005),
+    "grc": ("[\u1f00-\u1fff]", 0.05),
+    "yi": ("א[\u05b7\u05b8]", 0.01),
+    "fa": ("[پچژگ]", 0.01),
+    "ur": ("[ےںٹڈڑ]", 0.02),
+    "mr": ("ळ", 0.003),
 }
-_TELLING_SHARE, _TELLING_WORTH = 0.01, 0.1
+_TELLING_WORTH = 0.1
 
 
 @dataclass(frozen=True)
@@ -160,8 +160,10 @@ def _best_of(script: str, sample: Sequence[Pixels], is_inverted: bool, tesseract
 
 def _has_telling_letters(words: Sequence[RawWord], language: Language) -> bool:
     text = "".join(word.text for word in words if word.confidence > _LEGIBLE)
-    pattern = _TELLING.get(language.code)
-    return pattern is not None and len(re.findall(pattern, text)) > max(1, _TELLING_SHARE * len(text))
+    if language.code not in _TELLING:
+        return False
+    pattern, share = _TELLING[language.code]
+    return len(re.findall(pattern, text)) > max(1, share * len(text))
 
 
 def _certainty(

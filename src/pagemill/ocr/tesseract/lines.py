@@ -24,17 +24,17 @@ from pagemill.visual_order import has_right_to_left, reordering
 
 _MARGIN = 8
 # The detector's boxes may cut off stacked accents.
-_TALLER = float(__import__('os').environ.get('TALL',1.25))
+_TALLER = 1.25
 # Tesseract's own search for the baseline goes astray on these.
 _READ_RAW = frozenset({"Arab"})
 # Tesseract's confidence in clean print, and in what it cannot read. That is higher where its words are
 # single letters.
-_CLEAN, _NONSENSE = 0.95, 0.3
+_CLEAN, _NONSENSE = 0.93, 0.3
 _NONSENSE_IN = {"Arab": 0.45, "Kore": 0.4} | dict.fromkeys(("Thai", "Laoo", "Khmr", "Mymr", "Tibt"), 0.72)
 # A line with less certainty is read once more, the other way.
 _GOOD = 0.85
-# Fitted so that a page's confidence is the share of its words that are right: benchmarks/languages.py.
-_DOUBT = 1.0
+# Fitted so that a page's confidence is the share of its words that are right (benchmarks/confidence.py).
+_DOUBT = 1.1
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,16 @@ Everything is in pixels of the page as shown. The constants were found by trying
 """
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from pagemill.export.formats.elements import spaced_words, with_words, writable
 from pagemill.export.formats.pdf.font import DESCENT, STEP, WIDEST, Font
-from pagemill.page_structure import union
+from pagemill.page_structure import in_page_order, union
 from pagemill.results import Line, Word
+from pagemill.visual_order import has_right_to_left
 
 # In steps of the font. Poppler takes equal letters that are closer than this for one,
 _NARROWEST = 3
@@ -22,6 +24,8 @@ _INDENT = 60
 # The sine of the steepest line whose words are set level.
 _STAIRS = 0.18
 _WHOLE = 0.38
+_LATIN = "[0-9\u0660-\u0669\u06f0-\u06f9A-Za-zÀ-ɏ]"
+_RIGHTWARDS = re.compile(f"{_LATIN}+(?:[.,:/@'-]{_LATIN}+)*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +151,7 @@ def _row(line: Line, turn: int) -> Row:
     cos, sin = (run / length, fall / length) if length else (1.0, 0.0)
     size = round(max(1.0, ((dy - ay + cy - by) * cos - (dx - ax + cx - bx) * sin) / 2), 1)
     words = []
-    for word, is_spaced in spaced_words(line):
+    for word, is_spaced in _from_the_left(line):
         left, top, right, bottom = word.box
         along = _length(right - left, bottom - top, abs(cos), abs(sin), size)
         if word.text:
@@ -164,6 +168,24 @@ def _row(line: Line, turn: int) -> Row:
     level_cos, level_sin = round(cos), round(sin)
     slope = (sin * level_cos - cos * level_sin) / (cos * level_cos + sin * level_sin)
     return replace(row, cos=level_cos, sin=level_sin, slope=0 if is_flat else slope)
+
+
+def _from_the_left(line: Line) -> list[tuple[Word, bool]]:
+    """A PDF holds right-to-left text as it stands on the page, and readers turn it round letter by letter."""
+    spaced = list(spaced_words(line))
+    if not has_right_to_left(line.text):
+        return spaced
+    is_leftwards = line.direction == "rtl"
+    words = [replace(word, text=_as_it_stands(word.text, is_leftwards)) for word, _ in spaced]
+    ordered = in_page_order(replace(line, words=tuple(words))).words
+    return [(word, index < len(ordered)) for index, word in enumerate(ordered, 1)]
+
+
+def _as_it_stands(word: str, is_leftwards: bool) -> str:
+    """Numbers and Latin letters keep their order. A mark comes before its letter, to end up behind it."""
+    if not (is_leftwards or has_right_to_left(word)):
+        return word
+    return _RIGHTWARDS.sub(lambda run: run[0][::-1], word)[::-1]
 
 
 def _length(width: float, height: float, cos: float, sin: float, size: float) -> float:
