@@ -97,6 +97,7 @@ class JobStatus(Report):
     finished_at: str | None
     problems: list[str]
     word_accuracy: WordAccuracy | None = None
+    page_range: str | None = Field(default=None, description="The request's `pages`, such as `1-3,7`.")
 
     @property
     def is_final(self) -> bool:
@@ -109,7 +110,7 @@ class DocumentStatus(Report):
     id: int
     job_id: str
     path: str
-    state: str = Field(description="waiting, running, done, partial, failed, skipped or cancelled")
+    state: str = Field(description="waiting, running, paused, done, partial, failed, skipped or cancelled")
     pages: int
     sha256: str | None
     error: str | None

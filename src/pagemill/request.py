@@ -171,10 +171,12 @@ class AcceptedRequest(JobRequest):
     """A request as it is stored: checked, and with absolute locations.
 
     `roots` confines a remote producer's job, and is None for an operator's. No producer can set it.
+    `had_password` outlasts the password, which a job forgets when it ends.
     """
 
     roots: tuple[str, ...] | None = None
     output_identity: FolderIdentity | None = None
+    had_password: bool = False
 
     @model_validator(mode="before")
     @classmethod

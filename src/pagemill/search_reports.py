@@ -12,7 +12,7 @@ from pagemill.results import Box
 class Hit:
     """A page that matches. `path` is relative to the job's source, and `location` is the file's full name.
 
-    `exact` is false if only a tolerant search finds it.
+    `exact` is false if only a tolerant search finds it. `sha256` is the file's.
     """
 
     path: str
@@ -27,6 +27,7 @@ class Hit:
     rotation: int
     boxes: tuple[Box, ...]
     exact: bool = True
+    sha256: str | None = None
 
 
 class HitList(Report):

@@ -2,7 +2,6 @@
 
 import base64
 import zipfile
-from contextlib import closing
 from io import BytesIO
 
 import pikepdf
@@ -12,40 +11,17 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from pagemill.db import codec, schema
+from tests.console.driving import KEY, MARKUP, READ_KEY, press
 from tests.support import regions, stored_pages
-from tests.support.api import api_url
-from tests.support.system import ROOT, System, draw_page, write_scan
+from tests.support.system import ROOT, draw_page, write_scan
 
-KEY, READ_KEY = "sésame ouvre-toi", "onlooker"
-MARKUP = "<img src=x onerror=alert(1)>"
-
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture(scope="module")
-def system(tmp_path_factory, model_dir):
-    values = {"provider": "cpu", "lanes": 1, "api_key": KEY, "api_read_keys": READ_KEY, "api_port": 0}
-    with closing(System(tmp_path_factory.mktemp("console"), model_dir, **values)) as system:
-        api = system.start("api")
-        system.serve().url = api_url(api)
-        yield system
+pytestmark = pytest.mark.parametrize("system", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
-def page(browser, system):
-    """At the question for the key. No script may fail, break the policy, or ask any other server."""
-    with closing(browser.new_context()) as context:
-        page, faults, urls = context.new_page(), [], []
-        page.set_default_timeout(90_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda request: urls.append(request.url))
-        page.goto(system.url)
-        yield page
-        # The browser logs each 401 as an error.
-        assert [fault for fault in faults if "status of 4" not in str(fault)] == []
-        assert all(url.removeprefix("blob:").startswith(system.url) for url in urls)
-        assert not any("ouvre" in url or READ_KEY in url for url in urls)
+def page(new_page):
+    """At the question for the key."""
+    return new_page(key=None)
 
 
 def enter(page, key=KEY):
@@ -53,17 +29,6 @@ def enter(page, key=KEY):
     page.keyboard.type(key)
     page.keyboard.press("Enter")
     return page
-
-
-def press(page, role, name, key="Enter"):
-    """Reach a control with the Tab key alone, and use it."""
-    target = page.get_by_role(role, name=name, exact=True).first
-    expect(target).to_be_visible()
-    for _ in range(60):
-        if target.evaluate("element => element === document.activeElement"):
-            return page.keyboard.press(key)
-        page.keyboard.press("Tab")
-    raise AssertionError(f"Tab does not reach {name}")
 
 
 def open_job(page, system, job):
@@ -186,7 +151,7 @@ def test_retrying_a_locked_file_with_its_password(page, system, tmp_path):
     press(page, "link", "Review")
     section = page.locator("section").filter(has_text="locked.pdf")
     section.get_by_label("PDF password").fill("wax")
-    section.get_by_role("button", name="Retry failed").click()
+    page.keyboard.press("Enter")
     expect(section).to_have_count(0)
     press(page, "link", "Jobs")
     expect(page.get_by_role("article").filter(has_text="box 9").locator(".badge")).to_have_text("done")

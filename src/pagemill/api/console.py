@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from fastapi import FastAPI, HTTPException, Response
 
-from pagemill.api import console_archive, console_routes
+from pagemill.api import console_archive, console_routes, passwords
 from pagemill.export.formats import FORMATS
 
 # Not from `mimetypes`: on Windows the registry may call a script plain text, which browsers refuse to run.
@@ -40,6 +40,7 @@ def install(app: FastAPI) -> None:
     app.get("/console/{name}", include_in_schema=False)(console_file)
     app.include_router(console_routes.router)
     app.include_router(console_archive.router)
+    app.include_router(passwords.router)
 
 
 def _formats_module() -> bytes:

@@ -12,6 +12,7 @@ from fastapi.responses import StreamingResponse
 
 from pagemill.api.dependencies import READ, Dependencies, Deps
 from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
+from pagemill.api.passwords import PASSWORD_ERRORS, GivenPassword
 from pagemill.api.problems import documented
 from pagemill.db import documents, jobs, review
 from pagemill.errors import DocumentError
@@ -25,6 +26,7 @@ router = APIRouter(prefix="/v1", tags=["console"], dependencies=[READ])
 _COMPRESSED = (".pdf", ".png", ".jpg", ".xlsx")
 _OMISSIONS = "not-included.log"
 _INCOMPLETE = f"Some files or pages have no text. {_OMISSIONS} in the ZIP file names them."
+_LOCKED = "The PDF is encrypted, and its password was not given."
 _UNLISTED = "The job has not listed all of its files, so others may be missing too."
 
 
@@ -46,26 +48,27 @@ class _Pipe(io.RawIOBase):
     response_class=StreamingResponse,
     responses={200: {"content": {"application/zip": {}}, "headers": DOCUMENTED_HEADERS}} | documented(404),
 )
-def get_archive(deps: Deps, job_id: str, format: Format = "txt") -> Response:
+def get_archive(deps: Deps, job_id: str, password: GivenPassword, format: Format = "txt") -> Response:
     """A ZIP file of every document's result. `not-included.log` in it names what is missing, and why."""
     job = jobs.get(deps.store, job_id)
     headers = {"Content-Disposition": f'attachment; filename="{job.id}-{format}.zip"'}
     missing = job.pages.total - job.pages.done
     is_whole = job.walked and not (missing or job.documents.failed or job.documents.open)
     headers |= missing_headers(missing, None if is_whole else _INCOMPLETE)
-    return StreamingResponse(_archive(deps, job, format), headers=headers, media_type="application/zip")
+    return StreamingResponse(
+        _archive(deps, job, format, password), headers=headers, media_type="application/zip"
+    )
 
 
-def _archive(deps: Dependencies, job: jobs.Job, format: Format) -> Iterator[bytes]:
+def _archive(deps: Dependencies, job: jobs.Job, format: Format, password: str | None) -> Iterator[bytes]:
     pipe = _Pipe()
     taken: set[str] = set()
     omissions = []
     with zipfile.ZipFile(pipe, "w") as archive:
         for document in _documents(deps, job.id):
             if not document.pages_total:
-                omissions.append(
-                    f"{document.path}: {document.error or document.skip_reason or 'not yet read'}"
-                )
+                reason = document.error or document.skip_reason or "not yet read"
+                omissions.append(f"{document.path}: {_plain(reason, document.error_code)}")
                 continue
             stem = one_line(document.output_name).replace("\\", "_")
             while fold(stem) in taken:
@@ -74,7 +77,9 @@ def _archive(deps: Dependencies, job: jobs.Job, format: Format) -> Iterator[byte
             for page in review.page_numbers(deps.store, document.id) if FORMATS[format].per_page else [None]:
                 name = stem + FORMATS[format].ending(page)
                 try:
-                    with deps.renderer.render(document.id, format, page, posixpath.basename(stem)) as result:
+                    with deps.renderer.render(
+                        document.id, format, page, posixpath.basename(stem), password=password
+                    ) as result:
                         for ending, path in result.files.items():
                             entry = _entry(stem + ending, path.stat().st_size)
                             with path.open("rb") as content, archive.open(entry, "w") as sink:
@@ -86,12 +91,16 @@ def _archive(deps: Dependencies, job: jobs.Job, format: Format) -> Iterator[byte
                     if result.warning:
                         omissions.append(f"{name}: {result.warning}")
                 except DocumentError as error:
-                    omissions.append(f"{name}: {error}")
+                    omissions.append(f"{name}: {_plain(error.message, error.code)}")
         if not job.walked:
             omissions.append(_UNLISTED)
         if omissions:
             archive.writestr(_entry(_OMISSIONS, 0), "".join(f"{one_line(line)}\n" for line in omissions))
     yield pipe.take()
+
+
+def _plain(reason: str, code: str | None) -> str:
+    return _LOCKED if code in PASSWORD_ERRORS else reason.removeprefix(f"{code}: ")
 
 
 def _entry(name: str, size: int) -> zipfile.ZipInfo:

@@ -9,6 +9,7 @@ from pydantic import Field
 from pagemill.api.dependencies import READ, Deps, reply
 from pagemill.api.documents import DocumentId
 from pagemill.api.jobs import Limit
+from pagemill.api.passwords import GivenPassword
 from pagemill.api.problems import documented
 from pagemill.db import listings, review
 from pagemill.db.search import finder
@@ -27,6 +28,7 @@ Tolerant = Annotated[bool, Query(description="Also match the usual misreadings. 
 
 class Access(Report):
     may_write: bool
+    profile: str = Field(description="The server's `profile` setting.")
 
 
 class ConcernList(Report):
@@ -42,9 +44,9 @@ class PageView(Report):
 
 
 @router.get("/access", response_model=Access)
-async def get_access(may_write: Annotated[bool, READ]) -> Response:
+async def get_access(deps: Deps, may_write: Annotated[bool, READ]) -> Response:
     """What the key that was sent may do."""
-    return reply(Access(may_write=may_write))
+    return reply(Access(may_write=may_write, profile=deps.settings.profile))
 
 
 @router.get("/search", response_model=HitList, responses=documented(404))
@@ -76,7 +78,7 @@ def list_concerns(
     limit: Limit = 100,
     cursor: Annotated[str, Query(pattern="^[0-9]{1,15}-[0-9]{1,9}$")] = "0-0",
 ) -> Response:
-    """The job's flagged pages, failed pages and refused files."""
+    """The job's failed pages and refused files, and its flagged pages that nobody has checked."""
     document_id, number = map(int, cursor.split("-"))
     found = review.concerns(deps.store, job_id, (document_id, number), limit + 1)
     following = f"{found[-2].document_id}-{found[-2].page or 0}" if len(found) > limit else None
@@ -104,10 +106,11 @@ async def get_page_image(
     deps: Deps,
     document_id: DocumentId,
     number: PageNumber,
+    password: GivenPassword,
     size: Annotated[int, Query(ge=16, le=8000, description="The most pixels on the longer side.")] = 2000,
 ) -> Response:
     """The page as a viewer shows it, made from the original file."""
     jpeg = await anyio.to_thread.run_sync(
-        deps.renderer.page_image, document_id, number, size, limiter=_PICTURES
+        deps.renderer.page_image, document_id, number, size, password, limiter=_PICTURES
     )
     return Response(jpeg, media_type="image/jpeg")

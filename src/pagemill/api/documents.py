@@ -14,6 +14,7 @@ from starlette.types import Receive, Scope, Send
 from pagemill.api.dependencies import READ, Dependencies, Deps, reply
 from pagemill.api.jobs import Limit
 from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
+from pagemill.api.passwords import GivenPassword
 from pagemill.api.problems import documented
 from pagemill.db import documents, jobs, listings
 from pagemill.errors import DocumentError
@@ -38,9 +39,9 @@ def list_documents(
     failed: Annotated[bool, Query(description="Only documents with a failure.")] = False,
 ) -> Response:
     """In the order in which they were found. Pass an answer's `next` as `cursor` for the following ones."""
-    cancelled = jobs.get(deps.store, job_id).state == "cancelled"
+    job_state = jobs.get(deps.store, job_id).state
     found = documents.listing(deps.store, job_id, after=int(cursor), limit=limit + 1, failed_only=failed)
-    items = [listings.document_status(document, cancelled) for document in found[:limit]]
+    items = [listings.document_status(document, job_state) for document in found[:limit]]
     return reply(DocumentList(items=items, next=str(items[-1].id) if len(found) > limit else None))
 
 
@@ -76,6 +77,7 @@ def list_pages(
 async def get_result(
     deps: Deps,
     document_id: DocumentId,
+    password: GivenPassword,
     format: Format = "json",
     page: Annotated[int | None, Query(ge=1, lt=10**9, description="That page alone.")] = None,
 ) -> Response:
@@ -83,17 +85,21 @@ async def get_result(
 
     `md` has its figures embedded. `csv` is a ZIP file if there are several tables.
     """
-    return await anyio.to_thread.run_sync(_render, deps, document_id, format, page, limiter=_RENDERING)
+    return await anyio.to_thread.run_sync(
+        _render, deps, document_id, format, page, password, limiter=_RENDERING
+    )
 
 
-def _render(deps: Dependencies, document_id: int, format: Format, page: int | None) -> Response:
+def _render(
+    deps: Dependencies, document_id: int, format: Format, page: int | None, password: str | None
+) -> Response:
     document, _ = listings.document(deps.store, document_id)
     if page is None and FORMATS[format].per_page and document.pages_total == 1:
         page = listings.page_statuses(deps.store, document_id, 0, 1)[0].number
     stem = posixpath.basename(document.output_name).encode(errors="replace").decode()
     name, media_type = stem + FORMATS[format].ending(page), FORMATS[format].media_type
     with ExitStack() as stack:
-        result = stack.enter_context(deps.renderer.render(document_id, format, page))
+        result = stack.enter_context(deps.renderer.render(document_id, format, page, password=password))
         if not result.files:
             where = "in this file" if page is None else f"on page {page}"
             raise DocumentError("no_tables", f"No table was found {where}. {result.warning or ''}".strip())

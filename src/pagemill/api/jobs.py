@@ -16,7 +16,7 @@ from pagemill.api.problems import documented
 from pagemill.db import control, jobs
 from pagemill.errors import NotFoundError, StoreUnavailableError, UsageError, describe_invalid
 from pagemill.jobs.control import delete
-from pagemill.jobs.status import job_status
+from pagemill.jobs.status import job_status, problems
 from pagemill.profiles import ProfileName, Structure
 from pagemill.reports import JobList, JobStatus
 from pagemill.request import Password, check_sizes
@@ -66,6 +66,7 @@ def list_jobs(
     limit: Limit = 100,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,12}\.[0-9]{1,20}-[0-9a-f]{1,32}$")] = None,
     open_only: Annotated[bool, Query(alias="open", description="Only jobs that have not ended.")] = False,
+    with_problems: Annotated[bool, Query(alias="problems", description="Fill in `problems`.")] = False,
 ) -> Response:
     """The newest first. Pass an answer's `next` as `cursor` for the following ones."""
     at, _, job_id = (cursor or "").partition("-")
@@ -73,7 +74,11 @@ def list_jobs(
         deps.store, limit + 1, open_only=open_only, before=(float(at), job_id) if at else None
     )
     following = f"{found[-2].created_at!r}-{found[-2].id}" if len(found) > limit else None
-    return reply(JobList(items=[job.status() for job in found[:limit]], next=following))
+    items = [
+        job.status(problems(deps.store, deps.settings.lease_seconds, job) if with_problems else ())
+        for job in found[:limit]
+    ]
+    return reply(JobList(items=items, next=following))
 
 
 @router.get("/{job_id}", response_model=JobStatus)

@@ -126,6 +126,7 @@ def retry(
                 change_request(connection, job_id, {"structure": structure})
             if password is not None:
                 values["password"] = password
+                change_request(connection, job_id, {"had_password": True})
             connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))
     return count
 

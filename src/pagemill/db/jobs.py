@@ -69,6 +69,7 @@ class Job:
             finished_at=None if self.finished_at is None else timestamp(self.finished_at),
             problems=list(problems),
             word_accuracy=self.word_accuracy,
+            page_range=request.pages,
         )
 
 
@@ -96,7 +97,7 @@ def create(store: Store, request: AcceptedRequest) -> str:
 
 def insert(connection: sa.Connection, request: AcceptedRequest) -> str:
     job_id = secrets.token_hex(6)
-    fields = request.model_dump()
+    fields = request.model_dump() | {"had_password": request.password is not None}
     whole = json.dumps(fields)
     is_long = len(whole) > _LONG_REQUEST
     connection.execute(

@@ -14,23 +14,23 @@ from pagemill.reports import DocumentStatus, PageStatus
 _OPEN_DOCUMENT = {"new": "waiting", "reading": "running", "read": "running"}
 
 
-def document(store: Store, document_id: int) -> tuple[Document, bool]:
-    """A document, and whether its job was cancelled."""
+def document(store: Store, document_id: int) -> tuple[Document, str]:
+    """A document, and its job's state."""
     query = sa.select(documents, jobs.c.state.label("job_state")).join(jobs)
     with store.read() as connection:
         row = connection.execute(query.where(documents.c.id == document_id)).first()
     if row is None or row.job_state == "deleting":
         raise NotFoundError(f"There is no document {document_id}.")
-    return from_row(row), row.job_state == "cancelled"
+    return from_row(row), row.job_state
 
 
-def document_status(found: Document, cancelled: bool) -> DocumentStatus:
-    state = _OPEN_DOCUMENT.get(found.state, found.state)
+def document_status(found: Document, job_state: str) -> DocumentStatus:
+    is_stopped = found.state in _OPEN_DOCUMENT and job_state in ("paused", "cancelled")
     return DocumentStatus(
         id=found.id,
         job_id=found.job_id,
         path=found.path,
-        state="cancelled" if cancelled and found.state in _OPEN_DOCUMENT else state,
+        state=job_state if is_stopped else _OPEN_DOCUMENT.get(found.state, found.state),
         pages=found.pages_total,
         sha256=found.fingerprint.sha256 if found.fingerprint else None,
         error=found.error,
@@ -41,7 +41,7 @@ def document_status(found: Document, cancelled: bool) -> DocumentStatus:
 
 
 def page_statuses(store: Store, document_id: int, after: int, limit: int) -> list[PageStatus]:
-    _, cancelled = document(store, document_id)
+    cancelled = document(store, document_id)[1] == "cancelled"
     query = sa.select(pages.c.number, pages.c.state).where(pages.c.document_id == document_id)
     with store.read() as connection:
         rows = connection.execute(

@@ -1,6 +1,7 @@
 """What the console shows of a job's pages: those that need a look, and a page's neighbours."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -8,6 +9,8 @@ from pagemill.db.database import Store
 from pagemill.db.jobs import find
 from pagemill.db.schema import documents, pages, results
 from pagemill.errors import NotFoundError
+
+Files = Literal["all", "unfinished", "flagged"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Concern:
 
 def concerns(store: Store, job_id: str, after: tuple[int, int], limit: int) -> list[Concern]:
     """In the order of documents and pages, following the document id and page number in `after`."""
-    troubled = sa.or_(pages.c.state == "failed", sa.and_(pages.c.state == "done", pages.c.flagged))
+    doubted = sa.and_(pages.c.state == "done", pages.c.flagged, pages.c.checked_at.is_(None))
+    troubled = sa.or_(pages.c.state == "failed", doubted)
     joined = documents.outerjoin(pages, sa.and_(pages.c.document_id == documents.c.id, troubled))
     number = sa.func.coalesce(pages.c.number, 0)
     query = (
@@ -82,6 +86,18 @@ def neighbours(store: Store, document_id: int, wanted: int) -> Neighbours:
             next=connection.scalar(lowest.where(pages.c.number > number)),
             last=connection.execute(highest).scalar_one(),
         )
+
+
+def opened_documents(store: Store, job_id: str, files: Files, limit: int) -> list[int]:
+    """The ids of the first documents whose pages were counted."""
+    wanted = {
+        "all": sa.true(),
+        "unfinished": documents.c.state != "done",
+        "flagged": sa.exists().where(pages.c.document_id == documents.c.id, pages.c.flagged),
+    }[files]
+    query = sa.select(documents.c.id).where(documents.c.job_id == job_id, documents.c.pages_total > 0, wanted)
+    with store.read() as connection:
+        return list(connection.scalars(query.order_by(documents.c.id).limit(limit)))
 
 
 def page_numbers(store: Store, document_id: int) -> list[int]:

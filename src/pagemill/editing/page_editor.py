@@ -1,12 +1,12 @@
 """Apply edits to a page, keeping its lines, regions and cells in agreement."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from pagemill.cell_text import join_cell_lines, without_leaders
 from pagemill.editing.boxes import centre, gap
-from pagemill.editing.texts import distribute, joined, run_together, tokens_of
+from pagemill.editing.texts import distribute, joined, tokens_of
 from pagemill.editing.words import TYPED, reworded
 from pagemill.edits import MAX_TEXT_CHARACTERS, AddLine, DeleteLine, Edit, EditCell, MoveLine, ReplaceLine
 from pagemill.errors import UsageError
@@ -15,7 +15,6 @@ from pagemill.results import Box, Cell, Line, Page, Region, WordSpan
 
 MAX_LINES = 10_000
 MAX_PAGE_CHARACTERS = 200_000
-_LEADERS = re.compile(r"(?: [.·…_-]|[.·…_-]{3})[ .·…_-]*$|^[.·…]{3}[ .·…]*")
 
 
 def edited(page: Page, edits: Sequence[Edit]) -> Page:
@@ -249,8 +248,8 @@ class _Editor:
         texts = [self._text(span) for span in spans]
         # A cell's text leaves out the dot leaders that its line has.
         if "".join(word.text for word in was) != cell.text.replace(" ", ""):
-            texts = [bare for text in texts if (bare := _LEADERS.sub("", text).strip())]
-        return replace(cell, text=run_together(texts), words=tuple(spans))
+            texts = [" ".join(filter(None, map(without_leaders, text.split()))) for text in texts]
+        return replace(cell, text=join_cell_lines(texts), words=tuple(spans))
 
 
 def _covers(cell: Cell, row: int, column: int) -> bool:

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 
 from rapidfuzz.distance import Levenshtein
 
+from pagemill.cjk import is_cjk
 from pagemill.results import Line
 
 # A word, and whether a space follows it.
@@ -27,20 +28,6 @@ def tokens_of(line: Line) -> list[Token]:
 
 def joined(tokens: Sequence[Token]) -> str:
     return "".join(text + " " * is_spaced for text, is_spaced in tokens).strip()
-
-
-def run_together(lines: Sequence[str]) -> str:
-    """A cell's lines as one text: with no space after a broken word, nor between wide characters."""
-    text = ""
-    for line in lines:
-        is_tight = not text or re.search(r".[^\W_][-/]$", text) or (_is_wide(text[-1]) and _is_wide(line[0]))
-        text += line if is_tight else f" {line}"
-    return text
-
-
-def _is_wide(character: str) -> bool:
-    """Hangul is wide too, but is written with spaces."""
-    return unicodedata.east_asian_width(character) in "WF" and not "\uac00" <= character <= "\ud7a3"
 
 
 def moved_offsets(old: str, new: str, offsets: Sequence[int]) -> list[int]:
@@ -71,7 +58,7 @@ def distribute(parts: Sequence[str], text: str) -> list[str]:
     spaces = [0, *(found.end() for found in re.finditer(r" |\w[-/](?=\w)", text)), len(text)]
     cuts = [0]
     for cut in moved_offsets(" ".join(parts), text, starts):
-        if cut == len(text) or not _is_wide(text[cut]):
+        if cut == len(text) or not is_cjk(text[cut]):
             cut = min(spaces, key=lambda space: abs(space - cut))
         cuts.append(max(cut, cuts[-1]))
     return [text[start:end].strip() for start, end in pairwise([*cuts, len(text)])]

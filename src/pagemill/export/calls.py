@@ -83,6 +83,7 @@ class RenderOutput:
     page: int | None
     target: Path
     name: str | None = None
+    password: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -109,3 +110,12 @@ class RenderImage:
     document_id: int
     number: int
     max_side: int
+    password: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class OpenOriginal:
+    """Only open it, which fails if it needs another password. The answer is its number of pages."""
+
+    document_id: int
+    password: str | None = field(default=None, repr=False)

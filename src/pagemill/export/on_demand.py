@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pagemill.errors import DocumentError, UsageError
-from pagemill.export.calls import Rendered, RenderImage, RenderOutput
+from pagemill.export.calls import OpenOriginal, Rendered, RenderImage, RenderOutput
 from pagemill.export.formats import FORMATS
 from pagemill.processes import targets
 from pagemill.processes.sandbox import ChildFailedError, Sandbox, SandboxClosedError
@@ -36,7 +36,13 @@ class Renderer:
 
     @contextmanager
     def render(
-        self, document_id: int, format: str, page: int | None = None, name: str | None = None
+        self,
+        document_id: int,
+        format: str,
+        page: int | None = None,
+        name: str | None = None,
+        *,
+        password: str | None = None,
     ) -> Iterator[Rendered]:
         """Temporary files with the whole document or, given `page`, that page's result alone.
 
@@ -48,20 +54,24 @@ class Renderer:
             raise UsageError(f"The format {format} has one file for each page. Say which with `page`.")
         with tempfile.TemporaryDirectory(prefix="pagemill-", ignore_cleanup_errors=True) as folder:
             target = Path(folder) / f"result{FORMATS[format].suffix}"
-            yield self._call(RenderOutput(document_id, format, page, target, name))
+            yield self._call(RenderOutput(document_id, format, page, target, name, password))
 
-    def page_image(self, document_id: int, number: int, max_side: int) -> bytes:
+    def page_image(self, document_id: int, number: int, max_side: int, password: str | None = None) -> bytes:
         """A JPEG of the page as a viewer shows it, never enlarged."""
         if max_side < 1:
             raise UsageError("A picture's longer side must be at least 1 pixel.")
-        jpeg: bytes = self._call(RenderImage(document_id, number, max_side))
+        jpeg: bytes = self._call(RenderImage(document_id, number, max_side, password))
         return jpeg
+
+    def open_original(self, document_id: int, password: str | None) -> None:
+        """Raises DocumentError if it cannot be opened, as with `password_required` or `password_wrong`."""
+        self._call(OpenOriginal(document_id, password))
 
     def close(self) -> None:
         for child in self._children:
             child.close()
 
-    def _call(self, request: RenderOutput | RenderImage) -> Any:
+    def _call(self, request: RenderOutput | RenderImage | OpenOriginal) -> Any:
         child = self._idle.get()
         try:
             return child.call(request)

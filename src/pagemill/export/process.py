@@ -8,7 +8,14 @@ from pagemill import storage
 from pagemill.db.database import Store
 from pagemill.db.documents import DocumentOutcome
 from pagemill.errors import NotFoundError, StoreUnavailableError
-from pagemill.export.calls import ExportDocument, FinishFolder, RenderImage, RenderOutput, RewriteOutputs
+from pagemill.export.calls import (
+    ExportDocument,
+    FinishFolder,
+    OpenOriginal,
+    RenderImage,
+    RenderOutput,
+    RewriteOutputs,
+)
 from pagemill.export.manifest import open_manifest
 from pagemill.export.manifest.base import Manifest
 from pagemill.export.manifest.completeness import lost_documents, mark_finished
@@ -40,7 +47,7 @@ class _Exporter:
         return Store.open(self._settings)
 
     def handle(
-        self, call: ExportDocument | RewriteOutputs | FinishFolder | RenderOutput | RenderImage
+        self, call: ExportDocument | RewriteOutputs | FinishFolder | RenderOutput | RenderImage | OpenOriginal
     ) -> object:
         match call:
             case ExportDocument():
@@ -53,7 +60,7 @@ class _Exporter:
                 with suppress(storage.NotAllowedError):
                     return self._finish(call)
                 return []
-            case RenderOutput() | RenderImage():
+            case RenderOutput() | RenderImage() | OpenOriginal():
                 return Rendering(self._store, self._settings, self._progress).handle(call)
 
     def _export(self, call: ExportDocument) -> DocumentOutcome:

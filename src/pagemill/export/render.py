@@ -5,6 +5,7 @@ import itertools
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO
@@ -15,7 +16,7 @@ from pagemill.db.exports import Stored
 from pagemill.db.missing_pages import missing_pages
 from pagemill.document_structure import NEIGHBOURS, in_document
 from pagemill.errors import DocumentError
-from pagemill.export.calls import Rendered, RenderImage, RenderOutput
+from pagemill.export.calls import OpenOriginal, Rendered, RenderImage, RenderOutput
 from pagemill.export.formats import FORMATS
 from pagemill.export.formats.context import ExportContext
 from pagemill.results import Page
@@ -34,8 +35,9 @@ class Rendering:
         self._settings = settings
         self._progress = progress
 
-    def handle(self, call: RenderOutput | RenderImage) -> bytes | Rendered:
+    def handle(self, call: RenderOutput | RenderImage | OpenOriginal) -> bytes | int | Rendered:
         stored = exports.find(self._store, call.document_id)
+        stored = replace(stored, password=call.password or stored.password)
         document = stored.document
         if document.state == "new":
             raise DocumentError("not_ready", "The file has not been opened yet.")
@@ -45,6 +47,8 @@ class Rendering:
             )
         if isinstance(call, RenderImage):
             return self._picture(stored, call)
+        if isinstance(call, OpenOriginal):
+            return self._page_count(stored)
         return self._render(stored, call)
 
     def _render(self, stored: Stored, call: RenderOutput) -> Rendered:
@@ -127,6 +131,12 @@ class Rendering:
         jpeg = io.BytesIO()
         image.save(jpeg, "JPEG", quality=85)
         return jpeg.getvalue()
+
+    def _page_count(self, stored: Stored) -> int:
+        from pagemill.documents.reader import count_pages
+
+        with self._source(stored) as source:
+            return count_pages(source, stored.password)
 
     def _source(self, stored: Stored) -> AbstractContextManager[Path]:
         """The original, which must be the file that was recognised from the block's start to its end."""

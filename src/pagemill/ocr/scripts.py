@@ -3,22 +3,8 @@
 import re
 from collections.abc import Sequence
 
-_WIDE = re.compile("[\u2e80-\u30ff\u31f0-\u9fff\uf900-\ufaff\ufe10-\ufe4f\uff00-\uffef\U00020000-\U0003ffff]")
 _JUMBLE = re.compile("[a-zé][A-Z]|[A-Za-z][Α-ω∏]|[Α-ω∏][A-Za-z]")
 _ASCII_MARKS = str.maketrans("。，、：；！？（）．十一〇", ".,,:;!?().+-O")
-
-
-def is_cjk(character: str) -> bool:
-    """Whether it is a Chinese or Japanese character or mark, between which no spaces are written."""
-    return _WIDE.match(character) is not None
-
-
-def count_cjk(text: str) -> int:
-    return 0 if text.isascii() else len(_WIDE.findall(text))
-
-
-def mostly_cjk(text: str) -> bool:
-    return 2 * count_cjk(text) > len(text)
 
 
 def with_latin_marks(text: str) -> str:

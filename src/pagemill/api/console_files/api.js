@@ -1,12 +1,14 @@
 // Talking to the API. The key travels only in a header, and is kept only for as long as the tab is open.
 
-import { h, notify, report } from "./dom.js";
+import { report, withdraw } from "./dom.js";
+import { plain } from "./messages.js";
 
-const UNREACHABLE = "The server does not answer. Check that `pagemill up` or `pagemill api` is running.";
+const UNREACHABLE = "The server does not answer. Try again when it is back.";
 const POLL_MS = 1000;
 
 export const session = {
   mayWrite: false,
+  profile: "standard",
   get key() {
     return sessionStorage.getItem("pagemill-key") ?? "";
   },
@@ -28,11 +30,13 @@ function failure(status, problem) {
     dispatchEvent(new Event("keyneeded"));
     return new DOMException("A key is needed.", "AbortError");
   }
-  return Object.assign(new Error(problem?.detail ?? `The server answered with status ${status}.`), { status });
+  const { detail = `The server answered with status ${status}.`, code, current } = problem ?? {};
+  return Object.assign(new Error(plain(detail, code)), { status, code, current });
 }
 
-async function send(path, { method = "GET", json, signal } = {}) {
+export async function send(path, { method = "GET", json, signal, password } = {}) {
   const headers = { Authorization: authorization(), ...(json && { "Content-Type": "application/json" }) };
+  if (password) headers["Pagemill-Password"] = encodeURIComponent(password);
   const body = json && JSON.stringify(json);
   const response = await fetch(`v1/${path}`, { method, headers, body, signal }).catch((error) => {
     throw error.name === "AbortError" ? error : new Error(UNREACHABLE);
@@ -46,11 +50,11 @@ export const post = async (path, json = {}) => (await send(path, { method: "POST
 export const remove = (path) => send(path, { method: "DELETE" });
 
 // The first `count` items of a list that comes in pieces, and whether there are more.
-export async function getList(path, count, signal) {
+export async function getList(path, count, signal, filters = {}) {
   const items = [];
   let cursor = null;
   do {
-    const piece = await get(path + query({ limit: Math.min(count - items.length, 1000), cursor }), signal);
+    const piece = await get(path + query({ ...filters, limit: Math.min(count - items.length, 1000), cursor }), signal);
     items.push(...piece.items);
     cursor = piece.next;
   } while (cursor && items.length < count);
@@ -58,23 +62,11 @@ export async function getList(path, count, signal) {
 }
 
 // An address for a page's picture, good until `signal` ends the view.
-export async function pictureUrl(documentId, number, size, signal) {
-  const response = await send(`documents/${documentId}/pages/${number}/image?size=${size}`, { signal });
+export async function pictureUrl(documentId, number, size, signal, password) {
+  const response = await send(`documents/${documentId}/pages/${number}/image?size=${size}`, { signal, password });
   const url = URL.createObjectURL(await response.blob());
   signal.addEventListener("abort", () => URL.revokeObjectURL(url));
   return url;
-}
-
-export async function download(path) {
-  const response = await send(path);
-  const disposition = response.headers.get("Content-Disposition");
-  const encoded = disposition.match(/filename\*=utf-8''([^;]+)/i);
-  const name = encoded ? decodeURIComponent(encoded[1]) : disposition.match(/filename="(.*)"/)[1];
-  const href = URL.createObjectURL(await response.blob());
-  h("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  const warning = response.headers.get("Pagemill-Warning");
-  if (warning) notify(`${name}: ${warning}`);
 }
 
 // By XMLHttpRequest, since fetch does not tell how much has been sent.
@@ -93,18 +85,20 @@ export function upload(form, onProgress) {
 }
 
 // Calls `refresh` now and then every second while the tab is in sight, outlasting a server's restart.
+// If what the view shows has been deleted, the view is ended.
 export async function keepFresh(refresh, signal) {
   await refresh();
-  let failed = false;
+  let trouble;
   const again = async () => {
     if (signal.aborted) return;
     try {
       if (!document.hidden) await refresh();
-      if (failed) notify();
-      failed = false;
+      if (trouble) withdraw(trouble);
+      trouble = null;
     } catch (error) {
+      if (error.code === "not_found" && !signal.aborted) return dispatchEvent(new Event("viewstale"));
       report(error);
-      failed = true;
+      trouble = error.message;
     }
     setTimeout(again, POLL_MS);
   };

@@ -1,7 +1,9 @@
 // The list of jobs, and the card that shows one job's progress and controls.
 
-import { get, getList, keepFresh, post, remove, session } from "./api.js";
-import { action, h, liveList, setText } from "./dom.js";
+import { getList, keepFresh, post, remove, session } from "./api.js";
+import { action, h, liveList, setText, show } from "./dom.js";
+import { plain } from "./messages.js";
+import { passwordFor } from "./passwords.js";
 import { dropZone } from "./submit.js";
 import { badge, count, jobLink, jobTitle, when } from "./words.js";
 
@@ -9,10 +11,13 @@ const AT_FIRST = 25;
 
 export const hasConcerns = (job) => job.pages.flagged + job.pages.failed + job.documents.failed > 0;
 
-function summary({ pages, documents, walked }) {
+function summary({ pages, documents, walked, page_range }) {
   return [
     `${pages.done.toLocaleString("en")} of ${count(pages.total, "page")}${walked ? "" : " so far"}`,
     count(documents.total, "file"),
+    page_range && `only ${/^\s*\d+\s*$/.test(page_range) ? "page" : "pages"} ${page_range}`,
+    pages.corrected && `${pages.corrected.toLocaleString("en")} corrected`,
+    pages.checked && `${pages.checked.toLocaleString("en")} checked`,
     pages.flagged && `${count(pages.flagged, "page")} flagged`,
     pages.failed && `${count(pages.failed, "page")} failed`,
     documents.failed && `${count(documents.failed, "file")} with failures`,
@@ -22,10 +27,24 @@ function summary({ pages, documents, walked }) {
     .join(" · ");
 }
 
+async function erase(job) {
+  const title = `“${jobTitle(job)}”`;
+  if (!confirm(`Delete ${title}? Its text and uploaded files are removed. Output files stay.`)) return false;
+  try {
+    await remove(`jobs/${job.id}`);
+  } catch (error) {
+    if (error.code === "not_found") return true;
+    if (error.code !== "has_corrections") throw error;
+    if (!confirm(`People have corrected or checked pages of ${title}. Delete their work too?`)) return false;
+    await remove(`jobs/${job.id}?discard_corrections=true`);
+  }
+  return true;
+}
+
 function controls(job, onChanged, onDeleted) {
   let state = job.state;
   const order = async (verb) => {
-    await post(`jobs/${job.id}/${verb}`);
+    await post(`jobs/${job.id}/${verb}`, verb === "retry" ? { password: await passwordFor(job.id, "unfinished") } : {});
     await onChanged();
   };
   // One button, so that it keeps the focus when it is pressed.
@@ -33,19 +52,15 @@ function controls(job, onChanged, onDeleted) {
   const step = () => steps[state] ?? ["Pause", "pause"];
   const toggle = action("", () => order(step()[1]));
   const cancel = action("Cancel", () => order("cancel"));
-  const question = `Delete “${jobTitle(job)}”? Its text and uploaded files are removed. Output files stay.`;
-  const erase = action("Delete", async () => {
-    if (!confirm(question)) return;
-    await remove(`jobs/${job.id}`);
-    await onDeleted();
-  });
+  const discard = action("Delete", async () => (await erase(job)) && onDeleted());
   const update = (now) => {
     state = now.state;
     setText(toggle, step()[0]);
-    cancel.hidden = Boolean(now.finished_at);
-    toggle.hidden = cancel.hidden && state !== "cancelled";
+    // Cancel keeps its place and the focus, so that Continue does not get a click or key meant for it.
+    cancel.ariaDisabled = state === "cancelled" ? "true" : null;
+    for (const button of [toggle, cancel]) show(button, !now.finished_at || state === "cancelled");
   };
-  return { node: session.mayWrite && h("div", { class: "row" }, toggle, cancel, erase), update };
+  return { node: session.mayWrite && h("div", { class: "row" }, toggle, cancel, discard), update };
 }
 
 export function jobCard(job, heading, onChanged, onDeleted = onChanged) {
@@ -69,7 +84,7 @@ export function jobCard(job, heading, onChanged, onDeleted = onChanged) {
     bar.value = now.pages.done + now.pages.failed;
     bar.hidden = Boolean(now.finished_at);
     setText(figures, summary(now));
-    setText(problems, now.problems.join(" "));
+    setText(problems, now.problems.map((problem) => plain(problem)).join(" "));
     buttons.update(now);
   };
   return { node, update };
@@ -87,16 +102,13 @@ export async function jobsView(_, signal) {
   );
 
   async function refresh() {
-    const { items, more } = await getList("jobs", wanted, signal);
-    // The list does not say what holds a job up. Asking about the newest open one tells of most troubles.
-    const open = items.findIndex((job) => !job.finished_at);
-    if (open >= 0) items[open] = await get(`jobs/${items[open].id}`, signal);
+    const { items, more } = await getList("jobs", wanted, signal, { problems: true });
     showJobs(items);
     empty.hidden = items.length > 0;
-    older.hidden = !more;
+    show(older, more);
   }
 
   await keepFresh(refresh, signal);
-  const intake = session.mayWrite ? dropZone(refresh, signal) : h("p", { class: "faint" }, "This key is read-only.");
+  const intake = session.mayWrite ? dropZone() : h("p", { class: "faint" }, "This key is read-only.");
   return h("div", { class: "sheet" }, h("h1", {}, "Jobs"), intake, list, empty, older);
 }

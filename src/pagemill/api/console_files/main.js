@@ -4,19 +4,25 @@ import { get, session } from "./api.js";
 import { field, h, hasModifier, isTyping, notify, put } from "./dom.js";
 import { jobView } from "./job.js";
 import { jobsView } from "./jobs.js";
+import { forgetPlace, leavePlace, returnToPlace } from "./places.js";
 import { reviewView } from "./review.js";
+import { sampleView } from "./sample.js";
 import { searchView } from "./search.js";
+import { takeDrops } from "./submit.js";
 import { pageView } from "./viewer.js";
-import { searchLink } from "./words.js";
+import { parseAddress, searchLink } from "./words.js";
 
 // A view takes the address's parameters and a signal that ends it, and gives its element.
-const VIEWS = { "/job": jobView, "/review": reviewView, "/search": searchView, "/page": pageView };
+const VIEWS = { "/job": jobView, "/review": reviewView, "/sample": sampleView, "/search": searchView, "/page": pageView };
 
 const main = document.querySelector("main");
 const searchBox = document.getElementById("query");
 const forget = document.getElementById("forget");
 const theme = document.getElementById("theme");
 let current = new AbortController();
+let shownAddress;
+// A search from the masthead keeps the job and the mode of the one that is shown.
+let searchScope = {};
 
 function begin() {
   current.abort();
@@ -32,27 +38,35 @@ function show(view) {
   const heading = main.querySelector("h1");
   document.title = `${heading.textContent} – pagemill`;
   heading.tabIndex = -1;
-  scrollTo(0, 0);
+  shownAddress = location.hash;
   ((focused && document.getElementById(focused)) || main.querySelector(".key input") || heading).focus();
+  returnToPlace(view);
+  view.dispatchEvent(new Event("shown"));
 }
 
 async function route() {
   const signal = begin();
-  const [path, rest] = location.hash.slice(1).split(/\?(.*)/s);
-  const parameters = Object.fromEntries(new URLSearchParams(rest));
-  searchBox.value = parameters.q ?? "";
+  leavePlace(shownAddress, document.activeElement);
+  const { path, parameters } = parseAddress(location.hash);
+  const { parameters: listed } = parseAddress(parameters.from ?? location.hash);
+  searchScope = listed.q || path === "/search" ? listed : {};
+  searchBox.value = searchScope.q ?? "";
+  searchBox.placeholder = searchBox.ariaLabel = searchScope.job ? "Search this job" : "Search all pages";
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#${path || "/"}` ? "page" : null;
+    link.ariaCurrent = link.hash === `#${path}` ? "page" : null;
   }
   try {
-    session.mayWrite = (await get("access", signal)).may_write;
+    const access = await get("access", signal);
+    Object.assign(session, { mayWrite: access.may_write, profile: access.profile });
     forget.hidden = !session.key;
     const view = await (VIEWS[path] ?? jobsView)(parameters, signal);
     if (!signal.aborted) show(view);
   } catch (error) {
     if (signal.aborted) return;
-    const again = h("button", { onclick: route }, "Try again");
-    show(h("div", { class: "sheet" }, h("h1", {}, "This cannot be shown"), h("p", {}, error.message), again));
+    const isGone = error.code === "not_found";
+    const onward = isGone ? h("a", { href: "#/" }, "← All jobs") : h("button", { onclick: route }, "Try again");
+    const heading = h("h1", {}, isGone ? "Not found" : "This cannot be shown");
+    show(h("div", { class: "sheet" }, heading, h("p", {}, error.message), onward));
   }
 }
 
@@ -67,7 +81,7 @@ function askForKey() {
     session.key = input.value.trim();
     route();
   };
-  const advice = h("p", {}, "Whoever runs this server has it, as PAGEMILL_API_KEY. Only this tab keeps it.");
+  const advice = h("p", {}, "Whoever runs this server has it. Only this tab keeps it.");
   const open = h("button", { class: "primary" }, "Open");
   show(h("form", { class: "card key", onsubmit }, h("h1", {}, "Enter the key"), advice, field("Key", input), refused, open));
 }
@@ -92,7 +106,8 @@ forget.addEventListener("click", () => {
 });
 document.getElementById("search").addEventListener("submit", (event) => {
   event.preventDefault();
-  const link = searchLink(searchBox.value);
+  const link = searchLink(searchBox.value, searchScope.job, searchScope.tolerant);
+  forgetPlace(link);
   if (location.hash === link) route();
   else location.hash = link;
 });
@@ -102,10 +117,8 @@ addEventListener("keydown", (event) => {
   searchBox.focus();
   searchBox.select();
 });
-// A file dropped where nothing takes it would replace the console with that file.
-for (const kind of ["dragover", "drop"]) {
-  addEventListener(kind, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
-}
+takeDrops();
+addEventListener("viewstale", route);
 addEventListener("keyneeded", askForKey);
 addEventListener("hashchange", route);
 applyTheme();

@@ -1,67 +1,53 @@
-// Flagged pages, failed pages and refused files, and trying them again.
+// What to look at first: the least confident pages of all jobs, and each job's failures and flags.
 
-import { getList, keepFresh, post, session } from "./api.js";
-import { action, field, h, liveList, report } from "./dom.js";
+import { get, getList, keepFresh } from "./api.js";
+import { concerns } from "./concerns.js";
+import { action, choice, h, liveList, report, show } from "./dom.js";
 import { hasConcerns } from "./jobs.js";
-import { FLAGS, badge, count, jobLink, jobTitle, pageLink } from "./words.js";
+import { pageList, worstPages } from "./page_lists.js";
+import { place } from "./places.js";
+import { checkedId, count, jobLink, jobTitle, reviewLink } from "./words.js";
 
-const ROWS = 25;
+const ROWS = 15;
 const JOBS = 100;
-const PASSWORD_ERRORS = ["password_required", "password_wrong"];
+const SHOWN = { "": "Not checked", checked: "Checked", all: "All" };
 
-function concernRow({ document_id, path, page, failed, flags, error }) {
-  const name = h("bdi", {}, path);
-  const reasons = [...flags.map((flag) => `${FLAGS[flag] ?? flag}.`), error].filter((reason) => reason);
-  const node = h(
-    "li",
-    {},
-    badge(failed ? "failed" : "flagged"),
-    page ? h("a", { href: pageLink(document_id, page) }, name, `, page ${page}`) : name,
-    h("span", { class: "faint" }, reasons.join(" ")),
-  );
-  return { node };
+function filterControls(filters) {
+  const change = (changed) => location.replace(reviewLink({ ...filters, ...changed }));
+  const state = choice(SHOWN, { id: "show", onchange: () => change({ show: state.value }) });
+  state.value = filters.show ?? "";
+  const onchange = (event) => change({ flagged: event.target.checked });
+  const flagged = h("input", { id: "flagged", type: "checkbox", checked: Boolean(filters.flagged), onchange });
+  state.ariaLabel = "Pages to list";
+  return h("div", { class: "row" }, h("label", { class: "row" }, flagged, "Only flagged"), state);
 }
 
-// One job's list. `update(job)` fetches it anew when the job's counts have changed.
-export function concerns(job, heading, onChanged, signal) {
-  let wanted = ROWS;
-  let counted;
-  const list = h("ul", { class: "concerns" });
-  const showRows = liveList(list, JSON.stringify, concernRow);
-  const further = action("Show more", () => ((wanted += 4 * ROWS), load()), { hidden: true });
-  const password = h("input", { type: "password", autocomplete: "new-password", size: 11 });
-  const passwordField = field("PDF password", password);
-  const retry = (flagged) => async () => {
-    await post(`jobs/${job.id}/retry`, { flagged, password: password.value || null });
-    password.value = "";
-    await onChanged();
-  };
-  const retryFailed = action("Retry failed", retry(false));
-  const retryFlagged = action("Retry flagged", retry(true), { title: "Read them again with the accurate profile" });
-  const buttons = session.mayWrite && h("div", { class: "row" }, passwordField, retryFailed, retryFlagged);
-  const node = h("section", { class: "card" }, h("div", { class: "row spread" }, heading, buttons), list, further);
-  passwordField.hidden = true;
+// It is not refreshed by itself, so that rows do not move under the pointer.
+async function worstFirst(filters, signal) {
+  const here = place();
+  const list = pageList("Least confident pages");
+  const empty = h("p", { class: "faint" }, "There are no such pages.");
+  const further = action("Show more pages", async () => {
+    const before = list.node.children.length;
+    await load(before + 4 * ROWS);
+    list.node.children[before]?.querySelector("a").focus();
+  });
 
-  async function load() {
-    const { items, more } = await getList(`jobs/${job.id}/review`, wanted, signal);
-    showRows(items);
+  async function load(wanted) {
+    const { items, more } = await worstPages(filters, wanted, signal);
+    list.update(items);
+    here.shown = wanted;
+    empty.hidden = items.length > 0;
     further.hidden = !more;
-    passwordField.hidden = !items.some((item) => PASSWORD_ERRORS.includes(item.error_code));
   }
 
-  async function update(now) {
-    node.hidden = !hasConcerns(now);
-    retryFailed.hidden = !now.pages.failed && !now.documents.failed;
-    retryFlagged.hidden = !now.pages.flagged;
-    const counts = [now.pages.flagged, now.pages.failed, now.documents.failed, now.finished_at].join();
-    if (counts !== counted && !node.hidden) await load();
-    counted = counts;
-  }
-
-  return { node, update };
+  await load(here.shown || ROWS);
+  const top = h("div", { class: "row spread" }, h("h2", {}, "Worst first"), filterControls(filters));
+  const about = h("p", { class: "faint" }, "By the estimated share of a page's words that were read right.");
+  return h("div", { class: "card" }, top, about, list.node, empty, further);
 }
 
-export async function reviewView(_, signal) {
+async function byJob(only, signal) {
   let wanted = JOBS;
   const list = h("div", { class: "stack" });
   const empty = h("p", { class: "faint" });
@@ -77,14 +63,24 @@ export async function reviewView(_, signal) {
   );
 
   async function refresh() {
-    const { items, more } = await getList("jobs", wanted, signal);
+    const { items, more } = only
+      ? { items: [await get(`jobs/${checkedId(only)}`, signal)] }
+      : await getList("jobs", wanted, signal);
     showJobs(items.filter(hasConcerns));
-    empty.textContent = `Nothing needs a look${more ? ` in the last ${count(wanted, "job")}` : ""}.`;
+    empty.textContent = `There are none${more ? ` in the last ${count(wanted, "job")}` : ""}.`;
     empty.hidden = items.some(hasConcerns);
-    older.hidden = !more;
+    show(older, more);
   }
 
   await keepFresh(refresh, signal);
   const about = "Flagged pages have text that may be wrong or incomplete. Failed ones have none.";
-  return h("div", { class: "sheet" }, h("h1", {}, "Review"), h("p", { class: "faint" }, about), list, empty, older);
+  return [h("h2", {}, "Failures and flags"), h("p", { class: "faint" }, about), list, empty, older];
+}
+
+export async function reviewView({ job, show: state, flagged }, signal) {
+  const filters = { job, show: state, flagged };
+  const parts = await Promise.all([worstFirst(filters, signal), byJob(job, signal)]);
+  const everyJob = h("a", { href: reviewLink({ ...filters, job: null }) }, "Review them all");
+  const scope = job && h("p", { class: "faint" }, "Only ", h("a", { href: jobLink(job) }, "one job"), " is listed. ", everyJob);
+  return h("div", { class: "sheet" }, h("h1", {}, "Review"), scope, parts);
 }

@@ -2,6 +2,8 @@
 
 import { get, pictureUrl, query } from "./api.js";
 import { action, h } from "./dom.js";
+import { passwordOf } from "./passwords.js";
+import { place } from "./places.js";
 import { rectangle, scan, uprightBox, uprightPage } from "./scan.js";
 import { count, jobLink, pageLink, searchLink } from "./words.js";
 
@@ -37,8 +39,9 @@ function clipping(hit, signal) {
     watcher.disconnect();
     const size = Math.min(Math.ceil((600 * Math.max(page.width, page.height)) / width), 4000);
     try {
-      image.setAttribute("href", await pictureUrl(hit.document_id, hit.page, size, signal));
+      image.setAttribute("href", await pictureUrl(hit.document_id, hit.page, size, signal, passwordOf(hit.job_id)));
     } catch {
+      // In place of the picture, so that the list does not move.
       node.replaceWith(h("span", { class: "no-scan faint" }, "The scan is not available."));
     }
   });
@@ -46,41 +49,65 @@ function clipping(hit, signal) {
   return node;
 }
 
-function result(hit, q, signal) {
-  const link = h("a", { href: pageLink(hit.document_id, hit.page, q) }, h("bdi", {}, hit.path), `, page ${hit.page}`);
-  const words = h("div", {}, h("h2", { title: hit.location }, link), h("p", { dir: "auto" }, marked(hit)));
+function result(hit, from, signal) {
+  const link = h("a", { href: pageLink(hit.document_id, hit.page, from) }, h("bdi", {}, hit.path), `, page ${hit.page}`);
+  const misread = !hit.exact && h("span", { class: "faint" }, "Possibly a misreading of what you asked for");
+  const words = h("div", {}, h("h2", { title: hit.location }, link), h("p", { dir: "auto" }, marked(hit)), misread);
   return h("li", { class: "card result" }, words, clipping(hit, signal));
 }
 
-export async function searchView({ q = "", job }, signal) {
+// A file is the same if it is in the same place, or was uploaded again under the same name.
+const identities = ({ location, sha256, path, page }) => [`${page} ${location}`, `${page} ${sha256 ?? location} ${path}`];
+
+export async function searchView({ q = "", job, tolerant }, signal) {
+  const [here, address, listed] = [place(), location.hash, new Set()];
   let cursor = null;
   const list = h("ol", { class: "stack" });
   const tally = h("span", { role: "status" });
   const lacking = h("p", { class: "problems" });
   const further = action("Show more", async () => (await load())[0]?.querySelector("a").focus());
 
+  function isNew(hit) {
+    const isListed = identities(hit).some((identity) => listed.has(identity));
+    for (const identity of identities(hit)) listed.add(identity);
+    return !isListed;
+  }
+
   async function load() {
-    const answer = await get(`search${query({ q: q || " ", job, cursor })}`, signal);
-    const added = answer.hits.map((hit) => result(hit, q, signal));
+    let answer, added;
+    do {
+      answer = await get(`search${query({ q: q || " ", job, tolerant, cursor })}`, signal);
+      added = answer.hits.filter(isNew).map((hit) => result(hit, address, signal));
+      cursor = answer.next;
+    } while (cursor && !added.length);
     list.append(...added);
-    cursor = answer.next;
     further.hidden = !cursor;
     const shown = list.children.length;
+    here.shown = Math.max(here.shown, shown);
     tally.textContent = shown
       ? `${cursor ? "The first" : "Found on"} ${count(shown, "page")}.`
-      : "No page matches. A page must have every word, whole; quotes make a phrase.";
+      : "No page matches.";
     const reason = answer.indexing ? "are still being indexed" : "are not indexed, as indexing is off";
     lacking.textContent = answer.unindexed ? `Not searched: ${count(answer.unindexed, "page")} that ${reason}.` : "";
     return added;
   }
 
-  await load();
+  do await load();
+  while (cursor && list.children.length < here.shown);
+  const onchange = (event) => location.replace(searchLink(q, job, event.target.checked));
+  const mode = h("input", { id: "tolerant", type: "checkbox", checked: Boolean(tolerant), onchange });
+  const options = h(
+    "div",
+    { class: "row spread" },
+    h("label", { class: "row" }, mode, "Also find misread words"),
+    h("span", { class: "faint" }, "A page must have every word. Quotes make a phrase, and harb* finds words that begin so."),
+  );
   const scope = job && [
     " Only ",
     h("a", { href: jobLink(job) }, "one job"),
     " was searched. ",
-    h("a", { href: searchLink(q) }, "Search them all"),
+    h("a", { href: searchLink(q, null, tolerant) }, "Search them all"),
   ];
   const heading = h("h1", {}, "Search: ", h("bdi", {}, q));
-  return h("div", { class: "sheet" }, heading, h("p", { class: "faint" }, tally, scope), lacking, list, further);
+  return h("div", { class: "sheet" }, heading, options, h("p", { class: "faint" }, tally, scope), lacking, list, further);
 }

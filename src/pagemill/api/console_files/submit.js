@@ -1,8 +1,8 @@
 // Dropping or choosing files, which submits them as one job.
 
-import { upload } from "./api.js";
+import { session } from "./api.js";
 import { choice, field, h, notify, report } from "./dom.js";
-import { count } from "./words.js";
+import { sendFiles } from "./uploads.js";
 
 const PROFILES = { standard: "Standard", fast: "Fast", accurate: "Accurate", medium: "Largest models" };
 const STRUCTURES = { geometry: "Rules and gaps", tables: "Table models", layout: "Table and layout models" };
@@ -28,47 +28,65 @@ async function dropped(transfer) {
   return (await Promise.all(found)).flat();
 }
 
-export function dropZone(onSubmitted, signal) {
-  const profile = choice(PROFILES);
-  const structure = choice(STRUCTURES);
-  const pages = h("input", { placeholder: "all, or 1-3,7", size: 11 });
-  const password = h("input", { type: "password", autocomplete: "new-password", size: 11 });
-  const uploads = h("div", { class: "uploads", role: "status" });
+// One set of controls for as long as the console is open, since a drop on any view uses it.
+let controls;
 
-  async function send(files) {
-    if (!files.length) return notify("There are no files in that.");
-    notify();
-    const form = new FormData();
-    form.append("profile", profile.value);
-    form.append("structure", structure.value);
-    form.append("pages", pages.value.trim());
-    form.append("password", password.value);
-    for (const [file, path] of files) form.append("files", file, path);
-    const bar = h("progress");
-    const row = h("label", {}, `Sending ${count(files.length, "file")}`, bar);
-    const warn = (event) => event.preventDefault();
-    uploads.append(row);
-    addEventListener("beforeunload", warn);
-    try {
-      await upload(form, (share) => (bar.value = share));
-      password.value = "";
-    } finally {
-      row.remove();
-      removeEventListener("beforeunload", warn);
-    }
-    await onSubmitted();
-  }
+function options() {
+  if (controls) return controls;
+  controls = {
+    profile: choice(PROFILES),
+    structure: choice(STRUCTURES),
+    pages: h("input", { placeholder: "all, or 1-3,7", size: 11 }),
+    password: h("input", { type: "password", autocomplete: "new-password", size: 11 }),
+  };
+  controls.profile.value = session.profile;
+  return controls;
+}
+
+// The pages and the password are for one drop. If it fails they come back, to be corrected and sent again.
+function send(files) {
+  if (!files.length) return notify("There are no files in that.");
+  notify();
+  const { pages, password } = options();
+  sendFiles(files, () => {
+    const fields = Object.fromEntries(Object.entries(options()).map(([name, { value }]) => [name, value]));
+    pages.value = password.value = "";
+    return { fields, restore: () => ([pages.value, password.value] = [fields.pages, fields.password]) };
+  });
+}
+
+// The whole window takes a drop, so that nobody has to aim.
+export function takeDrops() {
+  const listen = (kind, listener) =>
+    addEventListener(kind, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      // Or the browser would replace the console with the file.
+      event.preventDefault();
+      document.body.classList.toggle("dropping", kind === "dragover" && session.mayWrite);
+      listener?.(event);
+    });
+  listen("dragover");
+  listen("dragleave");
+  listen("drop", (event) => {
+    if (!session.mayWrite) return notify("Files can be sent only with a key that may write.");
+    dropped(event.dataTransfer).then(send).catch(report);
+    if (!document.querySelector(".drop")) location.hash = "#/";
+  });
+}
+
+export function dropZone() {
+  const { profile, structure, pages, password } = options();
 
   function picker(label, attributes, style) {
     const input = h("input", { type: "file", hidden: true, ...attributes });
     input.addEventListener("change", () => {
-      send([...input.files].map((file) => [file, file.webkitRelativePath || file.name])).catch(report);
+      send([...input.files].map((file) => [file, file.webkitRelativePath || file.name]));
       input.value = "";
     });
     return [h("button", { class: style, onclick: () => input.click() }, label), input];
   }
 
-  const zone = h(
+  return h(
     "section",
     { class: "drop", "aria-label": "New job" },
     h(
@@ -91,20 +109,5 @@ export function dropZone(onSubmitted, signal) {
       field("Pages", pages),
       field("PDF password", password),
     ),
-    uploads,
   );
-
-  // The whole window takes a drop, so that nobody has to aim.
-  const hasFiles = (event) => event.dataTransfer.types.includes("Files");
-  addEventListener("dragover", (event) => zone.classList.toggle("over", hasFiles(event)), { signal });
-  addEventListener("dragleave", () => zone.classList.remove("over"), { signal });
-  addEventListener(
-    "drop",
-    (event) => {
-      zone.classList.remove("over");
-      if (hasFiles(event)) dropped(event.dataTransfer).then(send).catch(report);
-    },
-    { signal },
-  );
-  return zone;
 }

@@ -1,23 +1,26 @@
 // One page: the scan with its boxes beside the text.
 
-import { download, get, pictureUrl, query } from "./api.js";
-import { action, h, hasModifier, isTyping, put, report } from "./dom.js";
-import { rectangle, scan } from "./scan.js";
-import { transcript } from "./transcript.js";
+import { get, keepFresh, query, session } from "./api.js";
+import { correcting, onKeys } from "./correcting.js";
+import { action, h, isTyping, put, reveal } from "./dom.js";
+import { downloadFile } from "./downloads.js";
 import { PER_PAGE } from "./formats.js";
-import { FLAGS, count, formatChoice, jobLink, pageLink, searchLink } from "./words.js";
+import { historyOf } from "./history.js";
+import { keyHelp } from "./key_help.js";
+import { notFound, plain } from "./messages.js";
+import { nextToCheck } from "./page_lists.js";
+import { PageRecord } from "./page_record.js";
+import { isList } from "./places.js";
+import { isEnlarged, preferences, scanPane } from "./scan_pane.js";
+import { transcript } from "./transcript.js";
+import { checkedBy, count, flagSentences, formatChoice, jobLink, pageLink, parseAddress, searchLink } from "./words.js";
 
-const ZOOMS = [0.5, 0.75, 1, 1.5, 2, 3, 4, 6];
-const PICTURE_SIDE = 2000;
-const ZOOMED_SIDE = 6000;
+const LISTS = { "/search": "← Results", "/review": "← Review", "/sample": "← Sample" };
 
-// These outlast a turn of the page.
-const preferences = { zoom: ZOOMS.indexOf(1), boxes: true };
-
-function notes({ state, error, result }) {
-  if (state === "failed") return [`This page could not be read: ${error}`];
+function notes({ state, error, error_code }, result) {
+  if (state === "failed") return [`This page could not be read. ${plain(error, error_code)}`];
   if (!result) return [state === "cancelled" ? "The job was cancelled before this page." : "This page is not yet read."];
-  const flags = result.flags.map((flag) => `${FLAGS[flag] ?? flag}.`);
+  const flags = flagSentences(result.flags);
   return result.lines.length ? flags : [...flags, result.status === "blank" ? "This page is blank." : "No text was found."];
 }
 
@@ -30,43 +33,6 @@ function provenance({ status, engine, lines, dpi, rotation }) {
   ]
     .filter((part) => part)
     .join(" · ");
-}
-
-function scanPane({ document: file, page, marked }, outlines, signal) {
-  const label = `Scan of page ${page.number}`;
-  const shapes = [outlines, marked.map((box) => rectangle(box, "hit"))];
-  // A page without a result has no size yet, and nothing to draw on it.
-  const drawn = page.result?.width ? scan(page.result, label, shapes) : null;
-  const picture = drawn?.node ?? h("img", { class: "scan", alt: label });
-  const trouble = h("p", { class: "problems" });
-  const node = h("section", { class: "pane table", "aria-label": "Scan", tabindex: 0 }, trouble, picture);
-  let side = 0;
-
-  async function refresh() {
-    const zoom = ZOOMS[preferences.zoom];
-    picture.style.width = `${100 * zoom}%`;
-    picture.classList.toggle("bare", !preferences.boxes);
-    const wanted = zoom > 1 ? ZOOMED_SIDE : PICTURE_SIDE;
-    if (wanted <= side) return;
-    side = wanted;
-    try {
-      const url = await pictureUrl(file.id, page.number, wanted, signal);
-      if (side === wanted) (drawn?.image ?? picture).setAttribute(drawn ? "href" : "src", url);
-    } catch (error) {
-      put(trouble, `The scan cannot be shown. ${error.message}`);
-    }
-  }
-
-  function zoomBy(steps) {
-    const middle = (node.scrollTop + node.clientHeight / 2) / node.scrollHeight;
-    const centre = (node.scrollLeft + node.clientWidth / 2) / node.scrollWidth;
-    preferences.zoom = Math.max(0, Math.min(preferences.zoom + steps, ZOOMS.length - 1));
-    refresh();
-    node.scrollTo(centre * node.scrollWidth - node.clientWidth / 2, middle * node.scrollHeight - node.clientHeight / 2);
-  }
-
-  refresh();
-  return { node, refresh, zoomBy };
 }
 
 function pager({ number, previous, next, last }, turnTo) {
@@ -86,68 +52,96 @@ function pager({ number, previous, next, last }, turnTo) {
 
 function downloads(file, number) {
   const format = formatChoice();
-  const fetchIt = () => {
-    const page = PER_PAGE.includes(format.value) && number;
-    return download(`documents/${file.id}/result${query({ format: format.value, page })}`);
-  };
+  const fetchIt = () => downloadFile(file, format.value, PER_PAGE.includes(format.value) && number);
   return h("div", { class: "row" }, format, action("Download", fetchIt));
 }
 
-export async function pageView({ document: id, page: wanted = 1, q }, signal) {
-  const view = await get(`documents/${Number(id)}/pages/${Number(wanted)}${query({ q })}`, signal);
-  const { document: file, page, neighbours } = view;
-  const read = page.state === "done" && page.result;
-  const text = transcript(read || {}, view.marked);
-  const left = scanPane(view, text.outlines, signal);
-  const turnTo = (number) => number && (location.hash = pageLink(file.id, number, q));
-
+function viewControls(scan) {
   const boxes = h("input", { id: "boxes", type: "checkbox", checked: preferences.boxes });
   boxes.addEventListener("change", () => {
     preferences.boxes = boxes.checked;
-    left.refresh().catch(report);
+    scan.refresh();
   });
-  const keys = {
-    ArrowLeft: () => turnTo(neighbours.previous),
-    ArrowRight: () => turnTo(neighbours.next),
-    "+": () => left.zoomBy(1),
-    "=": () => left.zoomBy(1),
-    "-": () => left.zoomBy(-1),
-    b: () => boxes.click(),
-  };
+  const keys = { "+": () => scan.zoomBy(1), "=": () => scan.zoomBy(1), "-": () => scan.zoomBy(-1), b: () => boxes.click() };
+  const node = h(
+    "div",
+    { class: "row" },
+    h("button", { id: "smaller", "aria-label": "Zoom out", onclick: keys["-"] }, "−"),
+    h("button", { id: "larger", "aria-label": "Zoom in", onclick: keys["+"] }, "+"),
+    h("label", { class: "row" }, boxes, "Boxes"),
+  );
+  return { node, keys };
+}
+
+function textPane(page, record, text, extras) {
+  const [top, foot] = [h("div"), h("p", { class: "faint provenance" })];
+  function refresh() {
+    const mark = record?.content.checked;
+    const problems = notes(page, record?.page).map((note) => h("p", { class: "problems" }, note));
+    put(top, mark && h("p", { class: "checked" }, checkedBy(mark)), problems);
+    if (!record) return;
+    text.render(record.page, record.passages);
+    put(foot, provenance(record.page));
+  }
+  record?.addEventListener("change", refresh);
+  refresh();
+  return h("section", { class: "pane text", "aria-label": "Text" }, top, text.node, record && foot, extras);
+}
+
+// The view is made anew once its page is read, and ends if its job is deleted.
+function follow({ document: file, page }, signal) {
+  return keepFresh(async () => {
+    if (page.state === "done") return get(`documents/${file.id}`, signal);
+    const { page: now } = await get(`documents/${file.id}/pages/${page.number}`, signal);
+    if (now.state !== page.state) dispatchEvent(new Event("viewstale"));
+  }, signal);
+}
+
+export async function pageView({ document: id, page: wanted = 1, from: given = "", q: asked }, signal) {
+  if (![id, wanted].every((number) => /^[1-9]\d{0,8}$/.test(number))) throw notFound();
+  const from = isList(given) ? given : asked && searchLink(asked);
+  const { path: list, parameters } = parseAddress(from || "#");
+  const view = await get(`documents/${id}/pages/${wanted}${query({ q: parameters.q, tolerant: parameters.tolerant })}`, signal);
+  const { document: file, page, neighbours } = view;
+  const [record] = await Promise.all([page.state === "done" && PageRecord.load(id, page.number, signal), follow(view, signal)]);
+  const turnTo = (number) => number && (location.hash = pageLink(file.id, number, from));
+
+  async function goOn() {
+    const next = await nextToCheck(from, file.id, page.number, signal);
+    location.hash = next ? pageLink(next.document_id, next.page, from) : from;
+  }
+
+  const isChecking = list === "/review" || list === "/sample";
+  const text = transcript(view.marked);
+  const scan = scanPane(view, text.layer, signal);
+  const controls = viewControls(scan);
+  const tools = record && session.mayWrite ? correcting(record, text, scan, isChecking ? goOn : null, signal) : null;
+  const history = record ? historyOf(record, tools?.restore, signal) : null;
+  const right = textPane(page, record || null, text, [history?.node, keyHelp(session.mayWrite)]);
+
+  const turns = { ArrowLeft: () => turnTo(neighbours.previous), ArrowRight: () => turnTo(neighbours.next) };
+  const press = onKeys({ ...turns, ...controls.keys, ...tools?.keys, h: history?.toggle });
   const onKey = (event) => {
     // In an enlarged scan the arrow keys scroll.
-    const pans = event.target === left.node && ZOOMS[preferences.zoom] > 1 && event.key.startsWith("Arrow");
-    if (!pans && !isTyping(event) && !hasModifier(event)) keys[event.key]?.();
+    const pans = event.target === scan.node && isEnlarged() && event.key.startsWith("Arrow");
+    if (!pans && !isTyping(event) && !tools?.editor.node.contains(event.target)) press(event);
   };
   addEventListener("keydown", onKey, { signal });
 
   const toolbar = h(
     "div",
     { class: "toolbar" },
-    q && h("a", { href: searchLink(q) }, "← Results"),
-    h("a", { href: jobLink(file.job_id) }, q ? "Job" : "← Job"),
+    from && h("a", { href: from }, LISTS[list]),
+    h("a", { href: jobLink(file.job_id) }, from ? "Job" : "← Job"),
     h("h1", { dir: "auto", title: file.path }, file.path),
     pager(neighbours, turnTo),
-    h(
-      "div",
-      { class: "row" },
-      h("button", { id: "smaller", "aria-label": "Zoom out", onclick: keys["-"] }, "−"),
-      h("button", { id: "larger", "aria-label": "Zoom in", onclick: keys["+"] }, "+"),
-      h("label", { class: "row" }, boxes, "Boxes"),
-    ),
+    controls.node,
     downloads(file, page.number),
+    (tools || isChecking) && h("div", { class: "row tools" }, tools?.buttons, isChecking && action("Next to check", goOn, { id: "onward" })),
   );
-  const right = h(
-    "section",
-    { class: "pane text", "aria-label": "Text" },
-    notes(page).map((note) => h("p", { class: "problems" }, note)),
-    text.node,
-    read && h("p", { class: "faint provenance" }, provenance(read)),
-  );
-  requestAnimationFrame(() => {
-    for (const first of [left.node.querySelector(".hit"), right.querySelector("mark")]) {
-      first?.scrollIntoView({ block: "center", inline: "center" });
-    }
-  });
-  return h("div", { class: "viewer" }, toolbar, left.node, right);
+  const onshown = () => {
+    if (right.querySelector("mark")) reveal(right.querySelector("mark"), true);
+    tools?.editor.restoreDraft();
+  };
+  return h("div", { class: "viewer", onshown }, toolbar, tools?.editor.node, scan.node, right);
 }

@@ -149,4 +149,5 @@ def _hit(place: Candidate, current: _Round, earlier: list[_Round]) -> Hit | None
         rotation=page.rotation,
         boxes=matching.boxes(page.lines({span.line for span in marked}), marked),
         exact=current.exact,
+        sha256=place.sha256,
     )

@@ -57,6 +57,7 @@ class Candidate:
     number: int
     path: str
     location: str
+    sha256: str | None
     body: bytes
 
 
@@ -78,7 +79,7 @@ _PLACES = (
     sa.select(
         *pages.c["job_id", "document_id", "number"],
         pages.c.id.label("page_id"),
-        *documents.c["path", "location"],
+        *documents.c["path", "location", "sha256"],
         CURRENT_BODY,
     )
     .select_from(pages.join(documents).join(jobs).join(results).outerjoin(revisions, ITS_REVISION))

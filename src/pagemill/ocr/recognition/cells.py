@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
+from pagemill.cjk import count_cjk
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import ink_mask, natural, runs_of
 from pagemill.ocr.recognition.decoding import Reading, read
-from pagemill.ocr.scripts import count_cjk
 
 _SURE = 0.8
 

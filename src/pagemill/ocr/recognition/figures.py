@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pagemill.cjk import mostly_cjk
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import Crop, crop_of, ink_mask, natural, runs_of
 from pagemill.ocr.recognition.decoding import Reading, read_crops
 from pagemill.ocr.recognition.marks import LineMarks
-from pagemill.ocr.scripts import mostly_cjk
 
 Indices = NDArray[np.intp]
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pagemill.cjk import count_cjk, mostly_cjk
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.detection.detector import DetectedLines
 from pagemill.ocr.detection.ink import Ink
@@ -19,7 +20,7 @@ from pagemill.ocr.recognition.omissions import with_omissions
 from pagemill.ocr.recognition.second_reading import with_second_readings
 from pagemill.ocr.recognition.spacing import respaced
 from pagemill.ocr.recognition.vertical import read_stacked
-from pagemill.ocr.scripts import count_cjk, mostly_cjk, with_latin_marks
+from pagemill.ocr.scripts import with_latin_marks
 
 # Pixels for each character. The recogniser has one step for every 8, and doubled letters take three.
 _LEAST_PITCH = 10.5

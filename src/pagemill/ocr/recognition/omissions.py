@@ -12,12 +12,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pagemill.cjk import count_cjk
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
 from pagemill.ocr.recognition.crops import Crop, crop_of, ink_mask, runs_of
 from pagemill.ocr.recognition.decoding import Reading, read_crops
 from pagemill.ocr.recognition.marks import LineMarks
-from pagemill.ocr.scripts import count_cjk, mixes_greek_and_latin
+from pagemill.ocr.scripts import mixes_greek_and_latin
 
 # In average letters: ink to spare between two characters that is worth a look, and that settles it.
 _SUSPECT, _CERTAIN = 0.5, 2.2

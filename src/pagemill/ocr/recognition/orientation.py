@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pagemill.cjk import mostly_cjk
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import padded
 from pagemill.ocr.recognition.decoding import Reading, read, read_crops
 from pagemill.ocr.recognition.vertical import is_stack_of_cells, read_stacked
-from pagemill.ocr.scripts import mostly_cjk
 
 _SAMPLE_LINES = 3
 # In line heights.

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from pagemill.cjk import count_cjk
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
 from pagemill.ocr.geometry import Floats
 from pagemill.ocr.recognition.crops import ink_mask, natural, runs_of
 from pagemill.ocr.recognition.decoding import Reading
-from pagemill.ocr.scripts import count_cjk
 
 # In line heights: more than the letters of a word leave between them, and less than table cells do.
 _LOOSE, _APART = 0.13, 1.0

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pagemill.cjk import count_cjk
 from pagemill.engine.shapes import LINE_HEIGHT
 from pagemill.ocr.recognition.decoding import Reading
-from pagemill.ocr.scripts import count_cjk
 from pagemill.profiles import ProfileName
 
 

@@ -12,12 +12,12 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from pagemill.cjk import is_cjk
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.engine.shapes import LINE_HEIGHT, LINE_WIDTHS
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import Crop, ink_mask, padded, warp
 from pagemill.ocr.recognition.decoding import Reading, read_crops
-from pagemill.ocr.scripts import is_cjk
 
 _CELL = 40
 _CELLS_PER_CROP = LINE_WIDTHS[-1] // _CELL

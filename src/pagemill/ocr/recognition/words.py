@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pagemill.cjk import count_cjk, is_cjk
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
 from pagemill.ocr.geometry import Floats, LineBox
 from pagemill.ocr.recognition.crops import ink_mask
 from pagemill.ocr.recognition.decoding import Reading
-from pagemill.ocr.scripts import count_cjk, is_cjk
 from pagemill.results import Line, Word
 
 _WORD = re.compile(r"\S+")

@@ -8,8 +8,8 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from pagemill.cjk import mostly_cjk
 from pagemill.ocr.geometry import Floats, slant, weighted_median
-from pagemill.ocr.scripts import mostly_cjk
 from pagemill.ocr.structure.flow import Flow, StructureModels
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.pieces import Indices

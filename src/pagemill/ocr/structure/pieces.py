@@ -7,8 +7,8 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from pagemill.cjk import count_cjk, is_cjk
 from pagemill.ocr.geometry import Floats
-from pagemill.ocr.scripts import count_cjk, is_cjk
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]

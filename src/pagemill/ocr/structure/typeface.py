@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pagemill.cjk import count_cjk, mostly_cjk
 from pagemill.engine.inference import Pixels
-from pagemill.ocr.scripts import count_cjk, mostly_cjk
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.rows import TextRow
 

@@ -1,17 +1,14 @@
 """A page's words in a level frame."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
+from pagemill.cell_text import is_filler, without_leaders
+from pagemill.cjk import count_cjk
 from pagemill.ocr.geometry import Floats
-from pagemill.ocr.scripts import count_cjk
 from pagemill.ocr.structure.sheet import LevelFrame
 from pagemill.results import Line
-
-_LEADERS = re.compile(r"(?:[.·]{3,}|…{2,}|_{3,}|-{4,})$|^(?:[.·]{4,}|…{2,})")
-_FILLERS = frozenset(".·…|丨│")
 
 
 class LevelWords:
@@ -37,17 +34,13 @@ class LevelWords:
         self.boxes = np.column_stack((self.left, self.top, self.right, self.bottom))
         self.texts = [word.text for word in words]
         for index, text in enumerate(self.texts):
-            if text[:1] in _FILLERS or text[-2:] in ("..", "··", "……", "__", "--"):
-                self._drop_leaders(index)
+            if (kept := without_leaders(text)) != text:
+                self._shorten(index, kept)
         self.lengths = np.array([len(text) + count_cjk(text) for text in self.texts])
 
-    def _drop_leaders(self, index: int) -> None:
-        text = self.texts[index]
-        # Two or three dots alone are how a table says "not known".
-        if _FILLERS.issuperset(text) and text not in ("..", "...", "…"):
-            self.texts[index] = ""
-        elif text != "..." and (kept := _LEADERS.sub("", text)) != text:
-            self.texts[index] = kept
+    def _shorten(self, index: int, kept: str) -> None:
+        text, self.texts[index] = self.texts[index], kept
+        if not is_filler(text):
             # A dot is half as wide as a letter.
             step = (self.right[index] - self.left[index]) / (len(text) + len(kept))
             self.left[index] += text.index(kept) * step

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from pagemill.ocr.scripts import is_cjk
+from pagemill.cell_text import join_cell_lines
 from pagemill.ocr.structure.gutter_split import line_part
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.parts import Part
@@ -54,7 +54,7 @@ def table_part(
             len(cell.rows),
             len(cell.columns),
             cell.rows.start < grid.header_rows,
-            _joined(texts[cell]),
+            join_cell_lines(texts[cell]),
             box,
             tuple(spans[cell]),
         )
@@ -116,12 +116,3 @@ def _printed_order(row: Sequence[_CellLine]) -> list[list[_CellLine]]:
     if sum(count > 1 for count in worded.values()) > 1:
         return [[own] for own in row]
     return [[own for own in row if own.number == number] for number in sorted({own.number for own in row})]
-
-
-def _joined(lines: Sequence[str]) -> str:
-    """A cell's lines as one. A hyphen stays, as few of those in tables are the printer's."""
-    text = ""
-    for line in filter(None, lines):
-        is_broken = len(text) > 2 and text[-1] in "-/" and text[-2].isalnum()
-        text += line if not text or is_broken or (is_cjk(text[-1]) and is_cjk(line[0])) else f" {line}"
-    return text
