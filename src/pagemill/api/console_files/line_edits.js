@@ -2,6 +2,9 @@
 
 import { boundsOf } from "./passages.js";
 
+// Lines that are further apart than this many of their heights have room for one between them.
+const MAX_PITCH = 1.5;
+
 // A passage that is still to be added has a `box`, and `after`: the ids of the lines before it.
 export function textEdit(page, { line, cell, region, box, after }, text) {
   if (cell) return { op: "cell", region, row: cell.row, column: cell.column, text };
@@ -27,11 +30,17 @@ export function moveEdit(page, line, step) {
 }
 
 // Where a missed line is likely to be: one line further on (1) or back (-1), or in the middle of an empty page.
-function proposedBox({ width, height }, beside, step) {
+function proposedBox({ width, height, lines }, beside, step) {
   if (!beside) return [0.1 * width, 0.47 * height, 0.9 * width, 0.53 * height].map(Math.round);
   const [left, top, right, bottom] = beside.box;
   const quad = beside.line?.quad ?? [[left, top], [right, top], [right, bottom], [left, bottom]];
-  const shift = [0, 1].map((axis) => step * (quad[3][axis] - quad[0][axis]));
+  const down = [0, 1].map((axis) => quad[3][axis] - quad[0][axis]);
+  // How far on the other lines of its paragraph begin, in heights of this one.
+  const offsets = lines
+    .filter((line) => line !== beside.line && line.paragraph === beside.line?.paragraph)
+    .map(({ quad: [[x, y]] }) => Math.abs((x - quad[0][0]) * down[0] + (y - quad[0][1]) * down[1]) / Math.hypot(...down) ** 2);
+  const pitch = offsets.length ? Math.min(Math.max(Math.min(...offsets), 1), MAX_PITCH) : 1;
+  const shift = down.map((distance) => Math.round(step * pitch * distance));
   const box = boundsOf(quad.map(([x, y]) => [x + shift[0], y + shift[1]]));
   const isOnPage = box[0] >= 0 && box[1] >= 0 && box[2] <= width && box[3] <= height;
   return isOnPage ? box : beside.box;

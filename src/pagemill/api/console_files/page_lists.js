@@ -23,12 +23,14 @@ export async function nextToCheck(address, documentId, number, signal) {
 function row({ job_id, document_id, path, page, confidence, flags, revision, checked }, from) {
   const notes = [checked && [checkedBy(checked), ". "], revision > 0 && "Corrected. ", flagSentences(flags).join(" ")];
   const share = confidence === null ? "–" : `${Math.floor(100 * confidence)}\u00a0%`;
+  const isOfManyJobs = !parseAddress(from).parameters.job;
+  const job = h("a", { href: jobLink(job_id), "aria-label": `Job of ${path}` }, "Job");
   const node = h(
     "li",
     {},
     h("span", { class: "badge", "data-state": checked && "done", title: "The estimated share of its words that are right" }, share),
     h("a", { href: pageLink(document_id, page, from) }, h("bdi", {}, path), `, page ${page}`),
-    h("span", { class: "faint" }, notes, " ", h("a", { href: jobLink(job_id), "aria-label": `Job of ${path}` }, "Job")),
+    h("span", { class: "faint" }, notes, " ", isOfManyJobs && job),
   );
   return { node };
 }

@@ -97,6 +97,8 @@ export function scanPane({ document: file, page, marked }, outlines, signal) {
     refresh();
     node.scrollTo(centre * node.scrollWidth - node.clientWidth / 2, middle * node.scrollHeight - node.clientHeight / 2);
     showAnchor();
+    // In a small window the scan may begin below the fold.
+    anchor()?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   // Gives the picture to another <image> too, at full resolution.
