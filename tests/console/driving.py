@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from playwright.sync_api import expect
 
 from pagemill.db import codec, documents, schema
+from pagemill.page_structure import with_structure
 from tests.support import stored_pages
 from tests.support.api import api_url
 
@@ -52,7 +53,7 @@ def doubting(text, *doubtful):
         words = [replace(word, confidence=0.4) if word.text in doubtful else word for word in line.words]
         return replace(line, words=tuple(words))
 
-    return replace(page, lines=tuple(map(doubted, page.lines)))
+    return with_structure(replace(page, lines=tuple(map(doubted, page.lines))))
 
 
 def stored_job(system, path, *pages):

@@ -87,12 +87,12 @@ def test_the_whole_editor_by_keyboard(new_page, system):
 
 
 def test_a_cell_and_a_line_whose_box_is_drawn(new_page, system):
-    job = stored_job(system, "cells.tif", regions.page(regions.table(["Pier", "Tons"], ["North", "l57"])))
+    job = stored_job(system, "cells.tif", regions.page(regions.table(["Quay", "Tons"], ["South", "l57"])))
     page = begin(new_page(page_address(system, job)), "Ada")
     page.locator(".cells td").last.click()
     expect(page.get_by_label("Row 2, column 2")).to_have_value("l57")
     retype(page, "157")
-    expect(page.locator(".cells td")).to_have_text(["North", "157"])
+    expect(page.locator(".cells td")).to_have_text(["South", "157"])
 
     page.keyboard.press("A")
     expect(page.get_by_label("New line", exact=True)).to_be_focused()

@@ -8,8 +8,9 @@ from pydantic import SecretStr
 from typer.testing import CliRunner
 
 from pagemill.cli import app
-from pagemill.db import pages
+from pagemill.db import control, jobs, pages
 from pagemill.db.records import PageMetrics
+from pagemill.request import AcceptedRequest
 from tests.support import backlog
 from tests.support.api import api_in_thread
 from tests.support.stored_pages import add_document, new_job
@@ -84,3 +85,18 @@ def test_the_search_command(store, database_url, tmp_path):
     assert run("TIDE", "tables", "--wait").stdout == "/archive/a\\x1b[2J.tif, page 1: tide tables\n"
     assert "More pages match" in run("tide", "--limit", "1").stderr
     assert [hit["page"] for hit in json.loads(run("tide", "--json").stdout)["hits"]] == [1, 2]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_job_cancelled_before_its_files_were_opened_still_asks_for_its_password(client, store):
+    locked, plain = (jobs.create(store, AcceptedRequest(sources=("/a",), password=p)) for p in ("wax", None))
+    for job in (locked, plain):
+        control.cancel(store, job)
+
+    def check(job, password=""):
+        headers = {"Pagemill-Password": password}
+        return client.get(f"/v1/jobs/{job}/password-check?files=unfinished", headers=headers)
+
+    assert check(locked).json()["code"] == "password_required"
+    assert check(locked, "wax").status_code == check(plain).status_code == 204
+    assert check(locked, "%00").status_code == 422

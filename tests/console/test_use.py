@@ -87,6 +87,7 @@ def test_dropped_folders_keep_their_names_and_a_range_holds_for_one_drop(new_pag
     expect(page.locator("tbody a")).to_have_text(["Box 7/0001.tif", "Box 8/0001.tif"])
     expect(page.locator(".job")).to_contain_text("only page 1")
     expect(page.locator(".job .badge")).to_have_text("done")
+    page.get_by_label("Format").select_option("txt")
     with page.expect_download() as download:
         button(page, "Download all").click()
     with zipfile.ZipFile(download.value.path()) as archive:
@@ -97,7 +98,7 @@ def test_dropped_folders_keep_their_names_and_a_range_holds_for_one_drop(new_pag
     card = page.get_by_role("article").filter(has=page.get_by_role("link", name="Box 7", exact=True))
     expect(card).to_contain_text("2 of 2 pages")
     expect(page.get_by_label("Pages", exact=True)).to_have_value("")
-    page.get_by_label("Search all pages").fill("muster\n")
+    page.get_by_label("Search all pages").fill("muster")
     button(page, "Search").click()
     expect(page.locator(".result h2")).to_have_text(["Box 7/0001.tif, page 1", "Box 8/0001.tif, page 1"])
 
@@ -141,12 +142,14 @@ def test_double_clicks_and_the_focus(new_page, system):
 
 
 def test_a_cancelled_job_is_not_run_by_retrying_its_flagged_pages(new_page, system):
-    job = waiting_job(system, write_scan(system.inbox / "half.tif", "One", "Two"))
-    control.cancel(system.store, job)
+    job = stored_job(system, "half.tif", doubting("One"), doubting("Two"))
     with system.store.write() as connection:
-        first = f"job_id = '{job}' AND number = 1"
-        connection.exec_driver_sql(f"UPDATE pages SET state = 'done', flagged = TRUE WHERE {first}")
-        connection.exec_driver_sql(f"UPDATE jobs SET pages_flagged = 1, pages_done = 1 WHERE id = '{job}'")
+        for change in (
+            "pages SET flagged = TRUE WHERE number = 1 AND job_id",
+            "pages SET state = 'waiting', result_id = NULL WHERE number = 2 AND job_id",
+            "jobs SET state = 'cancelled', pages_flagged = 1, pages_done = 1 WHERE id",
+        ):
+            connection.exec_driver_sql(f"UPDATE {change} = '{job}'")
     page = new_page(f"#/job?id={job}")
     expect(page.get_by_role("link", name="half.tif, page 1")).to_be_visible()
     expect(button(page, "Retry flagged")).to_have_count(0)

@@ -55,7 +55,10 @@ def check_password(deps: Deps, job_id: str, password: GivenPassword, files: revi
                 break
     if refusal:
         raise refusal
-    if untried and password is None:
+    has_unopened = files == "unfinished" and (
+        not job.walked or review.has_unopened_documents(deps.store, job_id)
+    )
+    if password is None and (untried or has_unopened):
         raise DocumentError("password_required", "The job had a password, and some file may need it.")
 
 

@@ -100,6 +100,12 @@ def opened_documents(store: Store, job_id: str, files: Files, limit: int) -> lis
         return list(connection.scalars(query.order_by(documents.c.id).limit(limit)))
 
 
+def has_unopened_documents(store: Store, job_id: str) -> bool:
+    query = sa.select(documents.c.id).where(documents.c.job_id == job_id, documents.c.state == "new")
+    with store.read() as connection:
+        return connection.scalar(query.limit(1)) is not None
+
+
 def page_numbers(store: Store, document_id: int) -> list[int]:
     query = sa.select(pages.c.number).where(pages.c.document_id == document_id).order_by(pages.c.number)
     with store.read() as connection:

@@ -35,10 +35,12 @@ export function commandsFor(record, text, editor) {
     };
 
   async function change(request, message, key, index) {
+    editor.input.readOnly = true;
     try {
       await request;
       announce(message);
     } finally {
+      editor.input.readOnly = false;
       await goTo(record.find(key) ?? near(index));
     }
   }

@@ -7,7 +7,6 @@ import { passwordFor, passwordOf, withPassword } from "./passwords.js";
 // These are made from the original, which may be encrypted. The second kind takes only figures from it.
 const WITH_PAGES = ["pdf", "pdfa", "overlay"];
 const WITH_FIGURES = ["md", "html"];
-const SKIP = "Go on without it";
 
 async function save(path, password) {
   const response = await send(path, { password });
@@ -22,11 +21,11 @@ async function save(path, password) {
 }
 
 export async function downloadFile(file, format, page) {
-  if (WITH_FIGURES.includes(format) && !passwordOf(file.job_id)) await passwordFor(file.job_id, "all", SKIP);
+  if (WITH_FIGURES.includes(format) && !passwordOf(file.job_id)) await passwordFor(file.job_id, "all");
   await withPassword(file.job_id, (password) => save(`documents/${file.id}/result${query({ format, page })}`, password));
 }
 
 export async function downloadJob(jobId, format) {
   const needsOriginals = [...WITH_PAGES, ...WITH_FIGURES].includes(format);
-  await save(`jobs/${jobId}/archive${query({ format })}`, needsOriginals && (await passwordFor(jobId, "all", SKIP)));
+  await save(`jobs/${jobId}/archive${query({ format })}`, needsOriginals && (await passwordFor(jobId, "all")));
 }

@@ -25,7 +25,9 @@ export async function withPassword(jobId, work, skip) {
 }
 
 // The password that these files of a job need, if they need one. `files` is all, unfinished or flagged.
-export function passwordFor(jobId, files, skip) {
+export function passwordFor(jobId, files) {
   const check = (password) => send(`jobs/${jobId}/password-check${query({ files })}`, { password }).then(() => password);
+  // Without it, flagged pages would lose the text that they have.
+  const skip = files !== "flagged" && "Go on without it";
   return withPassword(jobId, check, skip);
 }
