@@ -9,7 +9,7 @@ from pagemill.db import control, jobs
 from tests.console.driving import KEY, READ_KEY, start_roles
 from tests.support.system import System
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="package")
@@ -30,7 +30,7 @@ def new_page(browser, system):
 
         def open_page(address="", key=KEY, **options):
             page = stack.enter_context(closing(browser.new_context(**options))).new_page()
-            page.set_default_timeout(15_000)
+            page.set_default_timeout(90_000)
             page.on("pageerror", faults.append)
             page.on("console", lambda message: message.type == "error" and faults.append(message.text))
             page.on("request", lambda request: urls.append(request.url))

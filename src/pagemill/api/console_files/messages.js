@@ -3,6 +3,8 @@
 const BY_CODE = {
   password_required: "The PDF needs a password.",
   password_wrong: "The password does not open this PDF.",
+  models_unavailable: "The worker could not fetch a model that this needs. Tell whoever runs the server.",
+  artifact_hash_mismatch: "The worker's copy of a model is damaged. Tell whoever runs the server.",
   not_found: "There is no such job or page. It may have been deleted.",
 };
 const CODE = /(^|[:;.] )(?:[a-z]+(?:_[a-z0-9]+)+|damaged|crash|hang|error|cancelled): (.?)/g;
