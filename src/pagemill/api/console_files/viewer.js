@@ -98,7 +98,7 @@ function follow({ document: file, page }, signal) {
 }
 
 export async function pageView({ document: id, page: wanted = 1, from: given = "", q: asked }, signal) {
-  if (![id, wanted].every((number) => /^[1-9]\d{0,8}$/.test(number))) throw notFound();
+  if (![id, wanted].every((number) => /^[1-9]\d{0,14}$/.test(number))) throw notFound();
   const from = isList(given) ? given : asked && searchLink(asked);
   const { path: list, parameters } = parseAddress(from || "#");
   const view = await get(`documents/${id}/pages/${wanted}${query({ q: parameters.q, tolerant: parameters.tolerant })}`, signal);
