@@ -210,11 +210,13 @@ class AcceptedRequest(JobRequest):
     """A request as it is stored: checked, and with absolute locations.
 
     `roots` confines a remote producer's job, and is None for an operator's. No producer can set it.
+    `had_password` outlasts the password, which a job forgets when it ends.
     `stored_recogniser` is the version that the name stood for when the job was created.
     """
 
     roots: tuple[str, ...] | None = None
     output_identity: FolderIdentity | None = None
+    had_password: bool = False
     stored_recogniser: RecogniserPin | None = None
 
     def _recogniser_pin(self) -> RecogniserPin | None:

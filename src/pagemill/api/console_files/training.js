@@ -2,19 +2,18 @@
 
 import { get, keepFresh, post, session } from "./api.js";
 import { choice, field, h, put, report, setText } from "./dom.js";
+import { passwordOf } from "./passwords.js";
 
 const BUILT_IN = { "": "Chosen for each page", general: "General" };
 
-// The newest version of each name, filled in when the server has answered.
-export function recogniserChoice(signal) {
-  const select = choice(BUILT_IN);
-  get("recognisers", signal)
-    .then(({ items }) => {
-      const names = new Set(items.map((item) => item.name));
-      select.append(...[...names].map((name) => h("option", { value: name }, name)));
-    })
-    .catch(report);
-  return select;
+export const recogniserChoice = () => choice(BUILT_IN);
+
+// Adds the names that it lacks. Each stands for its newest version.
+export async function refreshRecognisers(select) {
+  const { items } = (await get("recognisers").catch(report)) ?? { items: [] };
+  for (const { name } of items) {
+    if (![...select.options].some(({ value }) => value === name)) select.append(h("option", { value: name }, name));
+  }
 }
 
 function outcome({ recogniser, summary, report: { notes } }) {
@@ -52,7 +51,7 @@ export function trainButton(job, signal) {
 
   function onsubmit(event) {
     event.preventDefault();
-    post(path, { name: name.value.trim().toLowerCase() }).then(show, refuse);
+    post(path, { name: name.value.trim().toLowerCase(), password: passwordOf(job.id) }).then(show, refuse);
   }
 
   const close = h("button", { type: "button", onclick: () => dialog.close() }, "Close");
