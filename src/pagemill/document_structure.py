@@ -118,13 +118,19 @@ def _margin_texts(page: Page, is_top: bool) -> Iterator[_MarginText]:
             continue
         text = " ".join(line.text for line in lines).casefold()
         alone = _PAGE_NUMBER.fullmatch(text)
-        numbers = (_value(alone[1]),) if alone else tuple(map(int, re.findall("[0-9]{1,9}", text)))
+        numbers = (value_of(alone[1]),) if alone else tuple(map(int, re.findall("[0-9]{1,9}", text)))
         words = "" if alone else " ".join(re.findall(r"[^\W\d_]+", text))
         place = page.number, index
         yield _MarginText(place, region.kind, is_top, near, far, size, words, numbers, bool(alone))
 
 
-def _value(numeral: str) -> int:
+def page_numeral(text: str) -> str | None:
+    """The arabic or roman number of a text that is nothing but a page number."""
+    found = _PAGE_NUMBER.fullmatch(text.lower())
+    return found and (found[1].upper() if found[1].upper() in text else found[1])
+
+
+def value_of(numeral: str) -> int:
     if numeral.isdecimal():
         return int(numeral)
     digits = [_ROMAN[letter] for letter in numeral]

@@ -39,6 +39,7 @@ _LENGTHS = {
 
 Priority = Literal["high", "normal", "low"]
 ExistingText = Literal["keep", "redo"]
+PdfImages = Literal["keep", "compact"]
 
 
 def path_problem(path: str) -> str | None:
@@ -115,6 +116,7 @@ class JobRequest(BaseModel):
     structure: Structure = "geometry"
     force: bool = False
     rotate_pages: bool = False
+    pdf_images: PdfImages = "keep"
     idempotency_key: IdempotencyKey | None = None
     webhook: str | None = Field(default=None, max_length=2000)
     labels: Labels = Field(default_factory=dict, max_length=50)

@@ -35,6 +35,7 @@ def submit(
     structure: opt.StructureFlag = None,
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
+    pdf_images: opt.PdfImages = None,
     idempotency_key: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Sent again, it gives the same job.")
     ] = None,
@@ -69,6 +70,7 @@ def submit(
         "structure": structure,
         "force": force,
         "rotate_pages": rotate_pages,
+        "pdf_images": pdf_images,
         "idempotency_key": idempotency_key,
         "webhook": webhook,
         "labels": _labels(label or []),

@@ -36,6 +36,10 @@ StructureFlag = Annotated[
     ),
 ]
 Force = Annotated[bool, Option("--force", help="Read pages again even if their results are stored.")]
+PdfImages = Annotated[
+    str | None,
+    Option(metavar="keep|compact", help="compact makes small access copies of PDF outputs. Default: keep."),
+]
 RotatePages = Annotated[bool, Option("--rotate-pages", help="Set sideways pages upright in PDF outputs.")]
 LowImpact = Annotated[bool | None, Option("--low-impact", help="Use about one core, at low priority.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

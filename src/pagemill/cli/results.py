@@ -19,6 +19,7 @@ def export(
     output: Annotated[str, typer.Option("--output", "-o", metavar="FOLDER", help="Folder for the outputs.")],
     formats: opt.Formats = None,
     rotate_pages: opt.RotatePages = False,
+    pdf_images: opt.PdfImages = None,
     password: opt.Password = None,
     home: opt.Home = None,
 ) -> None:
@@ -32,7 +33,9 @@ def export(
     settings = load_settings(home=home)
     with Store.open(settings) as store:
         found = jobs.get(store, job)
-        asked = JobRequest.parse({"sources": ["."], "output": output, "formats": opt.split(formats)})
+        asked = JobRequest.parse(
+            {"sources": ["."], "output": output, "formats": opt.split(formats), "pdf_images": pdf_images}
+        )
         folder = storage.check_output(output, settings)
         # The operator is not bound to the roots of the job's producer. Originals are checked by their hash.
         changes = {
@@ -40,6 +43,7 @@ def export(
             "output_identity": output_identity(folder),
             "formats": asked.formats,
             "roots": None,
+            "pdf_images": pdf_images or found.request.pdf_images,
         }
         request = found.request.model_copy(
             update=changes | {"rotate_pages": rotate_pages or found.request.rotate_pages}

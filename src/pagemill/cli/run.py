@@ -30,6 +30,7 @@ def run(
     structure: opt.StructureFlag = None,
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
+    pdf_images: opt.PdfImages = None,
     provider: opt.Provider = None,
     device: opt.Device = None,
     lanes: opt.Lanes = None,
@@ -63,6 +64,7 @@ def run(
         "priority": priority,
         "password": password,
         "rotate_pages": rotate_pages,
+        "pdf_images": pdf_images,
     }
     asked = JobRequest.parse(
         fields | {"existing_text": existing_text, "structure": structure, "force": force}

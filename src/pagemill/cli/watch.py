@@ -49,6 +49,7 @@ def watch(
     existing_text: opt.Existing = "keep",
     structure: opt.StructureFlag = None,
     rotate_pages: opt.RotatePages = False,
+    pdf_images: opt.PdfImages = None,
     provider: opt.Provider = None,
     device: opt.Device = None,
     lanes: opt.Lanes = None,
@@ -78,6 +79,7 @@ def watch(
         "existing_text": existing_text,
         "structure": structure,
         "rotate_pages": rotate_pages,
+        "pdf_images": pdf_images,
     }
     try:
         entry = IngestEntry.model_validate({name: v for name, v in fields.items() if v is not None})

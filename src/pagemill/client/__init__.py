@@ -69,6 +69,7 @@ class JobOptions(TypedDict, total=False):
     structure: Structure | None
     force: bool | None
     rotate_pages: bool | None
+    pdf_images: str | None
     idempotency_key: str | None
     webhook: str | None
     labels: Mapping[str, str] | None

@@ -61,6 +61,18 @@ class EmbeddableImage:
     losses: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Layer:
+    """An image, and where it lies as shares of the scan's width and height."""
+
+    image: EmbeddableImage
+    area: tuple[float, float, float, float] = (0, 0, 1, 1)
+
+    @property
+    def size(self) -> int:
+        return sum(len(piece.data) for piece in self.image.pieces)
+
+
 def take(stored: Image.Image, source: Source, *, archival: bool) -> EmbeddableImage:
     """From an image that is opened but not yet decoded. `archival` keeps to what PDF/A allows."""
     profile = stored.info.get("icc_profile")
@@ -108,7 +120,7 @@ def _encode(image: Image.Image) -> EmbeddableImage:
         light = find_light_print(layered) if alpha else None
         return replace(_encode(plain), alpha=alpha, ground=light.ground if light else 255)
     if image.mode == "1":
-        return _encode_g4(image)
+        return encode_g4(image)
     if image.mode == "CMYK":
         return _whole(image, "deflate", zlib.compress(image.tobytes()))
     if image.mode.startswith("I;16"):
@@ -206,7 +218,7 @@ def _lift_tiff(stored: tags.TiffImageFile, source: Source) -> EmbeddableImage | 
     return EmbeddableImage(width, height, "g4", tuple(pieces), 1, bits=1, is_inverted=photometric == 1)
 
 
-def _encode_g4(image: Image.Image) -> EmbeddableImage:
+def encode_g4(image: Image.Image) -> EmbeddableImage:
     tiff = io.BytesIO()
     # A copy, so that the tags of the file that it came from stay behind.
     plain = image.copy()

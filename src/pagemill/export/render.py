@@ -91,6 +91,8 @@ class Rendering:
             missing=missing_pages(self._store, stored.document, call.page),
             attach=attach if call.name else None,
             lacks_figures=figure_errors.append,
+            is_compact=stored.request.pdf_images == "compact",
+            labels=stored.request.labels,
             reading=partial(revisions.reading, self._store, call.document_id),
         )
         with stack, opened:

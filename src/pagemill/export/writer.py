@@ -126,6 +126,8 @@ def export_document(
         in_document(pages) if document.pages_total > 1 else pages,
         source,
         rotate_pages=request.rotate_pages,
+        is_compact=request.pdf_images == "compact",
+        labels=request.labels,
         password=password,
         progress=progress,
         texts=texts,

@@ -1,6 +1,6 @@
 """What every format's writer is given."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,7 @@ class ExportContext:
     `attach`, if given, writes a file beside the output, given its ending and content, and returns its name.
     `lacks_figures` is told why a figure could not be cut from the original, and the text is written anyway.
     `reading`, if given, has the machine's reading of a page by its number, without its corrections.
+    `is_compact` asks for small access images in PDFs, and `labels` are the job's.
     """
 
     document: Document
@@ -36,6 +37,8 @@ class ExportContext:
     attach: Callable[[str, bytes], str] | None = None
     lacks_figures: Callable[[DocumentError], None] = lambda error: None
     reading: Callable[[int], Page] | None = None
+    is_compact: bool = False
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def line_texts(self) -> Iterator[list[str]]:
         return self.texts() if self.texts else ([line.text for line in page.lines] for page in self.pages())

@@ -18,6 +18,7 @@ from pagemill.export.formats import Create
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import software_version, writable
 from pagemill.export.formats.pdf.layer import Layers, rotation
+from pagemill.export.formats.pdf.navigation import add_navigation, set_description
 from pagemill.export.formats.pdf.old_text import Sweep, shows_any, without_repeats
 from pagemill.export.formats.pdf.pictures import write_pictures
 from pagemill.export.formats.pdf.tags import Tags
@@ -95,8 +96,16 @@ def _searchable(context: ExportContext, *, archival: bool) -> Iterator[_Draft]:
                 pdf.docinfo.Title = writable(posixpath.basename(context.document.path))
                 pdf.docinfo.Creator = f"pagemill {software_version()}"
             is_changed = _add_text(pdf, context, source if is_pdf else None)
-            # The note alone is not worth a broken signature.
+            if is_pdf and context.is_compact:
+                # Imported here, so that other PDFs do without OpenCV.
+                from pagemill.export.formats.pdf.compact import compact_images
+
+                is_changed |= compact_images(pdf, context)
+            if is_changed or not is_pdf:
+                add_navigation(pdf, context)
+            # A title or a note alone is not worth a broken signature.
             if is_changed or not _is_signed(pdf):
+                is_changed |= set_description(pdf, context.labels)
                 is_changed |= _note_missing_pages(pdf, context)
             yield _Draft(pdf, not is_pdf, source if is_pdf and not is_changed else None)
         except pikepdf.PikepdfError as error:

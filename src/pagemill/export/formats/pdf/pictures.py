@@ -7,13 +7,14 @@ import hashlib
 import math
 import re
 import zlib
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
 
 from pikepdf import Matrix
 
-from pagemill.documents.embeddable import EmbeddableImage, Piece
+from pagemill.documents.embeddable import EmbeddableImage, Layer, Piece
 from pagemill.documents.reader import PageLoader, count_pages
 from pagemill.errors import DocumentError
 from pagemill.export.formats.context import ExportContext
@@ -54,13 +55,30 @@ def write_pictures(context: ExportContext, source: Path, file: BinaryIO, *, arch
             else:
                 size = (scan.shown[0] * 72 / (dpi := scan.dpi or _ASSUMED_DPI), scan.shown[1] * 72 / dpi)
                 notes |= dict.fromkeys(scan.losses)
-            writer.add_page(size, scan)
+            layers = [Layer(scan)] if scan else []
+            if scan and context.is_compact and scan.codec != "g4":
+                layers = min(layers, _access_layers(loader, source, number) or layers, key=_size)
+            writer.add_page(size, layers)
     writer.finish()
     if lost:
         listed = ", ".join(map(str, sorted(lost)[:20])) + " and more" * (len(lost) > 20)
         notes[f"An empty page stands for each picture that could not be read: {listed}."] = None
     for note in notes:
         context.warn(note)
+
+
+def _access_layers(loader: PageLoader, source: Path, number: int) -> list[Layer] | None:
+    # Imported here, so that other PDFs do without OpenCV.
+    from pagemill.export.formats.pdf.access_image import access_layers
+
+    try:
+        return access_layers(loader.load_colour(source, number))
+    except DocumentError:
+        return None
+
+
+def _size(layers: Sequence[Layer]) -> int:
+    return sum(layer.size for layer in layers)
 
 
 class _Writer:
@@ -72,15 +90,17 @@ class _Writer:
         self._profiles: dict[bytes, int] = {}
         file.write(b"%PDF-1.6\n%\xe2\xe3\xcf\xd3\n")
 
-    def add_page(self, size: tuple[float, float], scan: EmbeddableImage | None) -> None:
+    def add_page(self, size: tuple[float, float], layers: Sequence[Layer]) -> None:
         unit = math.ceil(max(size) / _LONGEST)
         width, height = (max(side / unit, _SHORTEST) for side in size)
-        content, names = [], []
-        if scan is not None:
-            whole = _TURNS.get(scan.orientation, Matrix()) @ Matrix().scaled(width, height)
+        content: list[str] = []
+        names: list[str] = []
+        for scan, (left, top, right, bottom) in ((layer.image, layer.area) for layer in layers):
+            area = Matrix(right - left, 0, 0, bottom - top, left, 1 - bottom)
+            whole = _TURNS.get(scan.orientation, Matrix()) @ area @ Matrix().scaled(width, height)
             if scan.ground != 255:
                 content.append(f"q {scan.ground / 255:.3f} g 0 0 {width:.4f} {height:.4f} re f Q\n")
-            for index, piece in enumerate(scan.pieces):
+            for index, piece in enumerate(scan.pieces, len(names)):
                 below = scan.height - piece.top - piece.height
                 part = Matrix(piece.width, 0, 0, piece.height, piece.left, below)
                 placed = part @ Matrix().scaled(1 / scan.width, 1 / scan.height) @ whole
