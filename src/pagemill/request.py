@@ -43,6 +43,7 @@ _LENGTHS = {
 
 Priority = Literal["high", "normal", "low"]
 ExistingText = Literal["keep", "redo"]
+PdfImages = Literal["keep", "compact"]
 
 
 def path_problem(path: str) -> str | None:
@@ -149,6 +150,7 @@ class JobRequest(BaseModel):
     language: Languages | None = None
     force: bool = False
     rotate_pages: bool = False
+    pdf_images: PdfImages = "keep"
     idempotency_key: IdempotencyKey | None = None
     webhook: str | None = Field(default=None, max_length=2000)
     labels: Labels = Field(default_factory=dict, max_length=50)

@@ -33,6 +33,7 @@ def run(
     language: opt.Language = None,
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
+    pdf_images: opt.PdfImages = None,
     provider: opt.Provider = None,
     device: opt.Device = None,
     lanes: opt.Lanes = None,
@@ -69,6 +70,7 @@ def run(
         "recogniser": recogniser,
         "language": language,
         "rotate_pages": rotate_pages,
+        "pdf_images": pdf_images,
     }
     asked = JobRequest.parse(
         fields | {"existing_text": existing_text, "structure": structure, "force": force}

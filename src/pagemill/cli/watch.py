@@ -52,6 +52,7 @@ def watch(
     recogniser: opt.Recogniser = None,
     language: opt.Language = None,
     rotate_pages: opt.RotatePages = False,
+    pdf_images: opt.PdfImages = None,
     provider: opt.Provider = None,
     device: opt.Device = None,
     lanes: opt.Lanes = None,
@@ -83,6 +84,7 @@ def watch(
         "recogniser": recogniser,
         "language": language,
         "rotate_pages": rotate_pages,
+        "pdf_images": pdf_images,
     }
     try:
         entry = IngestEntry.model_validate({name: v for name, v in fields.items() if v is not None})
