@@ -1,9 +1,11 @@
 """Training on drawn pages with the real models, and reading with what it gives."""
 
+from contextlib import closing
 from functools import partial
 
 import pytest
 
+from pagemill.documents.reader import PageLoader
 from pagemill.engine import recogniser_file
 from pagemill.engine.inference import WithRecogniser
 from pagemill.language_data import LanguageData
@@ -76,6 +78,14 @@ def test_line_images_give_the_same_head_for_a_seed_and_may_be_no_better(models, 
     (first, report), (again, _) = train(models, tmp_path), train(models, tmp_path)
     assert recogniser_file.dump(first) == recogniser_file.dump(again)
     assert report.lines == 22 and not report.is_better and "no better" in report.summary()[-1]
+
+
+@pytest.mark.slow
+def test_no_shipped_head_takes_a_japanese_scan(engine, shared):
+    with closing(PageLoader()) as loader:
+        page = loader.load(shared / "corpus/unscored/digidepo_3048008_0025.jpg", 1)
+    read = read_page(page, engine, engine.profile)
+    assert read.lines and read.recogniser is None
 
 
 def test_too_little_truth_and_that_of_other_pages_are_refused(models, tmp_path):

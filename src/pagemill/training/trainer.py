@@ -184,6 +184,10 @@ def _match_first(page: _Page, alphabet: set[str]) -> None:
     is_new_alphabet = 4 * sum(letter not in alphabet for letter in letters) > len(letters)
     if is_new_alphabet and page.share_found < 0.5:
         page.guessed = matching.by_order(lines, truth) | page.guessed
+    # The recogniser gives at most one character for each step.
+    page.guessed = {
+        line: text for line, text in page.guessed.items() if len(text) < len(lines[line].features)
+    }
 
 
 def _match_again(page: _Page, head: Head) -> int:

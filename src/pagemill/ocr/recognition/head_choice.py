@@ -19,6 +19,8 @@ from pagemill.profiles import ModelSpec
 from pagemill.recognisers import SHIPPED
 
 _SURE = 0.9
+# Of the characters that the recogniser reads. In a script that it lacks, a head is sure of a few at random.
+_LEAST_READ = 0.6
 _FEWEST_SIGHTINGS = 3
 # Of every s. Old print has a quarter or more, and the head imagines up to a tenth in heavy modern type.
 _LONG_S_SHARE = 1 / 6
@@ -58,7 +60,7 @@ def choose_head(
     have = {reading.line_box for reading in known}
     unread = [box for box in line_boxes if not box.is_steep and box not in have]
     readings = [*known, *read(pixels, unread, squeeze, inference)]
-    index = _suitable_head([steps for reading in readings for steps in reading.outputs], inference)
+    index = _suitable_head(readings, inference)
     if index is None:
         return None, readings, inference
     reader = _WithHead(inference, index)
@@ -69,15 +71,17 @@ def choose_head(
     return SHIPPED[index], again, reader
 
 
-def _suitable_head(outputs: Sequence[Steps], inference: ModelRunner) -> int | None:
-    of_heads = [steps.of_heads for steps in outputs if steps.of_heads]
+def _suitable_head(readings: Sequence[Reading], inference: ModelRunner) -> int | None:
+    of_heads = [steps.of_heads for reading in readings for steps in reading.outputs if steps.of_heads]
+    characters = sum(len(reading.text) for reading in readings)
     if not of_heads:
         return None
     classes, probabilities = (np.hstack(values) for values in zip(*of_heads, strict=True))
     for index, alphabet in enumerate(inference.config.head_alphabets):
         sure = classes[index] * (probabilities[index] > _SURE)
         counts = np.bincount(sure[np.diff(sure, prepend=0) != 0], minlength=len(alphabet))
-        if _IS_FOR[SHIPPED[index]](counts, alphabet):
+        reads_most = counts[1:].sum() >= _LEAST_READ * characters
+        if reads_most and _IS_FOR[SHIPPED[index]](counts, alphabet):
             return index
     return None
 
