@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from pagemill.cli import options as opt
-from pagemill.cli.printing import show
+from pagemill.cli.printing import say, show
 from pagemill.engine.published_recognisers import PUBLISHED_RECOGNISERS
-from pagemill.errors import UsageError
+from pagemill.errors import StartError, UsageError
 from pagemill.recognisers import FILE_SUFFIX, GENERAL, built_in, check_new_name
 from pagemill.settings import Settings, load_settings
 
@@ -97,19 +97,21 @@ def listing(settings: Settings) -> Iterator[str]:
     from pagemill.db import recognisers
     from pagemill.db.database import Store
 
-    if Store.exists(settings):
-        with Store.open(settings) as store:
-            found = recognisers.listing(store)
-    else:
-        found = recognisers.listing(None)
-    yield from ("", "Recognisers, for --recogniser:")
+    found = recognisers.listing(None)
+    try:
+        if Store.exists(settings):
+            with Store.open(settings) as store:
+                found = recognisers.listing(store)
+    except StartError as error:
+        say(f"The store's recognisers are left out. {error}")
+    yield "Recognisers, for --recogniser:"
     names = [info.name + f"@{info.version}" * bool(info.version) for info in found]
     width = max(map(len, names)) + 2
     for name, info in zip(names, found, strict=True):
-        yield f"{name:<{width}}{info.size / 1e6:5.1f} MB  {info.sha256[:12]}  {_origin(info)}"
-    yield from ("", "On the hub, for `pagemill models add NAME SOURCE`:")
+        yield f"  {name:<{width}}{info.size / 1e6:5.1f} MB  {info.sha256[:12]}  {_origin(info)}"
+    yield "On the hub, for `pagemill models add NAME SOURCE`:"
     for name, (reads, model) in PUBLISHED_RECOGNISERS.items():
-        yield f"{name:<12}{model.graph.size / 1e6:5.1f} MB  {reads} (not run)"
+        yield f"  {name:<12}{model.graph.size / 1e6:5.1f} MB  {reads} (not run)"
 
 
 def _origin(info: "RecogniserInfo") -> str:
