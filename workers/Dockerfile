@@ -2,7 +2,13 @@
 #   docker build -f workers/Dockerfile --target cuda -t pagemill-worker-cuda .
 FROM python:3.11-slim-trixie AS base
 
-RUN --mount=target=/source pip install --no-cache-dir -c /source/constraints.txt "/source[postgres,s3,heic]"
+RUN --mount=target=/source pip install --no-cache-dir -c /source/constraints.txt "/source[postgres,s3,heic,tesseract]"
+
+# Tesseract's data, by its own names. docs/languages.md lists the others.
+ARG LANGUAGES="osd ara ben bul ell fas grc heb hin kor rus srp tam tha ukr urd vie yid"
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends $(printf 'tesseract-ocr-%s ' $LANGUAGES) \
+    && rm -rf /var/lib/apt/lists/*
 
 # Open to any user, because the container may be run as whoever owns the scans.
 RUN useradd --uid 1000 --create-home pagemill \

@@ -1,5 +1,7 @@
 """Right-to-left pages, born digital and scanned: their order, and what the formats make of it."""
 
+from dataclasses import replace
+
 import openpyxl
 import pytest
 from lxml import etree
@@ -70,8 +72,9 @@ def test_a_line_is_in_the_order_in_which_it_was_written(read, printer, tmp_path,
     assert [c for c in page.text if c in "(),."] == [c for c in text if c in "(),."]
 
     Image.new("1", (page.width, page.height), 1).save(tmp_path / "scan.png", dpi=(200, 200))
-    pdf = to_pdf(tmp_path / "scan.png", [page])
-    phrase = "ברוכים הבאים" if direction == "ltr" else " ".join(text.split()[:3])
+    pdf = to_pdf(tmp_path / "scan.png", [replace(page, status="read")])
+    # Within a left-to-right line, PDFium turns each word round by itself.
+    phrase = "ברוכים" if direction == "ltr" else " ".join(text.split()[:3])
     for found in (pdfium_texts(pdf)[0], poppler_texts(pdf)[0]):
         assert " ".join(terms(phrase)) in " ".join(terms(found))
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from pagemill.documents.pdf_accents import compose_accents
 from pagemill.documents.pdf_glyphs import Glyph, enclosing, upright
 from pagemill.documents.pdf_letter_spacing import join_spaced_letters
+from pagemill.documents.pdf_right_to_left import as_written, from_the_left
 from pagemill.documents.pdf_superscripts import raise_figures
 from pagemill.results import Line, Point, Word
 
@@ -19,12 +20,13 @@ def to_lines(glyphs: list[Glyph], width: int, height: int) -> tuple[Line, ...]:
         return min(max(round(x), 0), width), min(max(round(y), 0), height)
 
     lines = []
-    for run in _join_vertical(_runs(join_spaced_letters(compose_accents(glyphs)))):
+    for run in _join_vertical(_runs(from_the_left(join_spaced_letters(compose_accents(glyphs))))):
         words = []
         for word in _words(raise_figures(run)):
             left, top, right, bottom = enclosing(glyph.box for glyph in word)
             text = unicodedata.normalize("NFC", "".join(glyph.text for glyph in word))
             words.append(Word(text, 1.0, (*clamp(left, top), *clamp(right, bottom))))
+        words = as_written(words)
         cos, sin = run[0].direction
         start, top, end, bottom = enclosing(upright(glyph.box, cos, sin) for glyph in run)
         corners = ((start, top), (end, top), (end, bottom), (start, bottom))

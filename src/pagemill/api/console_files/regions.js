@@ -16,6 +16,8 @@ const KINDS = {
   page_number: "Page number",
 };
 
+const RIGHT_TO_LEFT = /[\u0590-\u08ff]/;
+
 // A paragraph has none.
 export const regionName = ({ kind, level }) => KINDS[kind] && [KINDS[kind], level].filter((part) => part).join(" ");
 
@@ -30,5 +32,8 @@ export function grid({ cells }, elementOf) {
   for (const cell of cells) {
     rows[cell.row].append(elementOf(cell, cell.header ? "th" : "td", { rowspan: cell.row_span, colspan: cell.column_span }));
   }
-  return h("table", { class: "cells" }, h("tbody", {}, rows));
+  // On a page that is read from the right, the first column is the rightmost.
+  const last = cells.reduce((one, other) => (other.column > one.column ? other : one));
+  const isLeftwards = cells[0].box[0] > last.box[0] && cells.some((cell) => RIGHT_TO_LEFT.test(cell.text));
+  return h("table", { class: "cells", dir: isLeftwards ? "rtl" : "ltr" }, h("tbody", {}, rows));
 }

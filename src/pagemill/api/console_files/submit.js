@@ -38,6 +38,7 @@ function options() {
     profile: choice(PROFILES),
     structure: choice(STRUCTURES),
     recogniser: recogniserChoice(),
+    language: h("input", { placeholder: "found, or ru,en", size: 12, autocapitalize: "off", spellcheck: "false" }),
     pages: h("input", { placeholder: "all, or 1-3,7", size: 11 }),
     password: h("input", { type: "password", autocomplete: "new-password", size: 11 }),
   };
@@ -77,7 +78,7 @@ export function takeDrops() {
 }
 
 export function dropZone() {
-  const { profile, structure, recogniser, pages, password } = options();
+  const { profile, structure, recogniser, language, pages, password } = options();
   refreshRecognisers(recogniser);
 
   function picker(label, attributes, style) {
@@ -110,6 +111,7 @@ export function dropZone() {
       field("Profile", profile),
       field("Structure", structure),
       field("Recogniser", recogniser),
+      field("Language", language),
       field("Pages", pages),
       field("PDF password", password),
     ),

@@ -20,7 +20,7 @@ const LISTS = { "/search": "← Results", "/review": "← Review", "/sample": "�
 function notes({ state, error, error_code }, result) {
   if (state === "failed") return [`This page could not be read. ${plain(error, error_code)}`];
   if (!result) return [state === "cancelled" ? "The job was cancelled before this page." : "This page is not yet read."];
-  const flags = flagSentences(result.flags);
+  const flags = [...flagSentences(result.flags), ...(result.advice ? [result.advice] : [])];
   return result.lines.length ? flags : [...flags, result.status === "blank" ? "This page is blank." : "No text was found."];
 }
 

@@ -15,6 +15,8 @@ from pagemill.ocr.tesseract.choice import as_it_lies
 from pagemill.ocr.tesseract.lines import Tesseract, calibrated
 
 _SURE = 0.95
+# Of a page's lines by length. On one in Latin script, sure words cover more.
+_LEAST_READ = 0.35
 # The recogniser's confidence in letters that it does not know.
 _GUESSING = 0.75
 # What the rest of its line, and the script of most of its page, count for a word.
@@ -24,6 +26,7 @@ _WORTH_KEEPING = 0.6
 _GREEK = re.compile("[Α-ωµ∆]")
 # Latin letters that look like Cyrillic or Greek ones. Being sure of them says little.
 _LOOKALIKES = re.compile(r"[ABCEHIKMNOPTXYZaceopxy\W]+")
+_LATIN_WORD = re.compile(r"\W*[A-Za-z][a-zß-ÿ]+\W*")
 _ROMAN = re.compile(r"[IVXC]+\W*")
 _LOOKALIKE_TRUST = 0.6
 # What Tesseract has to beat where the recogniser saw nothing.
@@ -47,6 +50,13 @@ class _Stretch:
         """Tesseract's data for other scripts is poor at them."""
         is_whole = len(self.own.text) + 1 >= len(self.other.text)
         return is_whole and self.own.confidence > _SURE and _FIGURES.fullmatch(self.own.text) is not None
+
+    @property
+    def has_latin_word(self) -> bool:
+        """Data for another script makes a fair word of any Latin one, in letters that look like it."""
+        own = self.own.text
+        is_word = _LATIN_WORD.fullmatch(own) is not None and _LOOKALIKES.fullmatch(own) is None
+        return is_word and self.own.confidence > 0.8 and len(own) + 1 >= len(self.other.text)
 
     @property
     def lead(self) -> float:
@@ -74,8 +84,7 @@ def with_other_scripts(
 
     `lines` are the recogniser's, and `line_boxes` include those that it dropped.
     """
-    doubtful = sum(line.line_box.aspect for line in lines if not _is_sure(line))
-    is_mostly_other = 2 * doubtful > sum(line.line_box.aspect for line in lines)
+    is_mostly_other = languages[0].script == "Latn" or _share_read(lines) < _LEAST_READ
     merged, is_used = [], False
     for line in lines:
         # Capitals of Cyrillic or Greek may pass for Latin ones.
@@ -93,6 +102,18 @@ def with_other_scripts(
                 merged.append(_on_own_scale(other))
                 is_used = True
     return merged, is_used
+
+
+def _share_read(lines: Sequence[LineWords]) -> float:
+    read = sum(
+        right - left
+        for line in lines
+        for word, confidence, (left, _, right, _) in zip(
+            line.words, line.confidences, line.boxes, strict=True
+        )
+        if confidence > _SURE and len(word) > 1 and not _GREEK.search(word)
+    )
+    return float(read / max(sum(line.line_box.length for line in lines), 1))
 
 
 def _is_sure(line: LineWords) -> bool:
@@ -116,7 +137,11 @@ def _merged(own: LineWords, other: LineWords, bias: float) -> LineWords:
     stretches = list(_stretches(own, other))
     worded = [stretch for stretch in stretches if not stretch.has_figures]
     lead = sum(s.lead * s.length for s in worded) / max(sum(s.length for s in worded), 1)
-    takes_other = [not s.has_figures and s.lead + _LINE_WEIGHT * lead + bias > 0 for s in stretches]
+    are_own = [stretch.has_figures or (stretch.has_latin_word and not bias) for stretch in stretches]
+    takes_other = [
+        not is_own and stretch.lead + _LINE_WEIGHT * lead + bias > 0
+        for stretch, is_own in zip(stretches, are_own, strict=True)
+    ]
     parts = [
         _on_own_scale(s.other) if take else s.own for s, take in zip(stretches, takes_other, strict=True)
     ]
