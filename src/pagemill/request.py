@@ -19,6 +19,7 @@ from pydantic import (
 
 from pagemill import page_ranges
 from pagemill.errors import UsageError, describe_invalid
+from pagemill.export.formats import AltoUnit, MetsImages
 from pagemill.export.formats import Format as Format
 from pagemill.folder_identity import FolderIdentity
 from pagemill.languages import needing_tesseract, parse_languages
@@ -97,6 +98,7 @@ Location = Annotated[str, AfterValidator(_check_location)]
 Password = Annotated[SecretStr, AfterValidator(_check_password)]
 RecogniserName = Annotated[str, AfterValidator(check_reference)]
 Languages = Annotated[str, BeforeValidator(_check_languages), Field(examples=["ru,en"])]
+AltoVersion = Annotated[int, Field(ge=2, le=4)]
 IdempotencyKey = Annotated[str, Field(min_length=1, max_length=255)]
 Labels = dict[Annotated[str, Field(min_length=1, max_length=100)], Annotated[str, Field(max_length=1000)]]
 
@@ -151,6 +153,9 @@ class JobRequest(BaseModel):
     force: bool = False
     rotate_pages: bool = False
     pdf_images: PdfImages = "keep"
+    alto_version: AltoVersion = 4
+    alto_unit: AltoUnit = "pixel"
+    mets_images: MetsImages = "link"
     idempotency_key: IdempotencyKey | None = None
     webhook: str | None = Field(default=None, max_length=2000)
     labels: Labels = Field(default_factory=dict, max_length=50)

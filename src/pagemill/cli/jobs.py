@@ -38,13 +38,16 @@ def submit(
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
     pdf_images: opt.PdfImages = None,
+    alto_version: opt.AltoVersion = None,
+    alto_unit: opt.AltoUnit = None,
+    mets_images: opt.MetsImages = None,
     idempotency_key: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Sent again, it gives the same job.")
     ] = None,
     webhook: Annotated[
         str | None, typer.Option(metavar="URL", help="URL to notify when the job ends.")
     ] = None,
-    label: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Kept with the job.")] = None,
+    label: opt.Labels = None,
     wait: Annotated[bool, typer.Option("--wait", help="Show progress until the job ends.")] = False,
     url: opt.Url = None,
     upload: Annotated[
@@ -75,9 +78,12 @@ def submit(
         "force": force,
         "rotate_pages": rotate_pages,
         "pdf_images": pdf_images,
+        "alto_version": alto_version,
+        "alto_unit": alto_unit,
+        "mets_images": mets_images,
         "idempotency_key": idempotency_key,
         "webhook": webhook,
-        "labels": _labels(label or []),
+        "labels": opt.labels(label),
     }
     if url:
         from pagemill.cli import remote
@@ -96,13 +102,6 @@ def submit(
         show(job_id)
         if wait:
             raise typer.Exit(summarise(store, follow(store, settings, job_id, threading.Event()), say))
-
-
-def _labels(pairs: list[str]) -> dict[str, str]:
-    for pair in pairs:
-        if "=" not in pair:
-            raise UsageError(f"Write a label as NAME=VALUE, not {pair!r}.")
-    return dict(pair.split("=", 1) for pair in pairs)
 
 
 def status(

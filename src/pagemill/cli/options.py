@@ -5,6 +5,7 @@ from typing import Annotated, get_args
 
 from typer import Argument, Option
 
+from pagemill.errors import UsageError
 from pagemill.profiles import ProfileName, Structure
 from pagemill.request import ExistingText, Format, Priority
 
@@ -56,6 +57,20 @@ PdfImages = Annotated[
     str | None,
     Option(metavar="keep|compact", help="compact makes small access copies of PDF outputs. Default: keep."),
 ]
+AltoVersion = Annotated[
+    int | None, Option(metavar="2|3|4", help="The version of ALTO, in alto and mets outputs. Default: 4.")
+]
+AltoUnit = Annotated[
+    str | None, Option(metavar="pixel|mm10|inch1200", help="The unit of ALTO's coordinates. Default: pixel.")
+]
+MetsImages = Annotated[
+    str | None,
+    Option(metavar="link|copy", help="copy puts the page images beside the METS file. Default: link."),
+]
+Labels = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=VALUE", help="Kept with the job. title, author and identifier go into outputs."),
+]
 RotatePages = Annotated[bool, Option("--rotate-pages", help="Set sideways pages upright in PDF outputs.")]
 LowImpact = Annotated[bool | None, Option("--low-impact", help="Use about one core, at low priority.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -83,3 +98,10 @@ def split(values: list[str] | None) -> list[str] | None:
     if not values:
         return None
     return [part.strip().lower() for value in values for part in value.split(",") if part.strip()]
+
+
+def labels(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise UsageError(f"Write a label as NAME=VALUE, not {pair!r}.")
+    return dict(pair.split("=", 1) for pair in pairs or ())

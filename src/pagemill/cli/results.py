@@ -20,6 +20,10 @@ def export(
     formats: opt.Formats = None,
     rotate_pages: opt.RotatePages = False,
     pdf_images: opt.PdfImages = None,
+    alto_version: opt.AltoVersion = None,
+    alto_unit: opt.AltoUnit = None,
+    mets_images: opt.MetsImages = None,
+    label: opt.Labels = None,
     password: opt.Password = None,
     home: opt.Home = None,
 ) -> None:
@@ -33,9 +37,14 @@ def export(
     settings = load_settings(home=home)
     with Store.open(settings) as store:
         found = jobs.get(store, job)
-        asked = JobRequest.parse(
-            {"sources": ["."], "output": output, "formats": opt.split(formats), "pdf_images": pdf_images}
-        )
+        options = {
+            "pdf_images": pdf_images,
+            "alto_version": alto_version,
+            "alto_unit": alto_unit,
+            "mets_images": mets_images,
+            "labels": found.request.labels | opt.labels(label) if label else None,
+        }
+        asked = JobRequest.parse({"sources": ["."], "output": output, "formats": opt.split(formats)} | options)
         folder = storage.check_output(output, settings)
         # The operator is not bound to the roots of the job's producer. Originals are checked by their hash.
         changes = {
@@ -43,8 +52,8 @@ def export(
             "output_identity": output_identity(folder),
             "formats": asked.formats,
             "roots": None,
-            "pdf_images": pdf_images or found.request.pdf_images,
         }
+        changes |= {name: getattr(asked, name) for name, value in options.items() if value is not None}
         request = found.request.model_copy(
             update=changes | {"rotate_pages": rotate_pages or found.request.rotate_pages}
         )

@@ -34,6 +34,10 @@ def run(
     force: opt.Force = False,
     rotate_pages: opt.RotatePages = False,
     pdf_images: opt.PdfImages = None,
+    alto_version: opt.AltoVersion = None,
+    alto_unit: opt.AltoUnit = None,
+    mets_images: opt.MetsImages = None,
+    label: opt.Labels = None,
     provider: opt.Provider = None,
     device: opt.Device = None,
     lanes: opt.Lanes = None,
@@ -71,6 +75,10 @@ def run(
         "language": language,
         "rotate_pages": rotate_pages,
         "pdf_images": pdf_images,
+        "alto_version": alto_version,
+        "alto_unit": alto_unit,
+        "mets_images": mets_images,
+        "labels": opt.labels(label) or None,
     }
     asked = JobRequest.parse(
         fields | {"existing_text": existing_text, "structure": structure, "force": force}

@@ -53,6 +53,10 @@ def watch(
     language: opt.Language = None,
     rotate_pages: opt.RotatePages = False,
     pdf_images: opt.PdfImages = None,
+    alto_version: opt.AltoVersion = None,
+    alto_unit: opt.AltoUnit = None,
+    mets_images: opt.MetsImages = None,
+    label: opt.Labels = None,
     provider: opt.Provider = None,
     device: opt.Device = None,
     lanes: opt.Lanes = None,
@@ -85,6 +89,10 @@ def watch(
         "language": language,
         "rotate_pages": rotate_pages,
         "pdf_images": pdf_images,
+        "alto_version": alto_version,
+        "alto_unit": alto_unit,
+        "mets_images": mets_images,
+        "labels": opt.labels(label) or None,
     }
     try:
         entry = IngestEntry.model_validate({name: v for name, v in fields.items() if v is not None})

@@ -72,6 +72,9 @@ class JobOptions(TypedDict, total=False):
     force: bool | None
     rotate_pages: bool | None
     pdf_images: str | None
+    alto_version: int | None
+    alto_unit: str | None
+    mets_images: str | None
     idempotency_key: str | None
     webhook: str | None
     labels: Mapping[str, str] | None

@@ -78,6 +78,9 @@ class IngestEntry(BaseModel):
 
     def request(self, profile: str = DEFAULT_PROFILE) -> JobRequest:
         options = {"profile": profile} | (self.model_extra or {})
+        if self.move_to and "mets" in str(options.get("formats")):
+            # A link to an original would lead nowhere once that has moved.
+            options.setdefault("mets_images", "copy")
         if isinstance(formats := options.get("formats"), str):
             options["formats"] = [part.strip() for part in formats.split(",")]
         ours = {"sources": [self.source], "output": self.output, "password": self.password}

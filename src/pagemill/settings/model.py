@@ -7,8 +7,9 @@ import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from pagemill.export.formats import DEFAULT_IIIF_BASE_URL
 from pagemill.profiles import DEFAULT_PROFILE, ProfileName
-from pagemill.settings.fields import Folder, Seconds, Texts
+from pagemill.settings.fields import BaseUrl, Folder, Seconds, Texts
 from pagemill.settings.ingest import IngestEntry, Place, absolute
 
 
@@ -67,6 +68,8 @@ class Settings(BaseSettings):
     s3_secret_key: SecretStr | None = None
     source_cache_dir: Folder | None = None
     source_cache_mb: int = Field(default=10_240, ge=1)
+
+    iiif_base_url: BaseUrl = DEFAULT_IIIF_BASE_URL
 
     ingest: tuple[IngestEntry, ...] = ()
 

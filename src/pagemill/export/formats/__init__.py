@@ -12,6 +12,9 @@ Create = Callable[[str], BinaryIO]
 Format = Literal[
     "txt", "json", "pdf", "pdfa", "hocr", "alto", "page", "jsonl", "overlay", "md", "html", "csv", "xlsx"
 ]
+AltoUnit = Literal["pixel", "mm10", "inch1200"]
+MetsImages = Literal["link", "copy"]
+DEFAULT_IIIF_BASE_URL = "http://localhost:8080/"
 
 
 @dataclass(frozen=True)

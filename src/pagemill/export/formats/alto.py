@@ -1,68 +1,115 @@
-"""ALTO 4.4: one file for a document, written a page at a time."""
+"""ALTO, written a page at a time. Elements are built as version 4.4 in pixels, and then converted."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import BinaryIO
 
 from lxml import etree
 from lxml.etree import Element, SubElement, _Element
 
 from pagemill.export.formats import Create, elements
+from pagemill.export.formats.alto_versions import VERSIONS, convert_unit, downgrade_description, downgrade_page
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
 from pagemill.export.formats.hyphenation import Hyphenation, hyphenations
-from pagemill.export.formats.language import is_right_to_left, line_language
+from pagemill.export.formats.language import is_right_to_left, line_language, page_languages
+from pagemill.export.formats.printed_numbers import printed_numbers
 from pagemill.export.formats.text_blocks import NestedRegion, TextBlock, areas, nested_regions
+from pagemill.export.formats.typography import ASSUMED_DPI, baseline, font_size
 from pagemill.page_structure import bounds, union
 from pagemill.results import Box, Cell, Line, Page, Region
 
-_NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
-_XSI = "http://www.w3.org/2001/XMLSchema-instance"
-_ROOT = {
-    f"{{{_XSI}}}schemaLocation": f"{_NAMESPACE} http://www.loc.gov/standards/alto/v4/alto-4-4.xsd",
-    "SCHEMAVERSION": "4.4",
-}
 # A label and a description.
 _Tag = tuple[str, str | None]
 
 
-def write_alto(context: ExportContext, create: Create) -> None:
-    # The engines, the tags and the reading order stand before the pages, so they take a pass of their own.
-    steps: dict[elements.Attribution | None, str] = {}
-    regions: dict[int, int] = {}
-    tags: dict[str, _Tag] = {}
-    for page in context.pages():
-        steps.setdefault(elements.attribution_of(page), f"step{len(steps) + 1}")
-        for nested in nested_regions(page):
-            regions[page.number] = nested.number
-            tags |= _region_tags(nested.region)
-            for cell in nested.region.cells:
-                tags |= _cell_tags(cell)
+@dataclass
+class _Head:
+    """What stands before the pages, and so takes a pass of its own. `regions` are counts by page."""
 
-    with etree.xmlfile(create(""), encoding="UTF-8") as xml:
+    steps: dict[elements.Attribution | None, str] = field(default_factory=dict)
+    regions: dict[int, int] = field(default_factory=dict)
+    tags: dict[str, _Tag] = field(default_factory=dict)
+    font_sizes: set[int] = field(default_factory=set)
+    lacks_dpi: bool = False
+
+    def note(self, page: Page) -> Page:
+        self.steps.setdefault(elements.attribution_of(page), f"step{len(self.steps) + 1}")
+        self.lacks_dpi |= bool(page.width and not page.dpi)
+        for nested in nested_regions(page):
+            self.regions[page.number] = nested.number
+            self.tags |= _region_tags(nested.region)
+            self.font_sizes |= {font_size(block.lines, page) for block in nested.blocks if block.lines}
+            for cell in nested.region.cells:
+                self.tags |= _cell_tags(cell)
+        return page
+
+
+def write_alto(context: ExportContext, create: Create) -> None:
+    head, document = _Head(), context.document
+    numbers = printed_numbers(map(head.note, context.pages()))
+    sha256 = document.fingerprint.sha256 if document.fingerprint else None
+    description = _description(context, head.steps, document.path, sha256)
+    if context.missing:
+        step = SubElement(description, "Processing", ID="missing_pages")
+        SubElement(step, "processingStepDescription").text = context.missing.describe()
+    _write(context, create(""), description, head, context.pages(), numbers)
+
+
+def write_page_alto(
+    context: ExportContext, file: BinaryIO, page: Page, numbers: Mapping[int, str], image: str, sha256: str | None
+) -> None:
+    """A file for one page. `numbers` are the printed ones, and `sha256` is that of the file `image`."""
+    head = _Head()
+    head.note(page)
+    _write(context, file, _description(context, head.steps, image, sha256), head, [page], numbers)
+
+
+def _write(
+    context: ExportContext,
+    file: BinaryIO,
+    description: _Element,
+    head: _Head,
+    pages: Iterable[Page],
+    numbers: Mapping[int, str],
+) -> None:
+    version = VERSIONS[context.alto_version]
+    if version.major < 4:
+        downgrade_description(description)
+    if head.lacks_dpi and context.alto_unit != "pixel":
+        context.warn(f"A page states no resolution, so ALTO's {context.alto_unit} assume {ASSUMED_DPI} dpi.")
+    with etree.xmlfile(file, encoding="UTF-8") as xml:
         xml.write_declaration()
         # The elements below are built without a namespace, and fall under this default one.
-        with xml.element(f"{{{_NAMESPACE}}}alto", _ROOT, nsmap={None: _NAMESPACE, "xsi": _XSI}):
-            xml.write("\n", _description(context, steps), pretty_print=True)
-            if regions:
-                xml.write(_tags(tags), pretty_print=True)
+        with xml.element(f"{{{version.namespace}}}alto", version.root_attributes, nsmap=version.namespaces):
+            xml.write("\n", description, pretty_print=True)
+            if head.font_sizes:
+                xml.write(_styles(head.font_sizes), pretty_print=True)
+            if head.tags and version.major > 2:
+                xml.write(_tags(head.tags), pretty_print=True)
+            if head.regions and version.major > 3:
                 with xml.element("ReadingOrder"):
-                    for number, count in regions.items():
+                    for number, count in head.regions.items():
                         xml.write(_order(number, count), pretty_print=True)
             with xml.element("Layout"):
-                for page in context.pages():
-                    xml.write(_page(page, steps[elements.attribution_of(page)]), pretty_print=True)
+                for page in pages:
+                    element = _page(page, head.steps[elements.attribution_of(page)], numbers.get(page.number))
+                    convert_unit(element, context.alto_unit, page.dpi or ASSUMED_DPI)
+                    if version.major < 4:
+                        downgrade_page(element, version.major)
+                    xml.write(element, pretty_print=True)
 
 
-def _description(context: ExportContext, steps: dict[elements.Attribution | None, str]) -> _Element:
-    document = context.document
+def _description(
+    context: ExportContext, steps: dict[elements.Attribution | None, str], image: str, sha256: str | None
+) -> _Element:
     description = Element("Description")
-    SubElement(description, "MeasurementUnit").text = "pixel"
+    SubElement(description, "MeasurementUnit").text = context.alto_unit
     source = SubElement(description, "sourceImageInformation")
-    SubElement(source, "fileName").text = writable(document.path)
-    if document.fingerprint:
-        SubElement(
-            source, "fileIdentifier", fileIdentifierLocation="SHA-256"
-        ).text = document.fingerprint.sha256
+    SubElement(source, "fileName").text = writable(image)
+    if sha256:
+        SubElement(source, "fileIdentifier", fileIdentifierLocation="SHA-256").text = sha256
     for engine, name in steps.items():
         step = SubElement(description, "Processing", ID=name)
         SubElement(step, "processingCategory").text = "contentGeneration"
@@ -73,10 +120,14 @@ def _description(context: ExportContext, steps: dict[elements.Attribution | None
         software = SubElement(step, "processingSoftware")
         SubElement(software, "softwareName").text = "pagemill"
         SubElement(software, "softwareVersion").text = elements.software_version()
-    if context.missing:
-        step = SubElement(description, "Processing", ID="missing_pages")
-        SubElement(step, "processingStepDescription").text = context.missing.describe()
     return description
+
+
+def _styles(font_sizes: set[int]) -> _Element:
+    element = Element("Styles")
+    for size in sorted(font_sizes):
+        SubElement(element, "TextStyle", ID=f"size{size}", FONTSIZE=str(size))
+    return element
 
 
 def _region_tags(region: Region) -> dict[str, _Tag]:
@@ -111,7 +162,7 @@ def _order(number: int, regions: int) -> _Element:
     return group
 
 
-def _page(page: Page, step: str) -> _Element:
+def _page(page: Page, step: str, printed_number: str | None) -> _Element:
     name = f"p{page.number}"
     element = Element(
         "Page",
@@ -125,16 +176,20 @@ def _page(page: Page, step: str) -> _Element:
     )
     if detail := page.error or " ".join(page.flags):
         element.set("QUALITY_DETAIL", writable(detail))
-    space = SubElement(element, "PrintSpace", _place((0, 0, page.width, page.height)))
+    if printed_number:
+        element.set("PRINTED_IMG_NR", printed_number)
+    page = replace(page, languages=page_languages(page))
+    if languages := _languages(page.lines, page):
+        element.set("LANG", languages[0])
+    if languages[1:]:
+        element.set("OTHERLANGS", " ".join(languages[1:]))
     regions = nested_regions(page)
+    space = _print_space(element, page, regions)
     blocks = (block for nested in regions for block in nested.blocks)
     # Each block counts as a paragraph, so that no word goes on in the next cell.
     lines = tuple(replace(line, paragraph=n) for n, block in enumerate(blocks) for line in block.lines)
     broken = zip(lines, hyphenations(replace(page, lines=lines)), strict=True)
-    written = (
-        _line(line, f"{name}_l{n}", parts, line_language(line, page))
-        for n, (line, parts) in enumerate(broken, 1)
-    )
+    written = (_line(line, f"{name}_l{n}", parts, page) for n, (line, parts) in enumerate(broken, 1))
     for index, area in enumerate(areas(regions), 1):
         parent = space
         if area[0].is_text:
@@ -144,6 +199,26 @@ def _page(page: Page, step: str) -> _Element:
             parent.append(child := _region(nested, f"{name}_t{nested.number}", page, written))
             child.set("TAGREFS", " ".join(_region_tags(nested.region)))
     return element
+
+
+def _print_space(parent: _Element, page: Page, regions: list[NestedRegion]) -> _Element:
+    """Running heads are inside it too: many viewers read nothing else, and older versions have no other order."""
+    width, height = page.width, page.height
+    if not regions:
+        return SubElement(parent, "PrintSpace", _place((0, 0, width, height)))
+    box = union(nested.box for nested in regions)
+    left, top, right, bottom = (max(0, min(n, most)) for n, most in zip(box, (width, height) * 2, strict=True))
+    SubElement(parent, "TopMargin", _place((0, 0, width, top)))
+    SubElement(parent, "LeftMargin", _place((0, top, left, bottom)))
+    SubElement(parent, "RightMargin", _place((right, top, width, bottom)))
+    SubElement(parent, "BottomMargin", _place((0, bottom, width, height)))
+    return SubElement(parent, "PrintSpace", _place((left, top, right, bottom)))
+
+
+def _languages(lines: Iterable[Line], page: Page) -> list[str]:
+    """That of most lines first."""
+    counts = Counter(filter(None, (line_language(line, page) for line in lines)))
+    return [language for language, _ in counts.most_common()]
 
 
 def _region(nested: NestedRegion, name: str, page: Page, lines: Iterator[_Element]) -> _Element:
@@ -169,6 +244,10 @@ def _text_block(block: TextBlock, name: str, page: Page, lines: Iterator[_Elemen
     # A block without a rotation of its own inherits the page's.
     if block.lines and ((turn := elements.quarter_turn(block.lines[0])) or page.rotation):
         element.set("ROTATION", str(turn))
+    if block.lines:
+        element.set("STYLEREFS", f"size{font_size(block.lines, page)}")
+    if languages := _languages(block.lines, page):
+        element.set("LANG", languages[0])
     if is_right_to_left(block.lines):
         element.set("BASEDIRECTION", "rtl")
     if block.cell:
@@ -177,9 +256,11 @@ def _text_block(block: TextBlock, name: str, page: Page, lines: Iterator[_Elemen
     return element
 
 
-def _line(line: Line, name: str, broken: Hyphenation, language: str | None) -> _Element:
+def _line(line: Line, name: str, broken: Hyphenation, page: Page) -> _Element:
     element = Element("TextLine", _place(bounds([line])), ID=name)
-    if language:
+    if line.direction != "ttb":
+        element.set("BASELINE", " ".join(f"{x},{y}" for x, y in baseline(line, page)))
+    if language := line_language(line, page):
         element.set("LANG", language)
     if line.direction == "rtl":
         element.set("BASEDIRECTION", "rtl")

@@ -7,6 +7,7 @@ from pathlib import Path
 from pagemill.db.documents import Document
 from pagemill.db.missing_pages import MissingPages
 from pagemill.errors import DocumentError
+from pagemill.export.formats import DEFAULT_IIIF_BASE_URL, AltoUnit, MetsImages
 from pagemill.results import Page
 
 
@@ -39,6 +40,10 @@ class ExportContext:
     reading: Callable[[int], Page] | None = None
     is_compact: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
+    alto_version: int = 4
+    alto_unit: AltoUnit = "pixel"
+    mets_images: MetsImages = "link"
+    iiif_base_url: str = DEFAULT_IIIF_BASE_URL
 
     def line_texts(self) -> Iterator[list[str]]:
         return self.texts() if self.texts else ([line.text for line in page.lines] for page in self.pages())

@@ -31,6 +31,14 @@ def line_language(line: Line, page: Page) -> str | None:
     return next(named, _OF_SCRIPT.get(line.script, f"und-{line.script}") if is_telling else None)
 
 
+def page_languages(page: Page) -> tuple[str, ...]:
+    """Those that were named or found or, for Latin script, the one that its frequent words suggest."""
+    if any(code in LANGUAGES and LANGUAGES[code].script == "Latn" for code in page.languages):
+        return page.languages
+    estimate = language_tag(Vocabulary([[line.text for line in page.lines if line.script == "Latn"]]))
+    return (*page.languages, estimate) if estimate in _MARKERS else page.languages
+
+
 def is_right_to_left(lines: Iterable[Line]) -> bool:
     """Whether most of their text is."""
     lettered = (line for line in lines if line.script != "Zyyy")

@@ -17,9 +17,9 @@ from pikepdf import Matrix
 from pagemill.documents.embeddable import EmbeddableImage, Layer, Piece
 from pagemill.documents.reader import PageLoader, count_pages
 from pagemill.errors import DocumentError
+from pagemill.export.formats.typography import ASSUMED_DPI
 from pagemill.export.formats.context import ExportContext
 
-_ASSUMED_DPI = 300
 _A4 = (595.276, 841.89)
 # The sides that a page may have, in its own units.
 _SHORTEST, _LONGEST = 3, 14_400
@@ -53,7 +53,7 @@ def write_pictures(context: ExportContext, source: Path, file: BinaryIO, *, arch
             if scan is None:
                 lost.add(number)
             else:
-                size = (scan.shown[0] * 72 / (dpi := scan.dpi or _ASSUMED_DPI), scan.shown[1] * 72 / dpi)
+                size = (scan.shown[0] * 72 / (dpi := scan.dpi or ASSUMED_DPI), scan.shown[1] * 72 / dpi)
                 notes |= dict.fromkeys(scan.losses)
             layers = [Layer(scan)] if scan else []
             if scan and context.is_compact and scan.codec != "g4":
