@@ -7,6 +7,8 @@ if TYPE_CHECKING:
 
 # Begins each warning about content that an input has outside its pages, and tells it from those on outputs.
 NOT_READ = "Not read: "
+# The same for warnings about the files of a volume.
+IN_VOLUME = "In this volume, "
 
 
 class PagemillError(Exception):

@@ -37,8 +37,8 @@ def unused_names(path: str, is_taken: Callable[[str], bool], rank: int = 0) -> I
 
 
 def _name(path: str, rank: int) -> str:
-    folder, name = posixpath.split(path)
-    stem, extension = posixpath.splitext(name)
+    folder, name = posixpath.split(path.removesuffix("/"))
+    stem, extension = (name, "") if path.endswith("/") else posixpath.splitext(name)
     # In "Report 12.03.1954" the last part is not an extension.
     first = [stem, name] if extension and not extension[1:].isdigit() else [name]
     candidate = first[rank] if rank < len(first) else f"{name}-{rank - len(first) + 2}"

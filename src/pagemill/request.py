@@ -149,6 +149,7 @@ class JobRequest(BaseModel):
     recogniser: RecogniserName | None = None
     language: Languages | None = None
     force: bool = False
+    volumes: bool = False
     rotate_pages: bool = False
     pdf_images: PdfImages = "keep"
     idempotency_key: IdempotencyKey | None = None

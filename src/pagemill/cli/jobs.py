@@ -36,6 +36,7 @@ def submit(
     recogniser: opt.Recogniser = None,
     language: opt.Language = None,
     force: opt.Force = False,
+    volumes: opt.Volumes = False,
     rotate_pages: opt.RotatePages = False,
     pdf_images: opt.PdfImages = None,
     idempotency_key: Annotated[
@@ -73,6 +74,7 @@ def submit(
         "recogniser": recogniser,
         "language": language,
         "force": force,
+        "volumes": volumes,
         "rotate_pages": rotate_pages,
         "pdf_images": pdf_images,
         "idempotency_key": idempotency_key,

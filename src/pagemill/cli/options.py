@@ -56,6 +56,9 @@ PdfImages = Annotated[
     str | None,
     Option(metavar="keep|compact", help="compact makes small access copies of PDF outputs. Default: keep."),
 ]
+Volumes = Annotated[
+    bool, Option("--volumes", help="Read each folder or ZIP file of page images as one document.")
+]
 RotatePages = Annotated[bool, Option("--rotate-pages", help="Set sideways pages upright in PDF outputs.")]
 LowImpact = Annotated[bool | None, Option("--low-impact", help="Use about one core, at low priority.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -32,6 +32,7 @@ def run(
     recogniser: opt.Recogniser = None,
     language: opt.Language = None,
     force: opt.Force = False,
+    volumes: opt.Volumes = False,
     rotate_pages: opt.RotatePages = False,
     pdf_images: opt.PdfImages = None,
     provider: opt.Provider = None,
@@ -69,6 +70,7 @@ def run(
         "password": password,
         "recogniser": recogniser,
         "language": language,
+        "volumes": volumes,
         "rotate_pages": rotate_pages,
         "pdf_images": pdf_images,
     }

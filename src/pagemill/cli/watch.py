@@ -51,6 +51,7 @@ def watch(
     structure: opt.StructureFlag = None,
     recogniser: opt.Recogniser = None,
     language: opt.Language = None,
+    volumes: opt.Volumes = False,
     rotate_pages: opt.RotatePages = False,
     pdf_images: opt.PdfImages = None,
     provider: opt.Provider = None,
@@ -83,6 +84,7 @@ def watch(
         "structure": structure,
         "recogniser": recogniser,
         "language": language,
+        "volumes": volumes,
         "rotate_pages": rotate_pages,
         "pdf_images": pdf_images,
     }

@@ -70,6 +70,7 @@ class JobOptions(TypedDict, total=False):
     recogniser: str | None
     language: str | None
     force: bool | None
+    volumes: bool | None
     rotate_pages: bool | None
     pdf_images: str | None
     idempotency_key: str | None

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal, TypeVar
 
-from pagemill.db import documents
+from pagemill.db import documents, members, replacements
 from pagemill.db.database import Store
 from pagemill.db.documents import DocumentLease, DocumentOutcome, Inspection
 from pagemill.db.pages import MAX_FAULTS
 from pagemill.db.results import outcome_of
 from pagemill.errors import DocumentError
-from pagemill.export.calls import ExportDocument
+from pagemill.export.calls import ExportDocument, FindReplacements
 from pagemill.export.manifest.base import OutputAwayError
 from pagemill.export.writer import SourceAwayError
 from pagemill.processes.sandbox import ChildFailedError, Sandbox, SandboxClosedError
@@ -83,8 +83,9 @@ class DocumentSteps:
 
     def _inspect(self, held: DocumentLease) -> Inspection | None:
         path = held.document.location
+        call = (held, members.delivery(self._store, held.id)) if held.document.volume else held
         try:
-            inspection: Inspection = self.process.call(held)
+            inspection: Inspection = self.process.call(call)
         except ChildFailedError as error:
             message = self._charge(held, error)
             return Inspection(None, error=message, error_code=error.code) if message else None
@@ -97,6 +98,26 @@ class DocumentSteps:
         return inspection
 
     def _export(self, held: DocumentLease) -> DocumentOutcome | None:
+        if self._reads_again(held):
+            return None
+        outcome = self._write(held)
+        # A scan that is replaced during the export fails the formats that show it.
+        return None if outcome and outcome.state == "partial" and self._reads_again(held) else outcome
+
+    def _reads_again(self, held: DocumentLease) -> bool:
+        """Whether members of a volume have been replaced, whose pages are now queued."""
+        if not (held.document.volume and held.document.pages_total):
+            return False
+        try:
+            replaced = self.process.call(FindReplacements(held.document, held.request))
+        except ChildFailedError as error:
+            log.warning("Cannot look for replaced scans in %s: %s", held.document.path, error.message)
+            return False
+        if replaced:
+            replacements.read_again(self._store, held, replaced)
+        return bool(replaced)
+
+    def _write(self, held: DocumentLease) -> DocumentOutcome | None:
         outcome = outcome_of(self._store, held.document)
         if held.request.output is None:
             return outcome

@@ -4,6 +4,7 @@ from typing import NoReturn
 
 from pagemill import page_ranges
 from pagemill.db.documents import DocumentLease, Inspection
+from pagemill.db.members import Delivery
 from pagemill.db.records import Fingerprint
 from pagemill.documents.limits import check_bytes
 from pagemill.documents.reader import inspect_file
@@ -12,6 +13,7 @@ from pagemill.processes.child import Parent
 from pagemill.processes.sandbox import Progress, answer_calls
 from pagemill.settings import Settings
 from pagemill.storage.sources import snapshot
+from pagemill.volumes.inspection import VolumeInspector
 
 
 def serve(parent: Parent, settings: Settings) -> NoReturn:
@@ -36,4 +38,13 @@ def serve(parent: Parent, settings: Settings) -> NoReturn:
             found, skip_reason=f"it ends at page {count}, before {held.request.pages}", warnings=unread
         )
 
-    answer_calls(parent, inspect)
+    def inspect_volume(held: DocumentLease, delivery: Delivery) -> Inspection:
+        volume = VolumeInspector(
+            held.document, delivery, held.request, settings, progress, held.blocked_seconds
+        )
+        try:
+            return volume.inspect()
+        except DocumentError as error:
+            return Inspection(None, error=f"{error.code}: {error.message}", error_code=error.code)
+
+    answer_calls(parent, lambda call: inspect_volume(*call) if isinstance(call, tuple) else inspect(call))

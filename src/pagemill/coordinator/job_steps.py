@@ -129,7 +129,8 @@ class JobSteps:
             manifest = stack.enter_context(open_manifest(output, self._settings)) if output else None
             is_output = manifest.is_ours if manifest else lambda location, seen_at: False
             flushed_at = time.monotonic()
-            for file in walk(held.request.sources, Tree(self._settings, held.request.roots, wait), is_output):
+            tree = Tree(self._settings, held.request.roots, wait)
+            for file in walk(held.request.sources, tree, is_output, volumes=held.request.volumes):
                 batch.append(file)
                 if len(batch) >= _BATCH or time.monotonic() - flushed_at > _BATCH_SECONDS:
                     flush()

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
 
@@ -15,14 +16,15 @@ from pagemill.discovery.watch_scan import MAX_JOB_FILES, ScanStoppedError, Watch
 from pagemill.errors import NotFoundError, UsageError
 from pagemill.export.manifest import open_manifest
 from pagemill.export.manifest.base import Manifest
-from pagemill.export.move import UnverifiedError, move_original
+from pagemill.export.move import UnverifiedError
+from pagemill.export.move_volumes import VolumeMover, stored_files
 from pagemill.folder_identity import FolderIdentity
 from pagemill.processes.periodic import PeriodicTask
 from pagemill.settings import Settings
 from pagemill.settings.ingest import IngestEntry
 from pagemill.storage.checks import reason
 from pagemill.storage.listing import is_folder
-from pagemill.storage.locations import is_url, is_within, resolve
+from pagemill.storage.locations import is_url, is_within, resolve, split_archive
 
 log = logging.getLogger(__name__)
 
@@ -156,7 +158,8 @@ class Watcher:
             self._not_before[job_id] = time.monotonic() + _RETRY_SECONDS
             return
         self._not_before.pop(job_id, None)
-        again = [d.location for d in failed if d.error_code == "source_unreadable"]
+        unreadable = (document for document in failed if document.error_code == "source_unreadable")
+        again = [file for document in unreadable for file in stored_files(self._store, document)]
         watches.close_job(self._store, held, job_id, again)
         for document in failed:
             log.warning("%s: %s", document.location, document.error, extra={"job": job_id})
@@ -170,23 +173,29 @@ class Watcher:
         if self._entry.move_to is None or self._manifest is None:
             return True
         folder, source = resolve(self._entry.move_to), job.request.sources[0]
-        all_moved = True
+        mover = VolumeMover(self._store, self._settings, self._manifest, job.request.formats, source, folder)
+        # The documents of one ZIP file move together.
+        by_original: dict[str, list[documents.Document]] = defaultdict(list)
         for document in taken:
+            if document.state != "skipped":
+                by_original[split_archive(document.location)[0]].append(document)
+        all_moved = True
+        for original, held_in_it in by_original.items():
             if self._stop.is_set():
                 raise ScanStoppedError
             # An earlier attempt may have moved it, out of the source or into a folder inside.
-            if document.state != "done" or not is_within(document.location, source):
+            if any(document.state != "done" for document in held_in_it) or not is_within(original, source):
                 continue
-            if is_within(folder, source) and is_within(document.location, folder):
+            if is_within(folder, source) and is_within(original, folder):
                 continue
             try:
                 watch_folders.check_disk(self._store, held, self._entry.move_to)
-                location = move_original(
-                    self._manifest, document, job.request.formats, folder, self._settings
-                )
-                watches.record_move(self._store, held, document, location)
+                for document, location in zip(held_in_it, mover.move(original, held_in_it), strict=True):
+                    watches.record_move(
+                        self._store, held, document, location, stored_files(self._store, document)
+                    )
             except (OSError, UnverifiedError) as error:
-                log.warning("%s is not moved: %s", document.location, reason(error), extra={"job": job.id})
+                log.warning("%s is not moved: %s", original, reason(error), extra={"job": job.id})
                 all_moved &= isinstance(error, UnverifiedError)
         try:
             self._manifest.compact()

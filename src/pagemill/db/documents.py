@@ -8,18 +8,28 @@ from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 
+from pagemill.db import members
 from pagemill.db.columns import NOW, among, upsert
 from pagemill.db.database import Store
 from pagemill.db.jobs import ACTIVE, JobLease, parse_request
 from pagemill.db.jobs import LEASES as JOB_LEASES
 from pagemill.db.leases import Leases
+from pagemill.db.members import DeliveredMets, Delivery, Member
 from pagemill.db.records import Fingerprint
 from pagemill.db.schema import documents, jobs, pages
-from pagemill.errors import NOT_READ
+from pagemill.errors import IN_VOLUME, NOT_READ
 from pagemill.request import AcceptedRequest
+from pagemill.storage.locations import member_location
 
 FinalState = Literal["done", "partial", "failed", "skipped"]
+# A folder within a ZIP file is a "folder", unless the volume is named after the ZIP file.
+VolumeKind = Literal["folder", "zip"]
 LEASES = Leases(documents)
+
+
+def naming_path(path: str, volume: VolumeKind | None) -> str:
+    """For `output_names`, which takes no extension off a folder's name."""
+    return f"{path}/" if volume == "folder" else path
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,12 @@ class Found:
     skip_reason: str | None = None
     error: str | None = None
     error_code: str | None = None
+    volume: VolumeKind | None = None
+    delivery: Delivery | None = None
+
+    @property
+    def naming_path(self) -> str:
+        return naming_path(self.path, self.volume)
 
     @classmethod
     def failed(cls, location: str, path: str, code: str, message: str) -> Self:
@@ -52,11 +68,20 @@ class Document:
     error: str | None
     warnings: tuple[str, ...] = ()
     error_code: str | None = None
+    volume: VolumeKind | None = None
+
+    @property
+    def naming_path(self) -> str:
+        return naming_path(self.path, self.volume)
+
+    def location_of(self, name: str) -> str:
+        """Of one of a volume's files."""
+        return member_location(self.location, name, is_archive=self.volume == "zip")
 
     @property
     def input_warnings(self) -> tuple[str, ...]:
         """Those that hold for every export. The others are about the outputs of the last one."""
-        return tuple(warning for warning in self.warnings if warning.startswith(NOT_READ))
+        return tuple(warning for warning in self.warnings if warning.startswith((NOT_READ, IN_VOLUME)))
 
 
 @dataclass(frozen=True)
@@ -96,6 +121,8 @@ class Inspection:
     error_code: str | None = None
     skip_reason: str | None = None
     warnings: tuple[str, ...] = ()
+    members: Sequence[Member] = ()
+    mets: DeliveredMets | None = None
 
 
 def from_row(row: sa.Row[Any]) -> Document:
@@ -112,6 +139,7 @@ def from_row(row: sa.Row[Any]) -> Document:
         error=row.error,
         error_code=row.error_code,
         warnings=tuple(json.loads(row.warnings)) if row.warnings else (),
+        volume=row.volume,
     )
 
 
@@ -140,12 +168,18 @@ def insert(connection: sa.Connection, job_id: str, found: Sequence[Found]) -> No
             "skip_reason": file.skip_reason,
             "error": file.error,
             "error_code": file.error_code,
+            "volume": file.volume,
         }
         for file in found
     ]
-    statement = upsert(connection, documents).on_conflict_do_nothing().returning(documents.c.id)
-    if rows and (added := len(connection.execute(statement, rows).all())):
-        _count(connection, job_id, documents_total=added, documents_open=added)
+    statement = upsert(connection, documents).on_conflict_do_nothing()
+    statement = statement.returning(documents.c.id, documents.c.location)
+    if rows and (added := connection.execute(statement, rows).all()):
+        delivered = {file.location: file.delivery for file in found}
+        for row in added:
+            if delivery := delivered[row.location]:
+                members.add_delivery(connection, row.id, delivery)
+        _count(connection, job_id, documents_total=len(added), documents_open=len(added))
 
 
 def _count(connection: sa.Connection, job_id: str, **changes: int) -> None:
@@ -254,9 +288,11 @@ def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, In
             values |= {"warnings": _stored(inspection.warnings)}
             if _end_step(connection, held, values):
                 page = {"document_id": held.document.id, "job_id": held.document.job_id, "state": "waiting"}
-                new_pages += [
-                    page | {"number": n, "profile": held.request.profile} for n in inspection.numbers
-                ]
+                page |= {"profile": held.request.profile}
+                holders = {n: member.first_page for member in inspection.members for n in member.numbers}
+                new_pages += [page | {"number": n, "member": holders.get(n)} for n in inspection.numbers]
+                if inspection.members:
+                    members.record(connection, held.id, inspection.members, inspection.mets)
         if new_pages:
             connection.execute(sa.insert(pages), new_pages)
             _count(connection, inspected[0][0].document.job_id, pages_total=len(new_pages))

@@ -10,11 +10,13 @@ from pagemill.db.columns import NOW
 from pagemill.db.database import Store
 from pagemill.db.finalize import IS_HELD, PageEnd, finalize, finalize_at_once
 from pagemill.db.jobs import ACTIVE, parse_request
+from pagemill.db.members import of_page
 from pagemill.db.records import Fingerprint, PackedPage, PageLease, PageMetrics
 from pagemill.db.results import drop_unused, provisional_key, register_provenance, result_key
-from pagemill.db.schema import attempts, documents, jobs, pages, results
+from pagemill.db.schema import attempts, documents, jobs, members, pages, results
 from pagemill.profiles import PROFILES
 from pagemill.results import EngineInfo
+from pagemill.storage.locations import member_location
 
 MAX_FAULTS = 3
 
@@ -32,17 +34,23 @@ _CLAIM = (
         due=NOW + sa.bindparam("seconds"),
         worker_id=sa.bindparam("worker"),
     )
-    .returning(*pages.c["id", "attempt", "document_id", "number", "blocked_since"])
+    .returning(*pages.c["id", "attempt", "document_id", "number", "member", "blocked_since"])
 )
 
 
 def _with_source(page: sa.FromClause) -> sa.Select[Any]:
     return sa.select(
-        *page.c["attempt", "document_id", "number"],
+        *page.c["attempt", "document_id", "number", "member"],
         (NOW - page.c.blocked_since).label("blocked_seconds"),
-        *documents.c["job_id", "location", "sha256", "size", "modified_ns", "signature"],
+        *documents.c["job_id", "location", "modified_ns", "volume"],
+        *(sa.func.coalesce(members.c[n], documents.c[n]).label(n) for n in ("sha256", "size", "signature")),
+        members.c.name,
         *jobs.c["request", "password"],
-    ).select_from(page.join(documents, documents.c.id == page.c.document_id).join(jobs))
+    ).select_from(
+        page.join(documents, documents.c.id == page.c.document_id)
+        .join(jobs)
+        .outerjoin(members, of_page(page))
+    )
 
 
 _CLAIMED = _with_source(pages).where(pages.c.id == sa.bindparam("page"))
@@ -65,6 +73,9 @@ def claim(store: Store, page_id: int, profile: str, worker_id: str, seconds: flo
     if page is None:
         return None
     request = parse_request(page.request)
+    location = page.location
+    if page.member:
+        location = member_location(location, page.name, is_archive=page.volume == "zip")
     return PageLease(
         id=page_id,
         attempt=page.attempt,
@@ -72,12 +83,13 @@ def claim(store: Store, page_id: int, profile: str, worker_id: str, seconds: flo
         document_id=page.document_id,
         number=page.number,
         profile=profile,
-        location=page.location,
+        location=location,
         fingerprint=Fingerprint(page.sha256, page.size, page.modified_ns, page.signature),
         options=request.read_options,
         roots=request.roots,
         blocked_seconds=page.blocked_seconds or 0,
         password=page.password,
+        pages_before=(page.member or 1) - 1,
     )
 
 
@@ -99,7 +111,7 @@ def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, 
         .provenance_with(held.options.structure, held.options.pin_of(page.recogniser))
         .including(page.provenance)
     )
-    key = result_key(held.fingerprint.sha256, held.number, held.profile, held.options)
+    key = result_key(held.fingerprint.sha256, held.page_in_file, held.profile, held.options)
     result = {
         "key": key if page.language_data is None else provisional_key(key, page.language_data),
         "status": page.status,

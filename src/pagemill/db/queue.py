@@ -15,10 +15,11 @@ from pagemill.db.columns import NOW, among
 from pagemill.db.database import Store
 from pagemill.db.finalize import PageEnd, finalize
 from pagemill.db.jobs import ACTIVE, parse_request
+from pagemill.db.members import of_page
 from pagemill.db.pages import AttemptError, record_attempt_error
 from pagemill.db.records import PageMetrics
 from pagemill.db.results import drop_unused, provisional_key, result_key
-from pagemill.db.schema import documents, jobs, pages, results
+from pagemill.db.schema import documents, jobs, members, pages, results
 from pagemill.profiles import PROFILES
 
 # How long a page waits before looking again for the result of an identical one that is being read.
@@ -105,16 +106,25 @@ def wanted_profiles(store: Store, job_id: str | None = None) -> dict[str, int]:
         return dict(sorted(connection.execute(query).all(), key=lambda row: -row[1]))
 
 
+def _of_member(column: sa.Column[Any]) -> sa.ScalarSelect[Any]:
+    return sa.select(column).where(of_page()).correlate(pages).scalar_subquery()
+
+
+# A result is keyed by the file that holds the page, and the page's number in it.
+_FILE_SHA256 = sa.func.coalesce(
+    _of_member(members.c.sha256),
+    sa.select(documents.c.sha256).where(documents.c.id == pages.c.document_id).scalar_subquery(),
+).label("sha256")
+_PAGE_IN_FILE = (pages.c.number - sa.func.coalesce(pages.c.member, 1) + 1).label("number")
 _HEAD = (
     _waiting(sa.bindparam("job"), sa.bindparam("profile"))
     .add_columns(
         pages.c.document_id,
-        pages.c.number,
         pages.c.result_id,
-        sa.select(documents.c.sha256)
-        .where(documents.c.id == pages.c.document_id)
-        .scalar_subquery()
-        .label("sha256"),
+        _FILE_SHA256,
+        _PAGE_IN_FILE,
+        _of_member(members.c.error).label("error"),
+        _of_member(members.c.error_code).label("error_code"),
     )
     .limit(sa.bindparam("limit"))
     .with_for_update(of=pages, skip_locked=True, key_share=True)
@@ -126,10 +136,8 @@ _KNOWN = (
     # Keeps the deletion of another job from taking the result away.
     .with_for_update(read=True, key_share=True)
 )
-_IN_FLIGHT = (
-    sa.select(documents.c.sha256, pages.c.number)
-    .join_from(pages, documents)
-    .where(_in("dispatched", "running"), pages.c.profile == sa.bindparam("profile"))
+_IN_FLIGHT = sa.select(_FILE_SHA256, _PAGE_IN_FILE).where(
+    _in("dispatched", "running"), pages.c.profile == sa.bindparam("profile")
 )
 _MOVE = (
     sa.update(pages)
@@ -144,12 +152,19 @@ def dispatch(
 ) -> tuple[int, list[Dispatch]]:
     """Take up to `limit` of a job's waiting pages; return how many, and those that need a worker.
 
-    A page whose result is stored ends here. One that is identical to a page in flight is held for it.
+    A page whose result is stored ends here, as does one whose member was refused.
+    One that is identical to a page in flight is held for it.
     `language_data` is what the workers have, if that is known.
     """
     request = parse_request(job.request)
     with store.write() as connection:
-        head = connection.execute(_HEAD, {"job": job.job_id, "profile": job.profile, "limit": limit}).all()
+        taken = connection.execute(_HEAD, {"job": job.job_id, "profile": job.profile, "limit": limit}).all()
+        head = [page for page in taken if not page.error]
+        refused = [
+            PageEnd(page.id, page.document_id, error=page.error, error_code=page.error_code)
+            for page in taken
+            if page.error
+        ]
         reused: list[PageEnd] = []
         held: list[int] = []
         fresh = [page.id for page in head] if request.force else []
@@ -171,13 +186,13 @@ def dispatch(
             connection.execute(_MOVE, {"ids": fresh, "state": "dispatched", "seconds": seconds})
         if held:
             connection.execute(_MOVE, {"ids": held, "state": "held", "seconds": _HOLD_SECONDS})
-        if reused:
-            finalize(connection, job.job_id, reused, PageMetrics())
+        if reused or refused:
+            finalize(connection, job.job_id, [*reused, *refused], PageMetrics())
             ended = {ending.page_id for ending in reused}
             if replaced := {page.result_id for page in head if page.result_id and page.id in ended}:
                 drop_unused(connection, replaced)
         connection.execute(_SERVED, {"job": job.job_id})
-    return len(head), [Dispatch(page_id, job.profile, job.priority) for page_id in fresh]
+    return len(taken), [Dispatch(page_id, job.profile, job.priority) for page_id in fresh]
 
 
 _OF_ACTIVE_JOB = sa.exists().where(jobs.c.id == pages.c.job_id, ACTIVE)

@@ -1,6 +1,7 @@
 """The records that lanes fill in for the store. Importing them loads no SQL library."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -21,6 +22,11 @@ class Fingerprint:
     size: int
     modified_ns: int
     signature: str | None = None
+
+
+def volume_sha256(members: Iterable[str | None]) -> str:
+    """The hash of its members' hashes in order, one on each line, with "-" for one that is missing."""
+    return hashlib.sha256("".join(f"{sha256 or '-'}\n" for sha256 in members).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -86,3 +92,9 @@ class PageLease:
     roots: tuple[str, ...] | None
     blocked_seconds: float
     password: str | None = field(repr=False)
+    # In a volume, how many of its pages come before the file at `location`.
+    pages_before: int = 0
+
+    @property
+    def page_in_file(self) -> int:
+        return self.number - self.pages_before

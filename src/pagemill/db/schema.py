@@ -109,6 +109,8 @@ documents = sa.Table(
     # A JSON list of sentences about the outputs.
     sa.Column("warnings", sa.Text),
     sa.Column("error_code", sa.Text),
+    # "folder" or "zip" if its pages lie in `members`.
+    sa.Column("volume", sa.Text),
     sa.UniqueConstraint("job_id", "location_hash"),
     sa.Index("documents_by_job", "job_id", "id"),
     partial_index("documents_new", "state = 'new'", "job_id", "id"),
@@ -181,6 +183,8 @@ pages = sa.Table(
     counter("revision", sa.Integer),
     sa.Column("checked_at", sa.Double),
     sa.Column("checked_by", sa.Text),
+    # In a volume, the `first_page` of the member that holds it.
+    sa.Column("member", sa.Integer),
     sa.CheckConstraint("state <> 'done' OR result_id IS NOT NULL", "done_has_result"),
     sa.CheckConstraint("(due IS NULL) = (state IN ('waiting', 'done', 'failed'))", "due"),
     sa.UniqueConstraint("document_id", "number"),
@@ -198,6 +202,33 @@ def _owner(name: str, key: str) -> sa.Column[Any]:
         name, RowId, sa.ForeignKey(key, ondelete="CASCADE"), primary_key=True, autoincrement=False
     )
 
+
+# What came with a volume, as JSON: a `Delivery`, and a `DeliveredMets` if one gave the order.
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    _owner("document_id", "documents.id"),
+    sa.Column("files", sa.Text, nullable=False),
+    sa.Column("mets", sa.Text),
+)
+
+# The files that hold a volume's pages.
+members = sa.Table(
+    "members",
+    metadata,
+    _owner("document_id", "documents.id"),
+    sa.Column("first_page", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("page_count", sa.Integer, nullable=False),
+    sa.Column("name", FileName, nullable=False),
+    sa.Column("sha256", sa.Text),
+    sa.Column("size", sa.BigInteger),
+    sa.Column("signature", sa.Text),
+    sa.Column("media_type", sa.Text, nullable=False),
+    sa.Column("error", Message),
+    sa.Column("error_code", sa.Text),
+    sa.Column("mets_file_id", sa.Text),
+    sa.Column("mets_div_id", sa.Text),
+)
 
 # A page's whole content after each correction. A row is never changed, and goes only with its page.
 revisions = sa.Table(

@@ -1,7 +1,7 @@
 """Watched folders: whose turn it is to scan one, and which of its files have been taken."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -19,6 +19,7 @@ from pagemill.storage.locations import Stamp
 LEASES = Leases(watches)
 # In place of a location's hash: the row that stays when a watch's files have been moved away.
 _MOVED_AWAY = b""
+_BATCH = 5000
 
 
 @dataclass(frozen=True)
@@ -135,10 +136,16 @@ def ignore(store: Store, held: WatchLease, locations: Collection[str]) -> None:
             _mark_taken(connection, held, locations)
 
 
-def take(store: Store, held: WatchLease, request: AcceptedRequest, found: Sequence[Found]) -> str:
-    """Make a job of these files and mark them as taken: both, or neither."""
+def take(
+    store: Store,
+    held: WatchLease,
+    request: AcceptedRequest,
+    found: Sequence[Found],
+    covered: Sequence[str] = (),
+) -> str:
+    """Make a job of these files, and mark them and those that its volumes cover as taken: both, or neither."""
     with store.write(durable=True) as connection:
-        _mark_taken(connection, held, [file.location for file in found])
+        _mark_taken(connection, held, [*(file.location for file in found), *covered])
         _note_skipped(connection, held, found)
         job_id = jobs.insert(connection, request)
         connection.execute(sa.update(schema.jobs).where(schema.jobs.c.id == job_id).values(walked=True))
@@ -169,23 +176,35 @@ def listed_as_skipped(store: Store, held: WatchLease, locations: Collection[str]
 
 def _mark_taken(connection: sa.Connection, held: WatchLease, locations: Collection[str]) -> None:
     _hold(connection, held)
-    wanted = _files(held, list(map(location_hash, locations)))
-    connection.execute(sa.update(watched_files).where(wanted).values(waiting_since=None))
+    for wanted in _in_batches(held, locations):
+        connection.execute(sa.update(watched_files).where(wanted).values(waiting_since=None))
+
+
+def _in_batches(held: WatchLease, locations: Collection[str]) -> Iterator[sa.ColumnElement[bool]]:
+    hashes = list(map(location_hash, locations))
+    return (_files(held, hashes[start : start + _BATCH]) for start in range(0, len(hashes), _BATCH))
+
+
+def _forget(connection: sa.Connection, held: WatchLease, locations: Collection[str]) -> None:
+    for wanted in _in_batches(held, locations):
+        connection.execute(sa.delete(watched_files).where(wanted))
 
 
 def close_job(store: Store, held: WatchLease, job_id: str, take_again: Collection[str]) -> None:
     with store.write() as connection:
         _hold(connection, held)
-        connection.execute(sa.delete(watched_files).where(_files(held, list(map(location_hash, take_again)))))
+        _forget(connection, held, take_again)
         connection.execute(sa.delete(watch_jobs).where(watch_jobs.c.job_id == job_id))
 
 
-def record_move(store: Store, held: WatchLease, document: Document, location: str) -> None:
+def record_move(
+    store: Store, held: WatchLease, document: Document, location: str, files: Collection[str] = ()
+) -> None:
     """Later exports find the original where it is now, and the next file in its old place is a new one."""
     moved = sa.update(schema.documents).where(schema.documents.c.id == document.id)
     with store.write() as connection:
         _hold(connection, held)
         connection.execute(moved.values(location=location, location_hash=location_hash(location)))
-        connection.execute(sa.delete(watched_files).where(_files(held, [location_hash(document.location)])))
+        _forget(connection, held, [document.location, *files])
         trace = {"watch_id": held.id, "location_hash": _MOVED_AWAY, "size": 0, "modified_ns": 0}
         connection.execute(upsert(connection, watched_files).values(trace).on_conflict_do_nothing())

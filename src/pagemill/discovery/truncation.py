@@ -6,6 +6,7 @@ A copy that pauses looks finished by size and time, and its writer may be on ano
 import os
 import re
 import struct
+import zipfile
 from collections.abc import Callable
 
 from pagemill.documents.limits import MAX_PAGES
@@ -45,6 +46,8 @@ def is_whole(path: str) -> bool:
             opened.seek(offset)
             return opened.read(count)
 
+        if read(0, 2) == b"PK":
+            return zipfile.is_zipfile(opened)
         file = _File(read, os.fstat(opened.fileno()).st_size)
         try:
             return _ends(sniff(file.head), file)

@@ -9,21 +9,24 @@ from dataclasses import replace
 
 from pagemill.db.documents import Found
 from pagemill.db.scratch import ScratchMap
+from pagemill.discovery.grouping import Grouping, archive_documents, is_archive
 from pagemill.discovery.tree import Tree, TreeFile, unreadable
 from pagemill.documents.sniff import HEAD_BYTES, skip_reason
 from pagemill.output_names import fold, unused_names
 from pagemill.settings import Settings
 from pagemill.storage.files import read_head
 from pagemill.storage.listing import is_folder
-from pagemill.storage.locations import base_name, is_url
+from pagemill.storage.locations import base_name, is_archive_name, is_url
 
 # Recognises pagemill's own files, as `Manifest.is_ours` does.
 IsOutput = Callable[[str, float], bool]
 
 
-def walk(sources: Iterable[str], tree: Tree, is_output: IsOutput) -> Iterator[Found]:
-    """Yield every file, also those that are skipped."""
-    return named(file for source in sources for file in _walk_source(source, tree, is_output))
+def walk(
+    sources: Iterable[str], tree: Tree, is_output: IsOutput, *, volumes: bool = False
+) -> Iterator[Found]:
+    """Yield every file that is not part of a volume, also those that are skipped, and every volume."""
+    return named(file for source in sources for file in _walk_source(source, tree, is_output, volumes))
 
 
 def named(files: Iterable[Found]) -> Iterator[Found]:
@@ -34,13 +37,13 @@ def named(files: Iterable[Found]) -> Iterator[Found]:
                 continue
             seen[f"location:{file.location}"] = ""
             if file.skip_reason is None:
-                name = next(unused_names(file.path, lambda n: seen.get(f"name:{fold(n)}") is not None))
+                name = next(unused_names(file.naming_path, lambda n: seen.get(f"name:{fold(n)}") is not None))
                 seen[f"name:{fold(name)}"] = ""
                 file = replace(file, output_name=name)
             yield file
 
 
-def ignore_reason(location: str, settings: Settings) -> str | None:
+def ignore_reason(location: str, settings: Settings, *, volumes: bool = False) -> str | None:
     """Why a file met in a folder is no document. Raises OSError."""
     name = base_name(location)
     if not is_url(location):
@@ -49,10 +52,13 @@ def ignore_reason(location: str, settings: Settings) -> str | None:
     elif skip_reason(name, b"") is None:
         # Named like a scan, so it is to be read whatever it holds, and a request is saved.
         return None
-    return skip_reason(name, read_head(location, HEAD_BYTES, settings))
+    why = skip_reason(name, read_head(location, HEAD_BYTES, settings))
+    if why and is_archive_name(name) and not name.startswith("._"):
+        return None if volumes else "ZIP file; --volumes reads it"
+    return why
 
 
-def _walk_source(source: str, tree: Tree, is_output: IsOutput) -> Iterator[Found]:
+def _walk_source(source: str, tree: Tree, is_output: IsOutput, volumes: bool) -> Iterator[Found]:
     name = base_name(source)
     if refused := tree.refusal(source, name):
         yield refused
@@ -64,19 +70,31 @@ def _walk_source(source: str, tree: Tree, is_output: IsOutput) -> Iterator[Found
         return
     if not folder:
         # A file that was named is meant to be read, whatever it looks like.
-        yield Found(source, name, "")
+        yield from _unpacked(Found(source, name, ""), tree)
         return
-    for file in tree.files(source):
-        if isinstance(file, Found):
-            yield file
-        elif not is_output(file.real, file.seen_at):
-            yield examine(file, tree.settings)
+    files = (
+        file if isinstance(file, Found) else examine(file, tree.settings, volumes=volumes)
+        for file in tree.files(source)
+        if isinstance(file, Found) or not is_output(file.real, file.seen_at)
+    )
+    for file in Grouping(name, tree.settings).documents(files) if volumes else files:
+        yield from _unpacked(file, tree) if volumes else (file,)
 
 
-def examine(file: TreeFile, settings: Settings) -> Found:
+def _unpacked(file: Found, tree: Tree) -> Iterable[Found]:
+    """The file or, for a ZIP file, what it holds."""
+    if not is_archive(file):
+        return (file,)
+    try:
+        return tree.persist(file.location, lambda _, settings: archive_documents(file, settings))
+    except OSError as error:
+        return (unreadable(file.location, file.path, error),)
+
+
+def examine(file: TreeFile, settings: Settings, *, volumes: bool = False) -> Found:
     """The file as a document, or with the reason why it is none."""
     try:
-        reason = ignore_reason(file.location, settings)
+        reason = ignore_reason(file.location, settings, volumes=volumes)
     except OSError as error:
         if error.errno == errno.ELOOP:
             reason = "link that leads back to itself"

@@ -7,6 +7,7 @@ from wcmatch import glob
 from wcmatch._wcparse import PatternLimitException
 
 from pagemill.db.documents import Found
+from pagemill.discovery.grouping import is_paperwork
 from pagemill.discovery.tree import Tree, TreeFile
 from pagemill.discovery.walk import examine
 from pagemill.errors import UsageError
@@ -47,6 +48,7 @@ def listed_files(
     included = _matcher(entry.include, default=True)
     excluded = _matcher(entry.exclude, default=False)
     ours = {resolve(place) for place in (entry.output, entry.move_to) if place}
+    volumes = entry.request(settings.profile).volumes
     hidden_folders: list[Found] = []
 
     def give_up(location: str, error: OSError, seconds: float) -> bool:
@@ -73,7 +75,7 @@ def listed_files(
                     yield ListedFile(file, _NO_STAMP, file.skip_reason)
                 elif file.error and not by_name and _name(file.path) not in _HOUSEKEEPING:
                     complain(file.error)
-            elif included(file.path):
+            elif included(file.path) or (volumes and is_paperwork(file.path)):
                 try:
                     yield ListedFile(
                         file, file.stamp or stamp(file.location, settings), by_name, bool(by_name)

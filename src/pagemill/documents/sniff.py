@@ -6,6 +6,13 @@ from pathlib import PurePath
 # Viewers accept a PDF header anywhere in the first 1,024 bytes.
 HEAD_BYTES = 1040
 
+# Why a file is ignored.
+RESOURCE_FILE = "macOS resource file"
+SIDECAR = "sidecar or text file"
+SYSTEM_FILE = "system file"
+UNSUPPORTED = "not a PDF or a supported image"
+EMPTY = "empty file"
+
 _SIGNATURES = {
     kind: re.compile(pattern, re.DOTALL)
     for kind, pattern in {
@@ -26,6 +33,13 @@ _SIGNATURES = {
 _SCAN_SUFFIX = re.compile(
     r"\.(pdf|tiff?|btf|tf8|jpe?g|jpe|jfif|mpo|png|jp[2xf]|j2[kc]|webp|gif|bmp|p[bgpn]m|avif|hei[cf])"
 )
+MEDIA_TYPES = {
+    **{kind: f"image/{kind}" for kind in ("tiff", "jpeg", "png", "webp", "gif", "bmp", "avif", "heic")},
+    "jpeg2000": "image/jp2",
+    "pnm": "image/x-portable-anymap",
+    "pdf": "application/pdf",
+}
+_KINDS_BY_SUFFIX = {"tif": "tiff", "jpg": "jpeg", "jpe": "jpeg", "jp2": "jpeg2000", "heif": "heic"}
 _SIDECAR_SUFFIX = re.compile(r"\.(xml|xmp|txt|jsonl?|csv|md5?|sha1|sha256|log|html?|hocr)")
 _SYSTEM_NAMES = frozenset({"thumbs.db", "ehthumbs.db", "desktop.ini", ".ds_store", ".directory"})
 _APPLE_DOUBLE = b"\0\x05\x16\x07"
@@ -36,6 +50,16 @@ def sniff(head: bytes) -> str | None:
     return next((kind for kind, signature in _SIGNATURES.items() if signature.match(head)), None)
 
 
+def media_type_by_name(name: str) -> str:
+    suffix = PurePath(name.lower()).suffix[1:]
+    return MEDIA_TYPES.get(_KINDS_BY_SUFFIX.get(suffix, suffix), "application/octet-stream")
+
+
+def is_image_name(name: str) -> bool:
+    path = PurePath(name.lower())
+    return bool(_SCAN_SUFFIX.fullmatch(path.suffix)) and path.suffix != ".pdf" and path.name[0] != "."
+
+
 def skip_reason(name: str, head: bytes) -> str | None:
     """Why a file met in a folder is ignored, or None for a document.
 
@@ -44,12 +68,12 @@ def skip_reason(name: str, head: bytes) -> str | None:
     path = PurePath(name.lower())
     kind = sniff(head)
     if head.startswith(_APPLE_DOUBLE) or (kind is None and path.name.startswith("._")):
-        return "macOS resource file"
+        return RESOURCE_FILE
     only_quotes_pdf = kind == "pdf" and not head.startswith(b"%PDF-")
     if _SIDECAR_SUFFIX.fullmatch(path.suffix) and (kind is None or only_quotes_pdf):
-        return "sidecar or text file"
+        return SIDECAR
     if kind is not None or _SCAN_SUFFIX.fullmatch(path.suffix):
         return None
     if path.name in _SYSTEM_NAMES:
-        return "system file"
-    return "not a PDF or a supported image" if head else "empty file"
+        return SYSTEM_FILE
+    return UNSUPPORTED if head else EMPTY

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from pagemill.evaluation.text_files import OUTPUT_SUFFIXES, TextFile
 from pagemill.transcriptions import TranscriptionError
@@ -17,7 +17,8 @@ _EXPORT_FOLDER = re.compile(r"(^|/)(page|alto|txt|gt)/(?=[^/]+$)")
 class Outputs:
     """Documents by the key of their names. PAGE has a file for each page, as `NAME.0001.page.xml`."""
 
-    def __init__(self, files: Iterable[TextFile]) -> None:
+    def __init__(self, files: Iterable[TextFile], volume_pages: Mapping[str, tuple[str, int]]) -> None:
+        self._volume_pages = volume_pages
         self.names: dict[str, str] = {}
         self._files: dict[str, dict[str, list[TextFile]]] = defaultdict(lambda: defaultdict(list))
         self._by_stem: dict[str, list[str]] = defaultdict(list)
@@ -31,10 +32,12 @@ class Outputs:
             self._by_stem[_IMAGE_SUFFIX.sub("", key)].append(key)
 
     def find(self, truth_key: str) -> tuple[str, int | None] | None:
-        """The document, and the page if the name ends in its number."""
+        """The document, and the page if the name is that of its image or ends in its number."""
         for key in (truth_key, _EXPORT_FOLDER.sub(r"\1", truth_key)):
             if document := self._document(key):
                 return document, None
+            if (page := self._volume_pages.get(_IMAGE_SUFFIX.sub("", key))) and page[0] in self.names:
+                return page
             if (numbered := _PAGE_TRUTH.fullmatch(key)) and (document := self._document(numbered[1])):
                 return document, int(numbered[2])
         return None

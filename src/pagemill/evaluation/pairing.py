@@ -8,6 +8,7 @@ from pagemill.errors import UsageError
 from pagemill.evaluation.evaluator import Evaluator
 from pagemill.evaluation.outputs import Outputs
 from pagemill.evaluation.text_files import OUTPUT_SUFFIXES, TRUTH_SUFFIXES, TextFile, single_file, tree_files
+from pagemill.evaluation.volume_pages import volume_pages
 from pagemill.transcriptions import TranscriptionError
 
 # A truth file, and the page that its name gives.
@@ -20,7 +21,7 @@ def evaluate_files(out: Path, truth: Path, evaluator: Evaluator) -> None:
         if not given.exists():
             raise UsageError(f"There is no file or folder {given}.")
     truth_files = _truth_files(out, truth, evaluator.problems)
-    outputs = Outputs(_output_files(out, truth, truth_files, evaluator.problems))
+    outputs = Outputs(_output_files(out, truth, truth_files, evaluator.problems), volume_pages(out))
     is_single_pair = not out.is_dir() and not truth.is_dir()
     by_document: dict[str, list[_Truth]] = defaultdict(list)
     # Beside .gt.txt files, other text files are notes or some program's outputs.

@@ -26,6 +26,14 @@ class ExportDocument:
 
 
 @dataclass(frozen=True)
+class FindReplacements:
+    """Compare a volume's members with those that were read. The answer is `Replacements` or None."""
+
+    document: Document
+    request: AcceptedRequest
+
+
+@dataclass(frozen=True)
 class TakenFile:
     """An edited output whose changes are stored. `is_kept` if it holds more than those, such as baselines."""
 

@@ -30,16 +30,16 @@ def move_original(
     old, sha256 = document.location, document.fingerprint.sha256
     with manifest.locked():
         entry = manifest.entry(old)
-    for new in _places(folder, document.path):
+    for new in places(folder, document.path):
         with manifest.locked():
             there = manifest.entry(new)
         if there is not None and (there.get("moved_from"), there.get("job")) == (old, document.job_id):
             entry = there
             break
-        if there is None and (not storage.exists(new, settings) or _hash(new, settings) == sha256):
+        if there is None and (not storage.exists(new, settings) or hash_of(new, settings) == sha256):
             break
-    _verify(manifest, entry, document, formats, settings)
-    if not storage.exists(old, settings) and _hash(new, settings) == sha256:
+    verify_outputs(manifest, entry, document, formats, settings)
+    if not storage.exists(old, settings) and hash_of(new, settings) == sha256:
         return new
     if resolve(old) != old:
         raise UnverifiedError("it is reached through a link")
@@ -47,11 +47,11 @@ def move_original(
         raise UnverifiedError("move_to leads back to the source")
 
     before = stamp(old, settings)
-    if _hash(old, settings) != sha256:
+    if hash_of(old, settings) != sha256:
         raise UnverifiedError("it has changed since it was read")
     if not storage.exists(new, settings):
-        _copy(old, new, settings)
-    if _hash(new, settings) != sha256 or stamp(old, settings) != before:
+        copy_file(old, new, settings)
+    if hash_of(new, settings) != sha256 or stamp(old, settings) != before:
         remove(new, settings)
         raise UnverifiedError("it changed while it was being moved")
     if entry is not there:
@@ -60,16 +60,16 @@ def move_original(
     return new
 
 
-def _places(folder: str, path: str) -> Iterator[str]:
+def places(folder: str, path: str) -> Iterator[str]:
     if PurePath(path).anchor or ".." in PurePath(path).parts:
         raise UnverifiedError("its name would lead out of the folder move_to")
-    stem, extension = posixpath.splitext(path)
-    yield storage.join(folder, path)
+    stem, extension = (path[:-1], "") if path.endswith("/") else posixpath.splitext(path)
+    yield storage.join(folder, stem + extension)
     for number in itertools.count(2):
         yield storage.join(folder, f"{stem}-{number}{extension}")
 
 
-def _verify(
+def verify_outputs(
     manifest: Manifest, entry: Entry | None, document: Document, formats: Collection[str], settings: Settings
 ) -> None:
     if entry is None or (entry.get("job"), entry.get("status")) != (document.job_id, "done"):
@@ -78,18 +78,18 @@ def _verify(
     for kind in set(formats) - {output["format"] for output in outputs} - set(entry.get("empty_formats", ())):
         raise UnverifiedError(f"the manifest lists no {kind} output for it")
     for output in outputs:
-        if _hash(manifest.location_of(output["path"]), settings) != output["sha256"]:
+        if hash_of(manifest.location_of(output["path"]), settings) != output["sha256"]:
             raise UnverifiedError(f"its output {output['path']} is missing or altered")
 
 
-def _hash(location: str, settings: Settings) -> str | None:
+def hash_of(location: str, settings: Settings) -> str | None:
     try:
         return storage.sha256_of(location, settings)
     except (FileNotFoundError, IsADirectoryError):
         return None
 
 
-def _copy(old: str, new: str, settings: Settings) -> None:
+def copy_file(old: str, new: str, settings: Settings) -> None:
     on_disks = not (storage.is_url(old) or storage.is_url(new))
     if on_disks:
         Path(new).parent.mkdir(parents=True, exist_ok=True)

@@ -1,15 +1,19 @@
 """The child process in which every output is made, so that one bad file cannot harm its caller."""
 
+import math
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import NoReturn
 
 from pagemill import storage
+from pagemill.db import members
 from pagemill.db.database import Store
 from pagemill.db.documents import DocumentOutcome
+from pagemill.db.replacements import Replacements, reviewed_members
 from pagemill.errors import NotFoundError, StoreUnavailableError
 from pagemill.export.calls import (
     ExportDocument,
+    FindReplacements,
     FinishFolder,
     OpenOriginal,
     RenderImage,
@@ -47,11 +51,20 @@ class _Exporter:
         return Store.open(self._settings)
 
     def handle(
-        self, call: ExportDocument | RewriteOutputs | FinishFolder | RenderOutput | RenderImage | OpenOriginal
+        self,
+        call: ExportDocument
+        | FindReplacements
+        | RewriteOutputs
+        | FinishFolder
+        | RenderOutput
+        | RenderImage
+        | OpenOriginal,
     ) -> object:
         match call:
             case ExportDocument():
                 return self._export(call)
+            case FindReplacements():
+                return self._replacements(call)
             case RewriteOutputs():
                 manifest = self._manifest(call.folder)
                 return rewrite_outputs(self._store, self._settings, manifest, call, self._progress)
@@ -81,6 +94,15 @@ class _Exporter:
             wait_for_source=wait_for_source,
             has_written=call.has_written,
         )
+
+    def _replacements(self, call: FindReplacements) -> Replacements | None:
+        # Imported here, so that exports of text do without the decoders.
+        from pagemill.volumes.inspection import VolumeInspector
+
+        store, document = self._store, call.document
+        delivery = members.delivery(store, document.id)
+        volume = VolumeInspector(document, delivery, call.request, self._settings, self._progress, math.inf)
+        return volume.replacements(members.listing(store, document.id), reviewed_members(store, document.id))
 
     def _finish(self, call: FinishFolder) -> list[int]:
         storage.confine(storage.join(call.folder, MANIFEST_NAME), call.roots, self._settings)

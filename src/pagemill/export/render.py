@@ -22,6 +22,7 @@ from pagemill.export.formats.context import ExportContext
 from pagemill.results import Page
 from pagemill.settings import Settings
 from pagemill.storage.sources import reading_source
+from pagemill.volumes.files import VolumeFiles
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +99,7 @@ class Rendering:
             is_compact=stored.request.pdf_images == "compact",
             labels=stored.request.labels,
             reading=partial(revisions.reading, self._store, call.document_id),
+            volume=self._volume(stored),
         )
         with stack, opened:
             format.write(context, create)
@@ -126,8 +128,13 @@ class Rendering:
         # Imported here, so that downloads of text do without the decoders.
         from pagemill.documents.reader import PageLoader
 
-        with self._source(stored) as source, closing(PageLoader()) as loader:
-            image = loader.load_colour(source, call.number, password=stored.password)
+        with closing(PageLoader()) as loader:
+            if volume := self._volume(stored):
+                with volume.open_page(call.number) as (source, number):
+                    image = loader.load_colour(source, number)
+            else:
+                with self._source(stored) as source:
+                    image = loader.load_colour(source, call.number, password=stored.password)
         side = min(call.max_side, _JPEG_SIDE)
         image.thumbnail((side, side), reducing_gap=1.5)
         jpeg = io.BytesIO()
@@ -137,8 +144,15 @@ class Rendering:
     def _page_count(self, stored: Stored) -> int:
         from pagemill.documents.reader import count_pages
 
+        if volume := self._volume(stored):
+            return volume.page_count()
         with self._source(stored) as source:
             return count_pages(source, stored.password)
+
+    def _volume(self, stored: Stored) -> VolumeFiles | None:
+        if not stored.document.volume:
+            return None
+        return VolumeFiles(self._store, self._settings, stored.document, stored.request.roots, self._progress)
 
     def _source(self, stored: Stored) -> AbstractContextManager[Path]:
         """The original, which must be the file that was recognised from the block's start to its end."""

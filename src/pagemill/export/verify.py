@@ -11,6 +11,8 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from pagemill import storage
+from pagemill.db.records import volume_sha256
+from pagemill.errors import DocumentError
 from pagemill.export.formats import FORMATS
 from pagemill.export.manifest import open_manifest
 from pagemill.export.manifest.base import Manifest, parse_entry
@@ -20,6 +22,7 @@ from pagemill.results import Provenance, ReadStatus
 from pagemill.settings import Settings
 from pagemill.storage.checks import reason
 from pagemill.storage.files import read_chunks
+from pagemill.storage.locations import member_location
 
 _SIGNED = tuple(format.suffix for format in FORMATS.values() if format.names_its_maker)
 _SIGNATURE = re.compile(rb'\A\{"schema": 1, "source": |(Creator>|softwareName>|content=")pagemill\b')
@@ -64,6 +67,13 @@ class _Output(BaseModel):
     job: str
 
 
+class _Member(BaseModel):
+    name: str
+    sha256: str | None
+    first_page: int
+    pages: int
+
+
 class _Line(BaseModel):
     path: str
     location: str
@@ -77,6 +87,8 @@ class _Line(BaseModel):
     engines: list[_Engine]
     outputs: list[_Output]
     empty_formats: list[str] = []
+    volume: Literal["folder", "zip"] | None = None
+    members: list[_Member] = []
 
 
 def verify(folder: str, settings: Settings, tally: Checked, *, inputs: bool) -> Iterator[Discrepancy]:
@@ -94,7 +106,9 @@ def verify(folder: str, settings: Settings, tally: Checked, *, inputs: bool) -> 
             tally.flagged += sum(bool(page.flags) for page in line.pages)
             tally.outputs += len(line.outputs)
             yield from _check_record(line)
-            if inputs and line.sha256:
+            if line.volume:
+                yield from _check_members(line, settings, inputs=inputs)
+            elif inputs and line.sha256:
                 yield from _check_hash(line.location, line.location, line.sha256, "input", settings)
             yield from _check_outputs(line, manifest, settings)
         location = manifest.location_of(MANIFEST_NAME)
@@ -138,6 +152,15 @@ def _check_record(line: _Line) -> Iterator[Discrepancy]:
             yield Discrepancy("gap", path, "the manifest does not list this page's file")
 
 
+def _check_members(line: _Line, settings: Settings, *, inputs: bool) -> Iterator[Discrepancy]:
+    if line.sha256 and line.sha256 != volume_sha256(member.sha256 for member in line.members):
+        yield Discrepancy("gap", line.path, "the manifest does not list the members that were read")
+    for member in line.members if inputs else ():
+        if member.sha256:
+            location = member_location(line.location, member.name, is_archive=line.volume == "zip")
+            yield from _check_hash(location, location, member.sha256, "input", settings)
+
+
 def _check_outputs(line: _Line, manifest: Manifest, settings: Settings) -> Iterator[Discrepancy]:
     for output in line.outputs:
         if PurePath(output.path).anchor or ".." in PurePath(output.path).parts:
@@ -164,6 +187,8 @@ def _check_hash(
             yield Discrepancy("changed", name, f"this {role} no longer has the SHA-256 in the manifest")
     except FileNotFoundError:
         yield Discrepancy("missing", name, f"this {role} is gone")
+    except DocumentError as error:
+        yield Discrepancy("unreadable", name, error.message)
     except (OSError, ValueError) as error:
         yield Discrepancy("unreadable", name, reason(error))
 

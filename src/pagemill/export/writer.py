@@ -15,7 +15,7 @@ from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from pagemill import storage
-from pagemill.db import results, revisions
+from pagemill.db import members, results, revisions
 from pagemill.db.database import Store
 from pagemill.db.documents import Document, DocumentOutcome
 from pagemill.db.missing_pages import MissingPages, missing_pages
@@ -38,6 +38,7 @@ from pagemill.request import MANIFEST_NAME, AcceptedRequest
 from pagemill.results import EngineInfo, Page, Provenance
 from pagemill.settings import Settings
 from pagemill.storage.sources import Snapshot, admitted, verified
+from pagemill.volumes.files import VolumeFiles
 
 T = TypeVar("T")
 
@@ -83,11 +84,12 @@ def export_document(
     def source() -> Path:
         assert document.fingerprint is not None
         try:
-            opened.append(
-                verified(document.location, document.fingerprint, request.roots, settings, progress)
-            )
+            if not opened:
+                opened.append(
+                    verified(document.location, document.fingerprint, request.roots, settings, progress)
+                )
         except OSError as error:
-            raise unreadable(error) from None
+            raise unreadable(document.location, error) from None
         return opened[-1].path
 
     def confirm_source() -> None:
@@ -97,10 +99,10 @@ def export_document(
             for found in used:
                 found.confirm()
         except OSError as error:
-            raise unreadable(error) from None
+            raise unreadable(document.location, error) from None
 
-    def unreadable(error: OSError) -> Exception:
-        message = f"cannot read {document.location}: {error.strerror or error}"
+    def unreadable(location: str, error: OSError) -> Exception:
+        message = f"cannot read {location}: {error.strerror or error}"
         if wait_for_source(error):
             return SourceAwayError(error.errno, message)
         return DocumentError("source_unreadable", message)
@@ -121,6 +123,7 @@ def export_document(
     pages, texts = (lambda: stream(results.finished_pages)), (lambda: stream(results.line_texts))
     read = outcome or results.outcome_of(store, document)
     missing = missing_pages(store, document) if read.state == "partial" else MissingPages()
+    volume = VolumeFiles(store, settings, document, request.roots, progress, unreadable)
     context = ExportContext(
         document,
         in_document(pages) if document.pages_total > 1 else pages,
@@ -133,6 +136,7 @@ def export_document(
         texts=texts,
         missing=missing,
         reading=partial(revisions.reading, store, document.id),
+        volume=volume if document.volume else None,
     )
     written = OutputRevisions(document, revisions.current_revisions(store, document.id), rewrite)
 
@@ -163,6 +167,8 @@ def export_document(
             entry = _describe(document, outcome, stream(results.page_outcomes))
             warnings = list(dict.fromkeys([*document.input_warnings, *drafting.warnings, *outdated]))
             entry |= {"warnings": warnings, "failed_formats": failed}
+            if document.volume:
+                entry |= _describe_volume(store, document)
             if drafting.empty_formats:
                 entry["empty_formats"] = drafting.empty_formats
             digests = {draft: digest(draft) for draft in drafts.made}
@@ -259,6 +265,22 @@ def _describe(document: Document, outcome: DocumentOutcome, pages: Iterator[Page
         "pages": outcomes,
         "engines": [_describe_engine(*engine) for engine in engines],
     }
+
+
+def _describe_volume(store: Store, document: Document) -> Entry:
+    listed = [
+        {
+            "name": member.name,
+            "sha256": member.sha256,
+            "bytes": member.size,
+            "first_page": member.first_page,
+            "pages": member.page_count,
+            "error_code": member.error_code,
+        }
+        for member in members.listing(store, document.id)
+    ]
+    sidecars = members.delivery(store, document.id).sidecars
+    return {"volume": document.volume, "members": listed, "sidecars": sidecars}
 
 
 def _describe_engine(engine: EngineInfo, provenance: Provenance | None) -> dict[str, Any]:

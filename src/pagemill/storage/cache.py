@@ -1,4 +1,4 @@
-"""Copies of remote sources, named by their SHA-256 and shared by the processes of a host."""
+"""Copies of remote sources and ZIP members, named by their SHA-256 and shared by the processes of a host."""
 
 import hashlib
 import os

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Protocol
 
 from pagemill.settings import Settings
-from pagemill.storage import s3
-from pagemill.storage.locations import DRAFT_PREFIX, Stamp, is_url
+from pagemill.storage import archives, s3
+from pagemill.storage.locations import DRAFT_PREFIX, Stamp, is_url, split_archive
 
 CHUNK = 4 << 20
 
@@ -27,11 +27,14 @@ def stamp(location: str, settings: Settings) -> Stamp:
 
 
 def exists(location: str, settings: Settings) -> bool:
-    """Whether a file has this name. A broken link counts."""
+    """Whether a file has this name. A broken link counts. For a member, its ZIP file does."""
+    location = split_archive(location)[0]
     return s3.connect(settings).find(location) is not None if is_url(location) else os.path.lexists(location)
 
 
 def read_head(location: str, count: int, settings: Settings) -> bytes:
+    if split_archive(location)[1]:
+        return next(archives.read_member(location, settings, count), b"")
     if is_url(location):
         return s3.connect(settings).read_head(location, count)
     with open(location, "rb", buffering=0) as file:
@@ -39,7 +42,11 @@ def read_head(location: str, count: int, settings: Settings) -> bytes:
 
 
 def read_chunks(location: str, settings: Settings) -> Iterator[bytes]:
-    yield from s3.connect(settings).read(location) if is_url(location) else read_local(location)
+    """A damaged member of a ZIP file raises DocumentError."""
+    if split_archive(location)[1]:
+        yield from archives.read_member(location, settings)
+    else:
+        yield from s3.connect(settings).read(location) if is_url(location) else read_local(location)
 
 
 def read_local(path: str | Path) -> Iterator[bytes]:

@@ -12,6 +12,8 @@ from pagemill.errors import UsageError
 S3 = "s3://"
 # Of the files and folders that pagemill keeps among the outputs while it works.
 DRAFT_PREFIX = ".pagemill-"
+# As in /scans/book.zip//images/1.tif. No resolved path has two slashes in a row.
+_IN_ARCHIVE = re.compile(r"(.*?\.(?:zip|cbz))//(.+)", re.IGNORECASE | re.DOTALL)
 
 _BUCKET = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{1,254}")
 
@@ -36,6 +38,33 @@ def split_url(url: str) -> tuple[str, str]:
 def join(folder: str, relative: str) -> str:
     """`relative` has forward slashes."""
     return f"{folder}/{relative}" if is_url(folder) else str(PurePath(folder, relative))
+
+
+def is_archive_name(name: str) -> bool:
+    return name.lower().endswith((".zip", ".cbz"))
+
+
+def split_archive(location: str) -> tuple[str, str]:
+    """The file that is stored and, for a location within a ZIP file, the name in it; otherwise ""."""
+    parts = _IN_ARCHIVE.fullmatch(location)
+    return (parts[1], parts[2]) if parts else (location, "")
+
+
+def member_location(volume: str, name: str, *, is_archive: bool) -> str:
+    """`name` has forward slashes, and may lead to a folder above."""
+    outer, inner = split_archive(volume)
+    if is_archive or inner:
+        return f"{outer}//{posixpath.normpath(posixpath.join(inner, name))}"
+    if is_url(volume):
+        return tidy(f"{volume}/{name}") if name.startswith("../") else f"{volume}/{name}"
+    return os.path.normpath(os.path.join(volume, name))
+
+
+def parent(location: str) -> str:
+    """The folder or ZIP file that directly holds a file."""
+    if is_url(location) or split_archive(location)[1]:
+        return location.rpartition("/")[0].removesuffix("/")
+    return os.path.dirname(location)
 
 
 def base_name(location: str) -> str:

@@ -4,6 +4,7 @@ import errno
 import os
 
 from pagemill.settings import Settings
+from pagemill.storage.locations import split_archive
 from pagemill.storage.s3 import MissingObjectError, S3RefusedError
 
 
@@ -16,7 +17,9 @@ def patience(location: str | os.PathLike[str], error: OSError, settings: Setting
         return _refusal_patience(error, settings)
     if isinstance(error, MissingObjectError):
         return settings.source_patience_seconds
-    if error.errno in about_the_file and os.path.isdir(os.path.dirname(location)):
+    if error.errno in about_the_file and os.path.isdir(
+        os.path.dirname(split_archive(os.fspath(location))[0])
+    ):
         return settings.source_patience_seconds
     return settings.storage_patience_seconds
 

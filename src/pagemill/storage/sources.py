@@ -11,11 +11,11 @@ from typing import Protocol
 
 from pagemill.errors import DocumentError
 from pagemill.settings import Settings
-from pagemill.storage import s3
+from pagemill.storage import archives, s3
 from pagemill.storage.cache import SourceCache
 from pagemill.storage.confinement import NotAllowedError, Roots, confine
 from pagemill.storage.files import CHUNK, stamp
-from pagemill.storage.locations import Stamp, is_url
+from pagemill.storage.locations import Stamp, is_url, split_archive
 
 OnProgress = Callable[[], None]
 
@@ -38,7 +38,7 @@ class Snapshot:
     """A source as it is now, and where on this host it can be read.
 
     `signature` changes with any write to the file, and with any other file in its place. A copy of an object
-    in S3 needs none.
+    in S3, or of a member of a ZIP file, needs none.
     """
 
     path: Path
@@ -68,10 +68,22 @@ def _status(path: str | Path) -> os.stat_result:
 
 def admitted(location: str, roots: Roots, settings: Settings) -> str:
     """`confine` for a job that is under way, where a refusal fails one document."""
+    outer, inner = split_archive(location)
     try:
-        return confine(location, roots, settings)
+        real = confine(outer, roots, settings)
     except NotAllowedError as error:
         raise DocumentError("not_allowed", str(error)) from None
+    # A ZIP file keeps its own name, as that of a link's target may lack the extension.
+    return location if inner else real
+
+
+def signature_of(location: str, roots: Roots, settings: Settings) -> str:
+    """A cheap text that changes when the content does."""
+    real = admitted(location, roots, settings)
+    if split_archive(real)[1]:
+        entry = archives.member_entry(real, settings)
+        return f"{entry.CRC}:{entry.file_size}"
+    return s3.connect(settings).head(real).etag if is_url(real) else _signature(_status(real))
 
 
 def snapshot(
@@ -82,6 +94,11 @@ def snapshot(
     check_size: Callable[[int], None] = lambda size: None,
 ) -> Snapshot:
     real = admitted(location, roots, settings)
+    if split_archive(real)[1]:
+        size = archives.member_entry(real, settings).file_size
+        check_size(size)
+        path = SourceCache(settings).add(archives.read_member(real, settings), size, on_progress)
+        return Snapshot(path, path.name, _stamp(path.stat()))
     if is_url(real):
         client = s3.connect(settings)
         found = client.head(real)
@@ -128,7 +145,7 @@ def verified(
     Raises DocumentError (`not_allowed`, `source_changed`), or OSError if the storage fails.
     """
     real = admitted(location, roots, settings)
-    if is_url(real):
+    if is_url(real) or split_archive(real)[1]:
         copy = _cached(real, fingerprint, settings, on_progress)
         return Snapshot(copy, fingerprint.sha256, _stamp(copy.stat()))
     status = _status(real)
@@ -155,9 +172,10 @@ def _cached(url: str, known: KnownContent, settings: Settings, on_progress: OnPr
     with cache.turn(known.sha256, on_progress):
         if path := cache.find(known.sha256, known.size):
             return path
-        now = stamp(url, settings)
-        if now.size != known.size or _rehashed.get((url, now), known.sha256) != known.sha256:
-            raise _changed()
+        if not split_archive(url)[1]:
+            now = stamp(url, settings)
+            if now.size != known.size or _rehashed.get((url, now), known.sha256) != known.sha256:
+                raise _changed()
         found = snapshot(url, None, settings, on_progress)
     if found.sha256 != known.sha256:
         _rehashed[url, found.stamp] = found.sha256

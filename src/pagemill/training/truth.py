@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from pagemill.db import jobs, listings, revisions
+from pagemill.db import jobs, listings, members, revisions
 from pagemill.db.database import Store
 from pagemill.documents.reader import count_pages
 from pagemill.errors import DocumentError, UsageError
@@ -67,10 +67,14 @@ class Truth:
                 if (reviewed.document_id, number) in seen:
                     continue
                 seen.add((reviewed.document_id, number))
-                fingerprint = listings.document(store, reviewed.document_id)[0].fingerprint
-                assert fingerprint is not None
-                file = partial(reading_source, reviewed.location, fingerprint, roots, settings, lambda: None)
+                document = listings.document(store, reviewed.document_id)[0]
                 name = f"{reviewed.path}, page {number}"
+                location, fingerprint = document.location, document.fingerprint
+                if member := members.holding(store, document.id, number):
+                    location, fingerprint = document.location_of(member.name), member.fingerprint
+                    number = members.page_in_file(number, member.first_page)
+                assert fingerprint is not None
+                file = partial(reading_source, location, fingerprint, roots, settings, lambda: None)
                 self._add(TruthPage(name, file, number, _transcription_of(reviewed.current), password))
 
     def _add(self, page: TruthPage) -> None:

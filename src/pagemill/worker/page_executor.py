@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from pagemill.db import pages, recognisers
@@ -119,7 +118,7 @@ class PageExecutor:
         except ChildFailedError as error:
             return AttemptError(error.code, error.message, charged=True, delay=1)
         except OSError as error:
-            final = held.blocked_seconds >= retries.patience(Path(held.location), error, self._settings)
+            final = held.blocked_seconds >= retries.patience(held.location, error, self._settings)
             message = f"cannot read {held.location}: {error.strerror or error}"
             delay = retries.retry_delay(held.blocked_seconds)
             return AttemptError("source_unreadable", message, final=final, blocked=True, delay=delay)
@@ -199,7 +198,7 @@ def _request(held: PageLease) -> ReadPage:
     return ReadPage(
         held.location,
         held.fingerprint,
-        held.number,
+        held.page_in_file,
         held.profile,
         held.options,
         held.roots,

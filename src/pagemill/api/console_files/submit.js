@@ -6,6 +6,7 @@ import { recogniserChoice, refreshRecognisers } from "./training.js";
 import { sendFiles } from "./uploads.js";
 
 const PROFILES = { standard: "Standard", fast: "Fast", accurate: "Accurate", medium: "Largest models" };
+const VOLUMES = { false: "A document per file", true: "One volume each" };
 const STRUCTURES = { geometry: "Rules and gaps", tables: "Table models", layout: "Table and layout models" };
 
 // Every file in or below a dropped entry, with its path.
@@ -38,6 +39,7 @@ function options() {
     profile: choice(PROFILES),
     structure: choice(STRUCTURES),
     recogniser: recogniserChoice(),
+    volumes: choice(VOLUMES),
     pages: h("input", { placeholder: "all, or 1-3,7", size: 11 }),
     password: h("input", { type: "password", autocomplete: "new-password", size: 11 }),
   };
@@ -77,7 +79,7 @@ export function takeDrops() {
 }
 
 export function dropZone() {
-  const { profile, structure, recogniser, pages, password } = options();
+  const { profile, structure, recogniser, volumes, pages, password } = options();
   refreshRecognisers(recogniser);
 
   function picker(label, attributes, style) {
@@ -96,7 +98,7 @@ export function dropZone() {
       "div",
       {},
       h("h2", {}, "Drop scans or folders here"),
-      h("p", { class: "faint" }, "PDF, TIFF, JPEG, PNG and other pictures. Reading starts at once."),
+      h("p", { class: "faint" }, "PDF, TIFF, JPEG, PNG and other pictures, or ZIP files of them. Reading starts at once."),
       h(
         "div",
         { class: "row" },
@@ -110,6 +112,7 @@ export function dropZone() {
       field("Profile", profile),
       field("Structure", structure),
       field("Recogniser", recogniser),
+      field("Folders", volumes),
       field("Pages", pages),
       field("PDF password", password),
     ),

@@ -14,6 +14,7 @@ from pagemill.export.formats.language import is_right_to_left, line_language
 from pagemill.export.formats.text_blocks import NestedRegion, TextBlock, areas, nested_regions
 from pagemill.page_structure import bounds, union
 from pagemill.results import Box, Cell, Line, Page, Region
+from pagemill.volumes.files import PageFile
 
 _NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
 _XSI = "http://www.w3.org/2001/XMLSchema-instance"
@@ -30,7 +31,10 @@ def write_alto(context: ExportContext, create: Create) -> None:
     steps: dict[elements.Attribution | None, str] = {}
     regions: dict[int, int] = {}
     tags: dict[str, _Tag] = {}
+    images: dict[int, PageFile] = {}
     for page in context.pages():
+        if context.volume:
+            images[page.number] = context.page_file(page.number)
         steps.setdefault(elements.attribution_of(page), f"step{len(steps) + 1}")
         for nested in nested_regions(page):
             regions[page.number] = nested.number
@@ -42,7 +46,7 @@ def write_alto(context: ExportContext, create: Create) -> None:
         xml.write_declaration()
         # The elements below are built without a namespace, and fall under this default one.
         with xml.element(f"{{{_NAMESPACE}}}alto", _ROOT, nsmap={None: _NAMESPACE, "xsi": _XSI}):
-            xml.write("\n", _description(context, steps), pretty_print=True)
+            xml.write("\n", _description(context, steps, images), pretty_print=True)
             if regions:
                 xml.write(_tags(tags), pretty_print=True)
                 with xml.element("ReadingOrder"):
@@ -53,16 +57,12 @@ def write_alto(context: ExportContext, create: Create) -> None:
                     xml.write(_page(page, steps[elements.attribution_of(page)]), pretty_print=True)
 
 
-def _description(context: ExportContext, steps: dict[elements.Attribution | None, str]) -> _Element:
-    document = context.document
+def _description(
+    context: ExportContext, steps: dict[elements.Attribution | None, str], images: dict[int, PageFile]
+) -> _Element:
     description = Element("Description")
     SubElement(description, "MeasurementUnit").text = "pixel"
-    source = SubElement(description, "sourceImageInformation")
-    SubElement(source, "fileName").text = writable(document.path)
-    if document.fingerprint:
-        SubElement(
-            source, "fileIdentifier", fileIdentifierLocation="SHA-256"
-        ).text = document.fingerprint.sha256
+    description.append(_source_images(context, images))
     for engine, name in steps.items():
         step = SubElement(description, "Processing", ID=name)
         SubElement(step, "processingCategory").text = "contentGeneration"
@@ -77,6 +77,23 @@ def _description(context: ExportContext, steps: dict[elements.Attribution | None
         step = SubElement(description, "Processing", ID="missing_pages")
         SubElement(step, "processingStepDescription").text = context.missing.describe()
     return description
+
+
+def _source_images(context: ExportContext, images: dict[int, PageFile]) -> _Element:
+    """ALTO has one fileName, so the images of several pages are identifiers, each under its page's ID."""
+    path, known = context.document.path, context.document.fingerprint
+    identifiers = {"SHA-256": known.sha256 if known else None}
+    if len(images) == 1:
+        (image,) = images.values()
+        path, identifiers = image.path, {"SHA-256": image.sha256}
+    else:
+        identifiers |= {f"p{number}": image.path for number, image in images.items()}
+    source = Element("sourceImageInformation")
+    SubElement(source, "fileName").text = writable(path)
+    for location, value in identifiers.items():
+        if value:
+            SubElement(source, "fileIdentifier", fileIdentifierLocation=location).text = writable(value)
+    return source
 
 
 def _region_tags(region: Region) -> dict[str, _Tag]:

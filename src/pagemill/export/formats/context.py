@@ -1,13 +1,17 @@
 """What every format's writer is given."""
 
+import posixpath
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pagemill.db.documents import Document
 from pagemill.db.missing_pages import MissingPages
+from pagemill.documents.sniff import media_type_by_name
 from pagemill.errors import DocumentError
 from pagemill.results import Page
+from pagemill.volumes.files import PageFile, VolumeFiles
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class ExportContext:
     `lacks_figures` is told why a figure could not be cut from the original, and the text is written anyway.
     `reading`, if given, has the machine's reading of a page by its number, without its corrections.
     `is_compact` asks for small access images in PDFs, and `labels` are the job's.
+    A `volume` has no `source`, and may have a METS file. `page_file` and `open_page` serve any document.
     """
 
     document: Document
@@ -39,6 +44,19 @@ class ExportContext:
     reading: Callable[[int], Page] | None = None
     is_compact: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
+    volume: VolumeFiles | None = None
+
+    def page_file(self, number: int) -> PageFile:
+        """Opens nothing, so a single file's media type goes by its name."""
+        if self.volume:
+            return self.volume.page_file(number)
+        path, known = self.document.path, self.document.fingerprint
+        size, sha256 = (known.size, known.sha256) if known else (None, None)
+        return PageFile(path, posixpath.basename(path), number, size, sha256, media_type_by_name(path))
+
+    def open_page(self, number: int) -> AbstractContextManager[tuple[Path, int]]:
+        """The page's file on this host, checked against its hash, and the page's number in it."""
+        return self.volume.open_page(number) if self.volume else nullcontext((self.source(), number))
 
     def line_texts(self) -> Iterator[list[str]]:
         return self.texts() if self.texts else ([line.text for line in page.lines] for page in self.pages())

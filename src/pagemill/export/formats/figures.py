@@ -3,8 +3,6 @@
 import base64
 import io
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pagemill.errors import DocumentError
@@ -38,6 +36,7 @@ class FigureCropper:
         self._context = context
         self._loader: PageLoader | None = None
         self._loaded: tuple[int, Image] | None = None
+        self._is_away = False
 
     def close(self) -> None:
         if self._loader:
@@ -56,16 +55,8 @@ class FigureCropper:
         self._context.progress()
         return _encoded(ImageOps.mirror(figure) if "mirrored" in page.flags else figure)
 
-    @cached_property
-    def _source(self) -> Path | None:
-        try:
-            return self._context.source()
-        except DocumentError as error:
-            self._context.lacks_figures(error)
-            return None
-
     def _page_image(self, number: int) -> "Image | None":
-        if self._source is None:
+        if self._is_away:
             return None
         if self._loaded is None or self._loaded[0] != number:
             # Imported here, so that text alone does without the decoders.
@@ -73,9 +64,12 @@ class FigureCropper:
 
             self._loader = self._loader or PageLoader()
             self._loaded = None
+            source = None
             try:
-                image = self._loader.load_colour(self._source, number, password=self._context.password)
+                with self._context.open_page(number) as (source, in_file):
+                    image = self._loader.load_colour(source, in_file, password=self._context.password)
             except DocumentError as error:
+                self._is_away = source is None and not self._context.volume
                 self._context.lacks_figures(error)
                 return None
             self._loaded = number, image

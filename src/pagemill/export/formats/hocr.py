@@ -8,7 +8,6 @@ from urllib.parse import quote
 from lxml import etree
 from lxml.etree import Element, SubElement, _Element
 
-from pagemill.db.documents import Document
 from pagemill.export.formats import Create, elements
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
@@ -48,7 +47,7 @@ def write_hocr(context: ExportContext, create: Create) -> None:
             xml.write("\n", _head(context), pretty_print=True)
             with xml.element("body"):
                 for page in context.pages():
-                    xml.write("\n", _page(page, context.document))
+                    xml.write("\n", _page(page, context.page_file(page.number).path))
 
 
 def _head(context: ExportContext) -> _Element:
@@ -66,9 +65,9 @@ def _head(context: ExportContext) -> _Element:
     return head
 
 
-def _page(page: Page, document: Document) -> _Element:
+def _page(page: Page, image: str) -> _Element:
     properties = [
-        f"image {_quoted(document.path)}",
+        f"image {_quoted(image)}",
         _bbox((0, 0, page.width, page.height)),
         f"ppageno {page.number - 1}",
     ]

@@ -22,11 +22,11 @@ _WORD, _UNSURE_WORD = (0, 160, 70, 32), (240, 60, 0, 96)
 
 
 def write_overlays(context: ExportContext, create: Create) -> None:
-    source = context.source()
     with closing(PageLoader()) as loader:
         for page in context.pages():
             if page.status != "failed":
-                image = loader.load_colour(source, page.number, password=context.password)
+                with context.open_page(page.number) as (source, number):
+                    image = loader.load_colour(source, number, password=context.password)
                 image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
                 _draw(image, page)
                 image.save(create(page_part(page.number)), "PNG", compress_level=1)

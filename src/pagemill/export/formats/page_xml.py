@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from lxml import etree
 from lxml.etree import _Element
 
-from pagemill.db.documents import Document
 from pagemill.export.formats import Create, elements, outlines, page_part
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
@@ -16,6 +15,7 @@ from pagemill.export.formats.language import is_right_to_left, line_language
 from pagemill.export.formats.outlines import Outline
 from pagemill.export.formats.text_blocks import NestedRegion, TextBlock, areas, nested_regions
 from pagemill.results import Box, Line, Page
+from pagemill.volumes.files import PageFile
 
 _NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
 _XSI = "http://www.w3.org/2001/XMLSchema-instance"
@@ -51,8 +51,9 @@ def write_page_xml(context: ExportContext, create: Create) -> None:
     for page in context.pages():
         root = etree.Element(f"{{{_NAMESPACE}}}PcGts", nsmap={None: _NAMESPACE, "xsi": _XSI})
         root.set(f"{{{_XSI}}}schemaLocation", f"{_NAMESPACE} {_NAMESPACE}/pagecontent.xsd")
-        _add_metadata(root, context.document, page)
-        _add_page(root, context.document, page)
+        file = context.page_file(page.number)
+        _add_metadata(root, file, page)
+        _add_page(root, file, page)
         xml = etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
         create(page_part(page.number)).write(xml)
 
@@ -62,7 +63,7 @@ def _add(parent: _Element, tag: str, **attributes: object) -> _Element:
     return etree.SubElement(parent, f"{{{_NAMESPACE}}}{tag}", values)
 
 
-def _add_metadata(root: _Element, document: Document, page: Page) -> None:
+def _add_metadata(root: _Element, file: PageFile, page: Page) -> None:
     metadata = _add(root, "Metadata")
     _add(metadata, "Creator").text = f"pagemill {elements.software_version()}"
     for tag in ("Created", "LastChange"):
@@ -73,8 +74,8 @@ def _add_metadata(root: _Element, document: Document, page: Page) -> None:
         for name, value in elements.engine_facts(engine):
             _add(labels, "Label", type=name, value=value)
     facts = {
-        "source": document.path,
-        "sha256": document.fingerprint and document.fingerprint.sha256,
+        "source": file.path,
+        "sha256": file.sha256,
         "page": page.number,
         "status": page.status,
         "flags": " ".join(page.flags),
@@ -85,11 +86,11 @@ def _add_metadata(root: _Element, document: Document, page: Page) -> None:
             _add(metadata, "MetadataItem", type="other", name=name, value=writable(str(fact)))
 
 
-def _add_page(root: _Element, document: Document, page: Page) -> None:
+def _add_page(root: _Element, file: PageFile, page: Page) -> None:
     element = _add(
         root,
         "Page",
-        imageFilename=writable(posixpath.basename(document.path)),
+        imageFilename=writable(posixpath.basename(file.path)),
         imageWidth=page.width,
         imageHeight=page.height,
         orientation=_signed(page.rotation),

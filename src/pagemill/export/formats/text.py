@@ -8,6 +8,7 @@ from typing import Any
 from pagemill.db.documents import Document
 from pagemill.export.formats import Create
 from pagemill.export.formats.context import ExportContext
+from pagemill.results import Page
 
 
 def json_bytes(value: Any) -> bytes:
@@ -33,7 +34,7 @@ def write_json(context: ExportContext, create: Create) -> None:
     file = create("")
     file.write(json_bytes(_head(context)).removesuffix(b"}") + b', "pages": [')
     for index, page in enumerate(context.pages()):
-        file.write((b",\n" if index else b"\n") + json_bytes(page.to_json()))
+        file.write((b",\n" if index else b"\n") + json_bytes(_page_json(context, page)))
     file.write(b"\n]}\n")
 
 
@@ -41,7 +42,7 @@ def write_jsonl(context: ExportContext, create: Create) -> None:
     file = create("")
     head = _head(context)
     for page in context.pages():
-        line = json_bytes(head | page.to_json())
+        line = json_bytes(head | _page_json(context, page))
         # On the first line only, as a list may be as long as the document.
         head.pop("missing_pages", None)
         head.pop("warnings", None)
@@ -49,6 +50,13 @@ def write_jsonl(context: ExportContext, create: Create) -> None:
         for separator in "\x85\u2028\u2029":
             line = line.replace(separator.encode(), b"\\u%04x" % ord(separator))
         file.write(line + b"\n")
+
+
+def _page_json(context: ExportContext, page: Page) -> dict[str, Any]:
+    if not context.volume:
+        return page.to_json()
+    file = context.page_file(page.number)
+    return page.to_json() | {"file": {"path": file.path, "sha256": file.sha256, "page": file.page}}
 
 
 def _head(context: ExportContext) -> dict[str, Any]:

@@ -72,10 +72,12 @@ def place_outputs(
     before = (earlier and earlier["name"]) or ""
     kept = [before] if before and Path(before).parent == Path(document.output_name).parent else []
     # The names that are better than its own are those of other files of the job.
-    rank = 1 if document.output_name == next(output_names(document.path)) else 2
+    rank = 1 if document.output_name == next(output_names(document.naming_path)) else 2
     foreign: list[str] = []
     left_edited: list[str] = []
-    for name in itertools.chain(kept, [document.output_name], unused_names(document.path, is_taken, rank)):
+    for name in itertools.chain(
+        kept, [document.output_name], unused_names(document.naming_path, is_taken, rank)
+    ):
         files = [name + suffix for suffix in digests]
         if is_taken(name) or set(files) & set(foreign) or not all(map(may_write, files)):
             continue

@@ -79,14 +79,17 @@ def write_pdfa(context: ExportContext, create: Create) -> None:
 
 @contextmanager
 def _searchable(context: ExportContext, *, archival: bool) -> Iterator[_Draft]:
-    source = context.source()
-    count = count_pages(source, context.password)
     with ExitStack() as stack:
-        file: BinaryIO = stack.enter_context(source.open("rb"))
-        is_pdf = sniff(file.read(HEAD_BYTES)) == "pdf"
+        if context.volume:
+            source, count, is_pdf = None, context.volume.page_count(), False
+        else:
+            source = context.source()
+            count = count_pages(source, context.password)
+            file: BinaryIO = stack.enter_context(source.open("rb"))
+            is_pdf = sniff(file.read(HEAD_BYTES)) == "pdf"
         if not is_pdf:
             file = cast("BinaryIO", stack.enter_context(tempfile.TemporaryFile()))
-            write_pictures(context, source, file, archival=archival)
+            write_pictures(context, count, file, archival=archival)
         try:
             pdf = stack.enter_context(_open(file, context.password))
             if len(pdf.pages) != count:

@@ -1,4 +1,4 @@
-"""An image file as a PDF without text.
+"""An image file or a volume as a PDF without text.
 
 pikepdf holds new streams in memory until it saves, so the pictures are first written here, one by one.
 """
@@ -15,7 +15,7 @@ from typing import BinaryIO
 from pikepdf import Matrix
 
 from pagemill.documents.embeddable import EmbeddableImage, Layer, Piece
-from pagemill.documents.reader import PageLoader, count_pages
+from pagemill.documents.reader import PageLoader
 from pagemill.errors import DocumentError
 from pagemill.export.formats.context import ExportContext
 
@@ -36,28 +36,30 @@ _TURNS = {
 }
 # A page that was beyond the decoder when it was read would be so again, and might end this process.
 _UNDECODABLE = re.compile(r"\b(damaged|too_large|unsupported_format|crash|hang|out_of_memory): ")
+_OUT_OF_REACH = ("source_changed", "source_unreadable", "not_allowed")
 
 
-def write_pictures(context: ExportContext, source: Path, file: BinaryIO, *, archival: bool) -> None:
-    lost = {page.number for page in context.pages() if page.error and _UNDECODABLE.search(page.error)}
+def write_pictures(context: ExportContext, count: int, file: BinaryIO, *, archival: bool) -> None:
+    errors = {page.number: page.error for page in context.pages() if page.error}
+    lost = {number for number, error in errors.items() if _UNDECODABLE.search(error)}
     writer = _Writer(file)
     size = _A4
     notes: dict[str, None] = {}
     with closing(PageLoader()) as loader:
-        for number in range(1, count_pages(source) + 1):
+        for number in range(1, count + 1):
             context.progress()
             try:
-                scan = None if number in lost else loader.load_scan(source, number, archival=archival)
-            except DocumentError:
-                scan = None
+                scan, layers = (None, []) if number in lost else _picture(context, loader, number, archival)
+            except DocumentError as error:
+                # An empty page must not take the place of one that an earlier export had.
+                if error.code in _OUT_OF_REACH and number not in errors:
+                    raise
+                scan, layers = None, []
             if scan is None:
                 lost.add(number)
             else:
                 size = (scan.shown[0] * 72 / (dpi := scan.dpi or _ASSUMED_DPI), scan.shown[1] * 72 / dpi)
                 notes |= dict.fromkeys(scan.losses)
-            layers = [Layer(scan)] if scan else []
-            if scan and context.is_compact and scan.codec != "g4":
-                layers = min(layers, _access_layers(loader, source, number) or layers, key=_size)
             writer.add_page(size, layers)
     writer.finish()
     if lost:
@@ -65,6 +67,17 @@ def write_pictures(context: ExportContext, source: Path, file: BinaryIO, *, arch
         notes[f"An empty page stands for each picture that could not be read: {listed}."] = None
     for note in notes:
         context.warn(note)
+
+
+def _picture(
+    context: ExportContext, loader: PageLoader, number: int, archival: bool
+) -> tuple[EmbeddableImage, list[Layer]]:
+    with context.open_page(number) as (source, in_file):
+        scan = loader.load_scan(source, in_file, archival=archival)
+        layers = [Layer(scan)]
+        if context.is_compact and scan.codec != "g4":
+            layers = min(layers, _access_layers(loader, source, in_file) or layers, key=_size)
+    return scan, layers
 
 
 def _access_layers(loader: PageLoader, source: Path, number: int) -> list[Layer] | None:

@@ -1,0 +1,1 @@
+"""Volumes: a folder or a ZIP file of page images as one document."""

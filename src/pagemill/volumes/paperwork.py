@@ -1,0 +1,155 @@
+"""What a delivery says of its own pages: their order, their checksums, and which are missing."""
+
+import hashlib
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+
+from pagemill.db.members import DeliveredMets, Delivery, Member
+from pagemill.documents.sniff import is_image_name
+from pagemill.errors import IN_VOLUME, DocumentError, shorten
+from pagemill.nouns import plural
+from pagemill.output_names import fold
+from pagemill.volumes.checksums import Checksum, is_checksum_file, parse_checksums
+from pagemill.volumes.mets import MetsFile, files_in_order
+from pagemill.volumes.order import gaps, natural_key
+
+_ELSEWHERE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:")
+_METS_CANDIDATES = 16
+
+
+class Paperwork:
+    """`read` gives a file's content by its name in the delivery, or raises DocumentError.
+
+    `trail` has the names of the folders down to the images', by which files above it name the pages.
+    """
+
+    def __init__(self, delivery: Delivery, trail: Sequence[str], read: Callable[[str], bytes]) -> None:
+        self.warnings: list[str] = []
+        self.mets: DeliveredMets | None = None
+        self._delivery, self._read = delivery, read
+        self._trail = [fold(name) for name in trail]
+        self._folder = posixpath.dirname(delivery.images[0])
+        self._images = {fold(name): name for name in delivery.images}
+        self._exact = set(delivery.images)
+        self._by_stem = {posixpath.splitext(key)[0]: name for key, name in self._images.items()}
+        self.checksums: dict[str, list[Checksum]] = defaultdict(list)
+        for file in filter(is_checksum_file, (*delivery.sidecars, *delivery.above)):
+            self._add_checksums(file)
+
+    def members(self) -> list[Member]:
+        """In order, with those that are listed and absent."""
+        if unread := self._delivery.unread:
+            self._warn(f"these are no supported images, and were not read: {_listed(unread)}.")
+        names = [*self._delivery.images, *self._absent_from_checksums()]
+        names.sort(key=natural_key)
+        if ordered := self._mets_order():
+            listed = {member.name for member in ordered}
+            if rest := [name for name in names if name not in listed]:
+                self._warn(f"the METS file leaves these out, so they come last: {_listed(rest)}.")
+            return [*ordered, *map(Member, rest)]
+        if found := [f"between {before} and {after}" for before, after in gaps(names)]:
+            self._warn(f"the numbering has a gap {_listed(found)}. Check that no scan is missing.")
+        return list(map(Member, names))
+
+    def _warn(self, sentence: str) -> None:
+        self.warnings.append(IN_VOLUME + sentence)
+
+    def _page_named(self, file: str, reference: str) -> str | None:
+        """The name in the volume's folder that `file` means, whether or not it is there."""
+        base = posixpath.basename(reference)
+        # Paths of another machine, or from the folder above, can only be judged by their end.
+        is_beside = posixpath.dirname(file) == self._folder
+        names_folder = fold(posixpath.basename(posixpath.dirname(reference))) == self._trail[-1]
+        if _ELSEWHERE.match(reference) or (is_beside and names_folder):
+            is_here = is_beside or names_folder
+        else:
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(file), reference))
+            is_here = fold(posixpath.dirname(path)) == fold(self._folder) or self._leads_back(path)
+        name = posixpath.join(self._folder, base)
+        if not is_here:
+            return None
+        return name if name in self._exact else self._images.get(fold(name), name)
+
+    def _leads_back(self, path: str) -> bool:
+        """Whether a path such as ../../data/book/p1.tif goes up from the volume's folder and down again."""
+        parts = posixpath.dirname(path).split("/")
+        up = parts.count("..")
+        return up > 0 and [fold(part) for part in parts[up:]] == self._trail[-up:]
+
+    def _add_checksums(self, file: str) -> None:
+        try:
+            found, unclear = parse_checksums(file, self._read(file))
+        except DocumentError as error:
+            self._warn(f"the checksums in {file} were not checked. {error.message}")
+            return
+        if unclear:
+            self._warn(f"{file} has {plural(unclear, 'line')} that pagemill cannot read as a checksum.")
+        for checksum in found:
+            if name := self._page_named(file, checksum.name):
+                # 0001.md5 may hold the bare digest of 0001.tif.
+                name = name if name in self._exact else self._by_stem.get(fold(name), name)
+                self.checksums[name].append(checksum)
+
+    def _absent_from_checksums(self) -> list[str]:
+        known = {*self._exact, *self._delivery.sidecars}
+        absent = [name for name in self.checksums if name not in known and is_image_name(name)]
+        unlisted = [name for name in self._delivery.images if name not in self.checksums]
+        has_own_list = any(map(is_checksum_file, self._delivery.sidecars))
+        if unlisted and (self.checksums or has_own_list):
+            self._warn(f"the delivery has no checksum for {_listed(unlisted)}.")
+        if absent and unlisted:
+            # They may be the same files under other names, so they get no place among the pages.
+            self._warn(f"the delivery has checksums for files that are not there: {_listed(absent)}.")
+            return []
+        return absent
+
+    def _mets_order(self) -> list[Member]:
+        def is_candidate(name: str) -> bool:
+            stem, suffix = posixpath.splitext(fold(name))
+            return suffix in (".xml", ".mets") and stem not in self._by_stem
+
+        files = filter(is_candidate, (*self._delivery.sidecars, *self._delivery.above))
+        for file in sorted(files, key=lambda name: "mets" not in name.lower())[:_METS_CANDIDATES]:
+            try:
+                content = self._read(file)
+                listed = files_in_order(content)
+            except (DocumentError, ValueError) as error:
+                self._warn(f"{file} cannot be read, so it gives the pages no order: {error}")
+                continue
+            if ordered := self._pages_in(file, listed or ()):
+                self.mets = DeliveredMets(file, hashlib.sha256(content).hexdigest(), len(content))
+                return ordered
+            if listed is not None and file in self._delivery.sidecars:
+                self._warn(f"{file} names none of the images, so it gives them no order.")
+        return []
+
+    def _pages_in(self, file: str, listed: Sequence[MetsFile]) -> list[Member]:
+        named = [(name, item) for item in listed if (name := self._page_named(file, _local(item.href)))]
+        present = [(name, item) for name, item in named if name in self._exact]
+        shown = {item.div_id for _, item in present} - {None}
+        kinds = {_kind(item) for _, item in present}
+        # A division also points to thumbnails and text, which need not have come along.
+        pages = (
+            Member(name, mets_file_id=item.file_id, mets_div_id=item.div_id)
+            for name, item in named
+            if name in self._exact or (_kind(item) in kinds and item.div_id not in shown)
+        )
+        by_name: dict[str, Member] = {}
+        for page in pages:
+            by_name.setdefault(page.name, page)
+        return list(by_name.values())
+
+
+def _local(href: str) -> str:
+    """Many programs write a relative path as file://./images/1.tif."""
+    return re.sub(r"^file:/*\./|^file:(//)?(?!/)", "", href)
+
+
+def _kind(item: MetsFile) -> tuple[str, str]:
+    return posixpath.dirname(item.href), posixpath.splitext(item.href)[1].lower()
+
+
+def _listed(names: Collection[str]) -> str:
+    return shorten(", ".join(names), 400)
