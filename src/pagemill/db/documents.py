@@ -173,8 +173,8 @@ def insert(connection: sa.Connection, job_id: str, found: Sequence[Found]) -> No
         for file in found
     ]
     statement = upsert(connection, documents).on_conflict_do_nothing()
-    statement = statement.returning(documents.c.id, documents.c.location)
-    if rows and (added := connection.execute(statement, rows).all()):
+    adding = statement.returning(documents.c.id, documents.c.location)
+    if rows and (added := connection.execute(adding, rows).all()):
         delivered = {file.location: file.delivery for file in found}
         for row in added:
             if delivery := delivered[row.location]:

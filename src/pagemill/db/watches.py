@@ -143,7 +143,7 @@ def take(
     found: Sequence[Found],
     covered: Sequence[str] = (),
 ) -> str:
-    """Make a job of these files, and mark them and those that its volumes cover as taken: both, or neither."""
+    """Make a job of these files, and mark them and the `covered` as taken: both, or neither."""
     with store.write(durable=True) as connection:
         _mark_taken(connection, held, [*(file.location for file in found), *covered])
         _note_skipped(connection, held, found)

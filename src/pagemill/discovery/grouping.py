@@ -55,7 +55,9 @@ class Grouping:
     def folder(self, folder: str, files: Sequence[Found]) -> list[Found]:
         """Its volume, if it has one, after the files that are no part of that."""
         self.note(folder, (file.path for file in files))
-        images, sidecars, others = [], [], []
+        images: list[Found] = []
+        sidecars: list[Found] = []
+        others: list[Found] = []
         for file in files:
             is_hidden = _name(file.path).startswith(".") and not (file.skip_reason or file.error)
             if file.skip_reason in (*_PASSED_OVER, *_UNREAD) or (is_hidden and self._is_image(file)):

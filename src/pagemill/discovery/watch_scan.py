@@ -81,7 +81,7 @@ class WatchScan:
         return self.entry.request(self.settings.profile).volumes
 
     def _sort_out(self, batch: list[ListedFile]) -> tuple[list[Found], set[str], bool]:
-        """The new files that are finished, the locations of those that are not, and whether any is settling."""
+        """The new files that are finished, the locations of the others, and whether any is settling."""
         # An object appears in S3 only when its upload is complete, but a volume is many objects.
         settle = 0 if is_url(self.entry.source) and not self._reads_volumes else self.entry.settle_seconds
         waiting: dict[str, float] = {}

@@ -81,7 +81,7 @@ class VolumeMover:
             if not storage.exists(moved.location_of(name), self.settings):
                 with suppress(FileNotFoundError):
                     copy_file(volume.location_of(name), moved.location_of(name), self.settings)
-        self._move_leftovers(volume, moved)
+        self._move_leftovers(volume, moved, max((name.count("../") for name in delivery.above), default=0))
         return new
 
     def _move_archive(self, archive: str, documents: Sequence[Document]) -> list[str]:
@@ -165,10 +165,12 @@ class VolumeMover:
                 return
         raise UnverifiedError("it has changed since it was read")
 
-    def _move_leftovers(self, volume: Document, moved: Document) -> None:
-        """The volume's folder and those above it, as far as they hold nothing but sidecars now."""
+    def _move_leftovers(self, volume: Document, moved: Document, levels: int) -> None:
+        """The volume's folder and `levels` above it, such as its bag, as far as they hold only sidecars now."""
         folder, new = volume.location, moved.location
-        while relative_to(folder, self.source) and (names := self._only_sidecars(folder)) is not None:
+        for _ in range(levels + 1):
+            if not relative_to(folder, self.source) or (names := self._only_sidecars(folder)) is None:
+                return
             for name in names:
                 old, to = storage.join(folder, name), storage.join(new, name)
                 if resolve(old) == old and self._fits(old, to):
@@ -176,7 +178,7 @@ class VolumeMover:
                         copy_file(old, to, self.settings)
                     if self._fits(old, to):
                         remove(old, self.settings)
-            for emptied, _, _ in () if is_url(folder) else os.walk(folder, topdown=False):
+            for emptied, *_rest in () if is_url(folder) else os.walk(folder, topdown=False):
                 with suppress(OSError):
                     os.rmdir(emptied)
             folder, new = (member_location(place, "../", is_archive=False) for place in (folder, new))
