@@ -151,6 +151,7 @@ class JobRequest(BaseModel):
     recogniser: RecogniserName | None = None
     language: Languages | None = None
     force: bool = False
+    volumes: bool = False
     rotate_pages: bool = False
     pdf_images: PdfImages = "keep"
     alto_version: AltoVersion = 4

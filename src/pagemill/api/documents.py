@@ -83,7 +83,8 @@ async def get_result(
 ) -> Response:
     """Made from the stored results, in any format, whichever ones the job asked for.
 
-    `md` has its figures embedded. `csv` is a ZIP file if there are several tables.
+    `md` has its figures embedded. `csv` is a ZIP file if there are several tables. `mets` is always one,
+    with the ALTO files and the page images. `iiif` is the manifest alone.
     """
     return await anyio.to_thread.run_sync(
         _render, deps, document_id, format, page, password, limiter=_RENDERING
@@ -98,14 +99,22 @@ def _render(
         page = listings.page_statuses(deps.store, document_id, 0, 1)[0].number
     stem = posixpath.basename(document.output_name).encode(errors="replace").decode()
     name, media_type = stem + FORMATS[format].ending(page), FORMATS[format].media_type
+    # METS links to the files in the ZIP file by their names.
+    linked_name = stem.replace("\\", "_") if FORMATS[format].page_suffix else None
     with ExitStack() as stack:
-        result = stack.enter_context(deps.renderer.render(document_id, format, page, password=password))
+        result = stack.enter_context(
+            deps.renderer.render(document_id, format, page, linked_name, password=password)
+        )
         if not result.files:
             where = "in this file" if page is None else f"on page {page}"
             raise DocumentError("no_tables", f"No table was found {where}. {result.warning or ''}".strip())
         path = next(iter(result.files.values()))
         if len(result.files) > 1:
-            path = _zipped(result.files, name.removesuffix(FORMATS[format].suffix), path.with_name("all.zip"))
+            path = _zipped(
+                result.files,
+                linked_name or name.removesuffix(FORMATS[format].suffix),
+                path.with_name("all.zip"),
+            )
             name, media_type = f"{name}.zip", "application/zip"
         # A browser is not to run HTML or hOCR as a page of this site.
         headers = {"Content-Security-Policy": "sandbox"} | missing_headers(
@@ -117,9 +126,10 @@ def _render(
 
 
 def _zipped(files: dict[str, pathlib.Path], stem: str, target: pathlib.Path) -> pathlib.Path:
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(target, "w") as archive:
         for ending, path in files.items():
-            archive.write(path, stem.replace("\\", "_") + ending)
+            packing = zipfile.ZIP_DEFLATED if ending.endswith((".xml", ".csv")) else zipfile.ZIP_STORED
+            archive.write(path, stem.replace("\\", "_") + ending, packing)
     return target
 
 

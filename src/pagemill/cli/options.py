@@ -71,6 +71,9 @@ Labels = Annotated[
     list[str] | None,
     Option(metavar="NAME=VALUE", help="Kept with the job. title, author and identifier go into outputs."),
 ]
+Volumes = Annotated[
+    bool, Option("--volumes", help="Read each folder or ZIP file of page images as one document.")
+]
 RotatePages = Annotated[bool, Option("--rotate-pages", help="Set sideways pages upright in PDF outputs.")]
 LowImpact = Annotated[bool | None, Option("--low-impact", help="Use about one core, at low priority.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

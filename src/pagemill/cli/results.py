@@ -44,7 +44,9 @@ def export(
             "mets_images": mets_images,
             "labels": found.request.labels | opt.labels(label) if label else None,
         }
-        asked = JobRequest.parse({"sources": ["."], "output": output, "formats": opt.split(formats)} | options)
+        asked = JobRequest.parse(
+            {"sources": ["."], "output": output, "formats": opt.split(formats)} | options
+        )
         folder = storage.check_output(output, settings)
         # The operator is not bound to the roots of the job's producer. Originals are checked by their hash.
         changes = {

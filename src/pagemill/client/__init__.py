@@ -70,6 +70,7 @@ class JobOptions(TypedDict, total=False):
     recogniser: str | None
     language: str | None
     force: bool | None
+    volumes: bool | None
     rotate_pages: bool | None
     pdf_images: str | None
     alto_version: int | None
@@ -205,7 +206,10 @@ class Client:
 
         Returns the number of pages for which it has no text. If there are any, a UserWarning names them.
         Several tables as `csv` go to `a.table-001.csv` and so on for the target `a.csv`, or into `a.zip`.
+        `mets` is several files that name each other, so its target must be a ZIP file.
         """
+        if format == "mets" and Path(target).suffix.lower() != ".zip":
+            raise UsageError(f"mets comes as a ZIP file, so {os.fspath(target)} must end in .zip.")
         number = document if isinstance(document, int) else document.id
         params = {"format": format} | ({} if page is None else {"page": page})
         headers = self._http.download(f"v1/documents/{number}/result", params, Path(target))

@@ -26,6 +26,14 @@ class ExportDocument:
 
 
 @dataclass(frozen=True)
+class FindReplacements:
+    """Compare a volume's members with those that were read. The answer is `Replacements` or None."""
+
+    document: Document
+    request: AcceptedRequest
+
+
+@dataclass(frozen=True)
 class TakenFile:
     """An edited output whose changes are stored. `is_kept` if it holds more than those, such as baselines."""
 
@@ -93,13 +101,16 @@ class Rendered:
     files: dict[str, Path]
     missing: MissingPages
     lacks_figures: bool
+    pictures: str = "figures"
 
     @property
     def warning(self) -> str | None:
         """What it lacks, in ASCII."""
         sentences = [self.missing.describe()] if self.missing else []
         if self.lacks_figures:
-            sentences.append("Figures are left out, as the original is away, changed, damaged or encrypted.")
+            sentences.append(
+                f"{self.pictures.capitalize()} are left out, as the original is away, changed, damaged or encrypted."
+            )
         return " ".join(sentences) or None
 
 

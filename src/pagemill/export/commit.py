@@ -89,8 +89,9 @@ def _place(
     if earlier:
         whole = [kind for kind, outcome in formats.items() if not (outcome.error or outcome.lacks_figures)]
         find_surplus(manifest, placement, earlier, whole, by_suffix)
-        lacking = (FORMATS[kind].suffix for kind, outcome in formats.items() if outcome.lacks_figures)
-        keep_figures(manifest, placement, earlier, lacking)
+        lacking = (FORMATS[kind] for kind, outcome in formats.items() if outcome.lacks_figures)
+        # Page images keep their names, so a new output links to those that are there.
+        keep_figures(manifest, placement, earlier, (f.suffix for f in lacking if f.pictures == "figures"))
     return placement
 
 
@@ -129,6 +130,8 @@ def _with_outputs(
         outputs[path] |= revisions.fields_for(draft)
         if placement.replaced.get(path, digest) != digest:
             outputs[path]["replaces"] = placement.replaced[path]
+        if draft.suffix == FORMATS[draft.format].suffix and formats[draft.format].options:
+            outputs[path]["options"] = formats[draft.format].options
         if formats[draft.format].lacks_figures:
             outputs[path]["lacks_figures"] = True
     warnings = [

@@ -12,15 +12,16 @@ from pagemill.export.manifest.base import Manifest
 from pagemill.export.manifest.index import Entry
 from pagemill.export.manifest.naming import Placement, marked_name
 
-# The formats that `pagemill correct` takes back.
-EDITABLE_FORMATS = ("txt", "alto", "page")
-
 
 @dataclass
 class Rewrite:
-    """An export that brings corrections to a folder's outputs. `errors` is filled in, by format."""
+    """An export that brings corrections to a folder's outputs.
+
+    By format, `options` are those that the manifest records, and `errors` is filled in.
+    """
 
     taken: Mapping[str, TakenFile] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
     errors: dict[str, DocumentError] = field(default_factory=dict)
 
 
@@ -35,9 +36,10 @@ class OutputRevisions:
     def fields_for(self, draft: Draft) -> Entry:
         """For the output's item in the manifest. A page's own file names that page alone."""
         pages = self.pages
-        if FORMATS[draft.format].per_page and pages:
-            number = page_number(draft.suffix, draft.format)
+        if (number := FORMATS[draft.format].page_of(draft.suffix)) is not None:
             pages = {number: pages[number]} if number in pages else {}
+        elif FORMATS[draft.format].is_page_image(draft.suffix):
+            pages = {}
         if not (pages and self.document.fingerprint):
             return {}
         revisions = {str(number): revision for number, revision in pages.items()}
@@ -73,7 +75,7 @@ class OutputRevisions:
         elif revisions_in(output) and file not in placement.edited:
             suffix = file.removeprefix(placement.name)
             placement.set_aside[file] = marked_name(manifest, placement.name, "corrected", suffix)
-        if self.rewrite and file in placement.edited and output.get("format") in EDITABLE_FORMATS:
+        if self.rewrite and file in placement.edited and is_editable(output):
             taken, content = self.rewrite.taken.get(file), manifest.content(file)
             if not (taken and content and taken.sha256 == content.sha256):
                 return "They have edits that are not stored yet. `pagemill correct` takes those back."
@@ -89,7 +91,13 @@ def revisions_in(output: Entry) -> dict[int, int]:
     return {int(page): revision for page, revision in items if page.isdecimal() and isinstance(revision, int)}
 
 
-def page_number(file: str, format: str) -> int:
-    """Of an output in a format with a file for each page; 0 if its name has none."""
-    digits = file.removesuffix(FORMATS[format].suffix).rpartition(".")[2]
-    return int(digits) if digits.isdecimal() else 0
+def page_of(output: Entry) -> int | None:
+    """The page that an output holds, if its format has a file for each."""
+    format = FORMATS.get(str(output.get("format")))
+    return format.page_of(output["path"]) if format else None
+
+
+def is_editable(output: Entry) -> bool:
+    """Whether `pagemill correct` takes it back."""
+    is_page_alto = output.get("format") == "mets" and page_of(output) is not None
+    return is_page_alto or output.get("format") in ("txt", "alto", "page")

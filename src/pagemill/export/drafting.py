@@ -3,11 +3,14 @@
 import posixpath
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 from pagemill.errors import DocumentError
 from pagemill.export.drafts import Drafts
 from pagemill.export.formats import FORMATS
 from pagemill.export.formats.context import ExportContext
+from pagemill.export.output_options import OutputOptions
 
 
 @dataclass
@@ -18,20 +21,26 @@ class FormatOutcome:
     warnings: list[str] = field(default_factory=list)
     lacks_figures: bool = False
     linked_name: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 class Drafting:
-    """`choose_name` gives the name that the outputs would have now. Only a format with links asks."""
+    """`choose_name` gives the name that the outputs would have now. Only a format with links asks.
+
+    `options` gives those of a format.
+    """
 
     def __init__(
         self,
         context: ExportContext,
+        options: Callable[[str], OutputOptions],
         drafts: Drafts,
         confirm_source: Callable[[], None],
         choose_name: Callable[[], str],
     ) -> None:
         self.outcomes: dict[str, FormatOutcome] = {}
         self._context = context
+        self._options = options
         self._drafts = drafts
         self._confirm_source = confirm_source
         self._choose_name = choose_name
@@ -65,20 +74,31 @@ class Drafting:
         return [kind for kind, outcome in self.outcomes.items() if not (outcome.error or kind in with_files)]
 
     def _draft(self, kind: str, choose_name: Callable[[], str]) -> None:
-        outcome, format = FormatOutcome(), FORMATS[kind]
+        options, format = self._options(kind), FORMATS[kind]
+        outcome = FormatOutcome(options=options.record(kind))
 
-        def attach(ending: str, content: bytes) -> str:
+        def output_name() -> str:
             outcome.linked_name = outcome.linked_name or choose_name()
-            self._drafts.add(kind, ending, content)
-            return posixpath.basename(outcome.linked_name) + ending
+            return outcome.linked_name
+
+        def attach(ending: str, content: bytes | Path) -> str:
+            name = posixpath.basename(output_name())
+            self._drafts.add(kind, ending, content, self._context.progress)
+            return name + ending
 
         def lacks_figures(error: DocumentError) -> None:
             if not outcome.lacks_figures:
-                outcome.warnings.append(f"The {kind} output lacks figures: {error.code}: {error.message}")
+                outcome.warnings.append(
+                    f"The {kind} output lacks {format.pictures}: {error.code}: {error.message}"
+                )
             outcome.lacks_figures = True
 
         context = replace(
-            self._context, warn=outcome.warnings.append, attach=attach, lacks_figures=lacks_figures
+            options.applied(self._context),
+            warn=outcome.warnings.append,
+            attach=attach,
+            output_name=output_name,
+            lacks_figures=lacks_figures,
         )
         try:
             format.write(context, lambda part: self._drafts.create(kind, part + format.suffix))

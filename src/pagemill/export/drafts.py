@@ -7,6 +7,7 @@ import itertools
 import os
 import secrets
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
+from pagemill.storage.files import read_local
 from pagemill.storage.locations import DRAFT_PREFIX
 
 
@@ -40,10 +42,15 @@ class Drafts:
         self._open = self._new(kind, suffix)
         return self._open
 
-    def add(self, kind: str, suffix: str, content: bytes) -> None:
-        """A whole file. The one that is open stays open."""
+    def add(self, kind: str, suffix: str, content: bytes | Path, progress: Callable[[], None]) -> None:
+        """A whole file, or a copy of one. The one that is open stays open."""
         with self._new(kind, suffix) as file:
-            file.write(content)
+            if isinstance(content, bytes):
+                file.write(content)
+            else:
+                for chunk in read_local(content):
+                    file.write(chunk)
+                    progress()
             _sync(file)
 
     def _new(self, kind: str, suffix: str) -> BinaryIO:

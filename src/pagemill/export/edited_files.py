@@ -8,7 +8,7 @@ from pathlib import PurePath
 from pagemill.db import exports, revisions
 from pagemill.db.database import Store
 from pagemill.errors import UsageError
-from pagemill.export.corrected_outputs import EDITABLE_FORMATS, page_number, revisions_in
+from pagemill.export.corrected_outputs import is_editable, page_of, revisions_in
 from pagemill.export.formats import FORMATS
 from pagemill.export.manifest.base import Manifest
 from pagemill.export.manifest.index import Entry
@@ -67,7 +67,7 @@ def edited_documents(store: Store, manifest: Manifest, named: Collection[str]) -
 
 def _editable(entry: Entry, named: Collection[str]) -> Iterator[EditedFile]:
     """A file that an export set aside may be of another reading, so it counts only if it is named."""
-    outputs = {o["path"]: o for o in entry["outputs"] if o.get("format") in EDITABLE_FORMATS}
+    outputs = {o["path"]: o for o in entry["outputs"] if is_editable(o)}
     kept = {k["path"]: outputs[k["output"]] for k in entry.get("edited", ()) if k.get("output") in outputs}
     for path, output in ((kept if named else {}) | outputs).items():
         if (path in named or not named) and not (PurePath(path).anchor or ".." in PurePath(path).parts):
@@ -82,8 +82,9 @@ def _is_edited(manifest: Manifest, file: str) -> bool:
 def _lags(store: Store, document_id: int, entry: Entry, job: str) -> bool:
     current = revisions.current_revisions(store, document_id)
     for output in (o for o in entry["outputs"] if o.get("job") == job and o.get("format") in FORMATS):
-        is_page = FORMATS[output["format"]].per_page
-        numbers = [page_number(output["path"], output["format"])] if is_page else current
+        if FORMATS[output["format"]].is_page_image(output["path"]):
+            continue
+        numbers = current if (page := page_of(output)) is None else [page]
         written = revisions_in(output)
         if any(written.get(number, 0) < current.get(number, 0) for number in numbers):
             return True

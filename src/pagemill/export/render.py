@@ -3,6 +3,8 @@
 import io
 import itertools
 import logging
+import posixpath
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
@@ -19,9 +21,11 @@ from pagemill.errors import DocumentError
 from pagemill.export.calls import OpenOriginal, Rendered, RenderImage, RenderOutput
 from pagemill.export.formats import FORMATS
 from pagemill.export.formats.context import ExportContext
+from pagemill.export.output_options import OutputOptions
 from pagemill.results import Page
 from pagemill.settings import Settings
 from pagemill.storage.sources import reading_source
+from pagemill.volumes.files import VolumeFiles
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +65,8 @@ class Rendering:
             which = "no page" if call.page is None else f"no page {call.page}"
             raise DocumentError("no_such_page", f"The job read {which} of this file.")
         format, stack, opened = FORMATS[call.format], ExitStack(), ExitStack()
+        folder, own_name = posixpath.split(stored.document.output_name)
+        name = call.name or own_name
         files: dict[str, Path] = {}
         figure_errors: list[DocumentError] = []
 
@@ -72,9 +78,12 @@ class Rendering:
             opened.close()
             return opened.enter_context(path_for(part + format.suffix).open("w+b"))
 
-        def attach(ending: str, content: bytes) -> str:
-            path_for(ending).write_bytes(content)
-            return f"{call.name}{ending}"
+        def attach(ending: str, content: bytes | Path) -> str:
+            if isinstance(content, bytes):
+                path_for(ending).write_bytes(content)
+            else:
+                shutil.copyfile(content, path_for(ending))
+            return f"{name}{ending}"
 
         def source() -> Path:
             try:
@@ -89,21 +98,20 @@ class Rendering:
             pages if call.format == "txt" else in_document(pages, partial(self._around, call)),
             cache(source),
             lambda warning: log.info("Document %d: %s", call.document_id, warning),
-            stored.request.rotate_pages,
-            stored.password,
-            self._progress,
+            password=stored.password,
+            progress=self._progress,
             missing=missing_pages(self._store, stored.document, call.page),
-            attach=attach if call.name else None,
+            attach=attach if call.name or format.page_suffix else None,
             lacks_figures=figure_errors.append,
-            is_compact=stored.request.pdf_images == "compact",
-            labels=stored.request.labels,
+            output_name=lambda: posixpath.join(folder, name),
             reading=partial(revisions.reading, self._store, call.document_id),
+            volume=self._volume(stored),
         )
         with stack, opened:
-            format.write(context, create)
+            format.write(OutputOptions.of(stored.request, self._settings).applied(context), create)
         if not files and not format.per_table:
             raise DocumentError("no_result", f"The page failed: {next(pages()).error}")
-        return Rendered(files, context.missing, bool(figure_errors))
+        return Rendered(files, context.missing, bool(figure_errors), format.pictures)
 
     def _pages(self, document_id: int, only: int | None) -> Iterator[Page]:
         if only is None:
@@ -126,8 +134,13 @@ class Rendering:
         # Imported here, so that downloads of text do without the decoders.
         from pagemill.documents.reader import PageLoader
 
-        with self._source(stored) as source, closing(PageLoader()) as loader:
-            image = loader.load_colour(source, call.number, password=stored.password)
+        with closing(PageLoader()) as loader:
+            if volume := self._volume(stored):
+                with volume.open_page(call.number) as (source, number):
+                    image = loader.load_colour(source, number)
+            else:
+                with self._source(stored) as source:
+                    image = loader.load_colour(source, call.number, password=stored.password)
         side = min(call.max_side, _JPEG_SIDE)
         image.thumbnail((side, side), reducing_gap=1.5)
         jpeg = io.BytesIO()
@@ -137,8 +150,15 @@ class Rendering:
     def _page_count(self, stored: Stored) -> int:
         from pagemill.documents.reader import count_pages
 
+        if volume := self._volume(stored):
+            return volume.page_count()
         with self._source(stored) as source:
             return count_pages(source, stored.password)
+
+    def _volume(self, stored: Stored) -> VolumeFiles | None:
+        if not stored.document.volume:
+            return None
+        return VolumeFiles(self._store, self._settings, stored.document, stored.request.roots, self._progress)
 
     def _source(self, stored: Stored) -> AbstractContextManager[Path]:
         """The original, which must be the file that was recognised from the block's start to its end."""

@@ -41,11 +41,12 @@ def rewrite_outputs(
     request = stored.request.model_copy(
         update={"output": call.folder, "formats": formats, "roots": call.roots}
     )
+    options = {str(o.get("format")): o["options"] for o in entry["outputs"] if "options" in o}
     outcome = None
     if is_own and entry.get("status") == "partial":
         outcome = DocumentOutcome("partial", entry.get("error"), entry.get("error_code"))
     for _ in range(_TURNS):
-        before, rewrite = revisions.current_revisions(store, call.document_id), Rewrite(call.taken)
+        before, rewrite = revisions.current_revisions(store, call.document_id), Rewrite(call.taken, options)
         written = export_document(
             store,
             settings,

@@ -14,7 +14,7 @@ from pagemill.editing.page_merge import merge_page
 from pagemill.edits import Correction
 from pagemill.errors import ConflictError, DocumentError, UsageError
 from pagemill.export.calls import RewriteOutputs, Rewritten, TakenFile
-from pagemill.export.corrected_outputs import page_number
+from pagemill.export.corrected_outputs import page_of
 from pagemill.export.edited_files import EditedDocument, EditedFile, edited_documents
 from pagemill.export.manifest import open_manifest
 from pagemill.nouns import plural
@@ -124,9 +124,8 @@ class TakeBack:
     def _numbered(
         self, document_id: int, file: EditedFile, pages: list[TranscribedPage]
     ) -> dict[int, TranscribedPage]:
-        numbers = page_numbers(self.store, document_id)
-        if file.output["format"] == "page":
-            numbers = [page_number(file.output["path"], "page")]
+        own = page_of(file.output)
+        numbers = page_numbers(self.store, document_id) if own is None else [own]
         while len(pages) > len(numbers) and not pages[-1].lines:
             pages.pop()
         stated = [page.number or 0 for page in pages]

@@ -97,5 +97,9 @@ def state_locations(settings: Settings) -> list[str]:
     return [_uploads(settings), *(os.path.realpath(path) for path in state if path)]
 
 
+def is_upload(location: str, settings: Settings) -> bool:
+    return is_within(location, _uploads(settings))
+
+
 def _uploads(settings: Settings) -> str:
     return resolve(join(tidy(settings.storage_url or str(settings.home)), "uploads"))

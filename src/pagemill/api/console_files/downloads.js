@@ -4,9 +4,9 @@ import { query, send } from "./api.js";
 import { h, notify } from "./dom.js";
 import { passwordFor, passwordOf, withPassword } from "./passwords.js";
 
-// These are made from the original, which may be encrypted. The second kind takes only figures from it.
+// These are made from the original, which may be encrypted. The second kind takes only pictures from it.
 const WITH_PAGES = ["pdf", "pdfa", "overlay"];
-const WITH_FIGURES = ["md", "html"];
+const WITH_FIGURES = ["md", "html", "iiif"];
 
 async function save(path, password) {
   const response = await send(path, { password });

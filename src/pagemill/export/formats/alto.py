@@ -9,7 +9,12 @@ from lxml import etree
 from lxml.etree import Element, SubElement, _Element
 
 from pagemill.export.formats import Create, elements
-from pagemill.export.formats.alto_versions import VERSIONS, convert_unit, downgrade_description, downgrade_page
+from pagemill.export.formats.alto_versions import (
+    VERSIONS,
+    convert_unit,
+    downgrade_description,
+    downgrade_page,
+)
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
 from pagemill.export.formats.hyphenation import Hyphenation, hyphenations
@@ -19,6 +24,7 @@ from pagemill.export.formats.text_blocks import NestedRegion, TextBlock, areas, 
 from pagemill.export.formats.typography import ASSUMED_DPI, baseline, font_size
 from pagemill.page_structure import bounds, union
 from pagemill.results import Box, Cell, Line, Page, Region
+from pagemill.volumes.files import PageFile
 
 # A label and a description.
 _Tag = tuple[str, str | None]
@@ -34,7 +40,7 @@ class _Head:
     font_sizes: set[int] = field(default_factory=set)
     lacks_dpi: bool = False
 
-    def note(self, page: Page) -> Page:
+    def note(self, page: Page) -> None:
         self.steps.setdefault(elements.attribution_of(page), f"step{len(self.steps) + 1}")
         self.lacks_dpi |= bool(page.width and not page.dpi)
         for nested in nested_regions(page):
@@ -43,14 +49,19 @@ class _Head:
             self.font_sizes |= {font_size(block.lines, page) for block in nested.blocks if block.lines}
             for cell in nested.region.cells:
                 self.tags |= _cell_tags(cell)
-        return page
 
 
 def write_alto(context: ExportContext, create: Create) -> None:
-    head, document = _Head(), context.document
-    numbers = printed_numbers(map(head.note, context.pages()))
-    sha256 = document.fingerprint.sha256 if document.fingerprint else None
-    description = _description(context, head.steps, document.path, sha256)
+    head, images = _Head(), {}
+
+    def noted(page: Page) -> Page:
+        head.note(page)
+        if context.volume:
+            images[page.number] = context.page_file(page.number)
+        return page
+
+    numbers = printed_numbers(map(noted, context.pages()))
+    description = _description(context, head.steps, images)
     if context.missing:
         step = SubElement(description, "Processing", ID="missing_pages")
         SubElement(step, "processingStepDescription").text = context.missing.describe()
@@ -58,12 +69,12 @@ def write_alto(context: ExportContext, create: Create) -> None:
 
 
 def write_page_alto(
-    context: ExportContext, file: BinaryIO, page: Page, numbers: Mapping[int, str], image: str, sha256: str | None
+    context: ExportContext, file: BinaryIO, page: Page, numbers: Mapping[int, str], image: PageFile
 ) -> None:
-    """A file for one page. `numbers` are the printed ones, and `sha256` is that of the file `image`."""
+    """A file for one page. `numbers` are the printed ones."""
     head = _Head()
     head.note(page)
-    _write(context, file, _description(context, head.steps, image, sha256), head, [page], numbers)
+    _write(context, file, _description(context, head.steps, {page.number: image}), head, [page], numbers)
 
 
 def _write(
@@ -102,14 +113,11 @@ def _write(
 
 
 def _description(
-    context: ExportContext, steps: dict[elements.Attribution | None, str], image: str, sha256: str | None
+    context: ExportContext, steps: dict[elements.Attribution | None, str], images: dict[int, PageFile]
 ) -> _Element:
     description = Element("Description")
     SubElement(description, "MeasurementUnit").text = context.alto_unit
-    source = SubElement(description, "sourceImageInformation")
-    SubElement(source, "fileName").text = writable(image)
-    if sha256:
-        SubElement(source, "fileIdentifier", fileIdentifierLocation="SHA-256").text = sha256
+    description.append(_source_images(context, images))
     for engine, name in steps.items():
         step = SubElement(description, "Processing", ID=name)
         SubElement(step, "processingCategory").text = "contentGeneration"
@@ -128,6 +136,23 @@ def _styles(font_sizes: set[int]) -> _Element:
     for size in sorted(font_sizes):
         SubElement(element, "TextStyle", ID=f"size{size}", FONTSIZE=str(size))
     return element
+
+
+def _source_images(context: ExportContext, images: dict[int, PageFile]) -> _Element:
+    """ALTO has one fileName, so the images of several pages are identifiers, each under its page's ID."""
+    path, known = context.document.path, context.document.fingerprint
+    identifiers = {"SHA-256": known.sha256 if known else None}
+    if len(images) == 1:
+        (image,) = images.values()
+        path, identifiers = image.path, {"SHA-256": image.sha256}
+    else:
+        identifiers |= {f"p{number}": image.path for number, image in images.items()}
+    source = Element("sourceImageInformation")
+    SubElement(source, "fileName").text = writable(path)
+    for location, value in identifiers.items():
+        if value:
+            SubElement(source, "fileIdentifier", fileIdentifierLocation=location).text = writable(value)
+    return source
 
 
 def _region_tags(region: Region) -> dict[str, _Tag]:
@@ -207,7 +232,9 @@ def _print_space(parent: _Element, page: Page, regions: list[NestedRegion]) -> _
     if not regions:
         return SubElement(parent, "PrintSpace", _place((0, 0, width, height)))
     box = union(nested.box for nested in regions)
-    left, top, right, bottom = (max(0, min(n, most)) for n, most in zip(box, (width, height) * 2, strict=True))
+    left, top, right, bottom = (
+        max(0, min(n, most)) for n, most in zip(box, (width, height) * 2, strict=True)
+    )
     SubElement(parent, "TopMargin", _place((0, 0, width, top)))
     SubElement(parent, "LeftMargin", _place((0, top, left, bottom)))
     SubElement(parent, "RightMargin", _place((right, top, width, bottom)))

@@ -7,11 +7,10 @@ from itertools import islice
 
 from pagemill.export.formats.elements import writable
 from pagemill.export.formats.printed_numbers import printed_numbers
-from pagemill.reflow.blocks import regions_with_lines
+from pagemill.reflow.blocks import FURNITURE, regions_with_lines
 from pagemill.results import Page
 
 _MOST_HEADINGS = 10_000
-_FURNITURE = ("page_header", "page_footer", "page_number")
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def contents(pages: Iterable[Page]) -> Contents:
 
 
 def _headings(page: Page) -> Iterator[Heading]:
-    content = (pair for pair in regions_with_lines(page) if pair[0].kind not in _FURNITURE)
+    content = (pair for pair in regions_with_lines(page) if pair[0].kind not in FURNITURE)
     for index, (region, lines) in enumerate(content):
         if region.kind == "heading" and lines:
             title = writable(" ".join(line.text for line in lines))

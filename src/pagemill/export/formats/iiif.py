@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from pagemill.export.formats import FORMATS, Create
+from pagemill.export.formats import DESCRIBING_LABELS, FORMATS, Create
 from pagemill.export.formats.contents import Section, contents
 from pagemill.export.formats.context import ExportContext
 from pagemill.export.formats.elements import writable
@@ -33,7 +33,8 @@ def write_iiif(context: ExportContext, create: Create) -> None:
     with closing(WebImages(context)) as images:
         for page in _in_place(context):
             canvas = _canvas(page, url, found.printed_numbers.get(page.number))
-            if page.status != "failed" and (image := images.add(page)):
+            if page.status != "failed":
+                image = images.add(page)
                 body = {"id": stem + image.ending, "type": "Image", "format": image.media_type}
                 _paint(canvas, body | {"width": image.size[0], "height": image.size[1]})
             file.write((b",\n" if numbers else b"\n") + _encoded(canvas))
@@ -53,7 +54,7 @@ def _description(context: ExportContext, url: str) -> _Resource:
         "type": "Manifest",
         "label": _text(context.title),
     }
-    facts = {name.title(): context.labels.get(name) for name in ("title", "author", "identifier")}
+    facts = {name.title(): context.labels.get(name) for name in DESCRIBING_LABELS}
     if metadata := [{"label": {"en": [name]}, "value": _text(_inert(v))} for name, v in facts.items() if v]:
         manifest["metadata"] = metadata
     if context.missing:

@@ -21,7 +21,9 @@ def baseline(line: Line, page: Page) -> tuple[Point, Point]:
     rests_low = page.status == "read" and line.script == "Latn" and not _DESCENDER.search(line.text)
     share = _BASELINE_WITHOUT_DESCENDERS if rests_low else _BASELINE
     a, b, c, d = line.quad
-    start, end = ((round(x + share * (u - x)), round(y + share * (v - y))) for (x, y), (u, v) in ((a, d), (b, c)))
+    start, end = (
+        (round(x + share * (u - x)), round(y + share * (v - y))) for (x, y), (u, v) in ((a, d), (b, c))
+    )
     return start, end
 
 

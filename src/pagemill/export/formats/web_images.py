@@ -38,15 +38,13 @@ class WebImages:
         if self._loader:
             self._loader.close()
 
-    def add(self, page: Page) -> WebImage | None:
-        """None if the original cannot be read, which the context is told. Without `attach`, only names it."""
+    def add(self, page: Page) -> WebImage:
+        """Without `attach` or the original it is only named. An earlier export may have left the file."""
         context, size = self._context, (page.width, page.height)
         is_png = context.page_file(page.number).media_type == "image/png"
         kind, extension = ("png", "png") if is_png else ("jpeg", "jpg")
         ending = f"{page_part(page.number)}.iiif.{extension}"
-        if self._is_away:
-            return None
-        if context.attach:
+        if context.attach and not self._is_away:
             try:
                 with context.open_page(page.number) as (path, number):
                     with path.open("rb") as file:
@@ -56,7 +54,6 @@ class WebImages:
             except DocumentError as error:
                 self._is_away = not context.volume and error.code.startswith("source_")
                 context.lacks_figures(error)
-                return None
             context.progress()
         return WebImage(ending, f"image/{kind}", size)
 

@@ -44,7 +44,9 @@ def new_mets(context: ExportContext, pages: Sequence[MetsPage], contents: Conten
     for page in pages:
         number, image = page.number, page.image
         label = contents.printed_numbers.get(number)
-        division = add(sequence, "div", ID=_physical_id(number), TYPE="page", ORDER=str(number), ORDERLABEL=label)
+        division = add(
+            sequence, "div", ID=_physical_id(number), TYPE="page", ORDER=str(number), ORDERLABEL=label
+        )
         is_part = pages_in[image.path] > 1 or page.original.page > 1
         part = f"{image.url}#page={page.original.page}" if is_part else None
         add(division, "fptr", FILEID=image_ids[image.path], CONTENTIDS=part)

@@ -38,8 +38,8 @@ def write_mets(context: ExportContext, create: Create) -> None:
     pages = []
     for page in context.pages():
         entry, text = with_image(page.number), io.BytesIO()
-        image = posixpath.basename(entry.image.path)
-        write_page_alto(context, text, page, found.printed_numbers, image, entry.image.sha256)
+        image = replace(entry.original, path=posixpath.basename(entry.image.path))
+        write_page_alto(context, text, page, found.printed_numbers, image)
         content = text.getvalue()
         name = attach(page_part(page.number) + FORMATS["mets"].page_suffix, content)
         alto = LinkedFile(name, "application/alto+xml", len(content), hashlib.sha256(content).hexdigest())
@@ -68,15 +68,17 @@ def _image_path(context: ExportContext, file: PageFile, number: int) -> str:
     link = _relative_path(location, context.folder) if context.folder else None
     if link and context.mets_images == "link":
         return link
-    if file.sha256 and context.attach:
-        extension = posixpath.splitext(file.name)[1].lower()
-        ending = f"{page_part(number)}.image{extension if _EXTENSION.fullmatch(extension) else ''}"
-        try:
-            with context.open_page(number) as (path, _):
-                return context.attach(ending, path)
-        except DocumentError as error:
-            context.lacks_figures(error)
-    return link or file.name
+    if not (file.sha256 and context.attach):
+        return link or file.name
+    extension = posixpath.splitext(file.name)[1].lower()
+    ending = f"{page_part(number)}.image{extension if _EXTENSION.fullmatch(extension) else ''}"
+    try:
+        with context.open_page(number) as (path, _):
+            return context.attach(ending, path)
+    except DocumentError as error:
+        context.lacks_figures(error)
+    # An earlier export may have left the copy.
+    return posixpath.basename(context.output_name()) + ending
 
 
 def _relative_path(location: str, folder: str) -> str | None:
