@@ -108,9 +108,8 @@ class Rendered:
         """What it lacks, in ASCII."""
         sentences = [self.missing.describe()] if self.missing else []
         if self.lacks_figures:
-            sentences.append(
-                f"{self.pictures.capitalize()} are left out, as the original is away, changed, damaged or encrypted."
-            )
+            why = "as the original is away, changed, damaged or encrypted"
+            sentences.append(f"{self.pictures.capitalize()} are left out, {why}.")
         return " ".join(sentences) or None
 
 

@@ -227,7 +227,7 @@ def _page(page: Page, step: str, printed_number: str | None) -> _Element:
 
 
 def _print_space(parent: _Element, page: Page, regions: list[NestedRegion]) -> _Element:
-    """Running heads are inside it too: many viewers read nothing else, and older versions have no other order."""
+    """It holds running heads too, as many viewers read nothing outside it."""
     width, height = page.width, page.height
     if not regions:
         return SubElement(parent, "PrintSpace", _place((0, 0, width, height)))

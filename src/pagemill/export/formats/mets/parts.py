@@ -68,7 +68,7 @@ def add_file(group: _Element, file_id: str, file: LinkedFile, provenance_id: str
 def add_text(
     section: _Element, group: _Element, pages: Sequence[MetsPage], missing: str | None, prefix: str = ""
 ) -> dict[int, str]:
-    """Fill an amdSec with what read the pages, and a fileGrp with their ALTO. Returns the files' IDs by page."""
+    """Fill an amdSec with what read the pages, and a fileGrp with their ALTO. Returns its IDs by page."""
     readers: dict[Attribution | None, str] = {}
     file_ids = {}
     for page in pages:
