@@ -95,7 +95,7 @@ class Language:
 
 
 def _by_code() -> dict[str, Language]:
-    languages = {}
+    languages: dict[str, Language] = {}
     for table in (_READ_BY_TESSERACT, _READ_BY_RECOGNISER):
         for script, entries in table.items():
             for codes in (entry.split("/") for entry in entries.split()):

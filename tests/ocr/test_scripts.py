@@ -76,6 +76,13 @@ def test_a_line_in_two_scripts_is_read_word_by_word(read_in):
     assert page.provenance.models[0][0].endswith("/rus")
 
 
+@pytest.mark.slow
+def test_latin_words_in_a_hebrew_line_keep_their_order(read_in):
+    require("he")
+    lines = ["הספר נדפס בעיר New York בשנת 1911, ונמכר מאוד.", *TEXTS["he"][:2]]
+    assert read_in(drawn("he", lines), "he").text == "\n".join(lines)
+
+
 def test_latin_pages_need_no_data_and_are_not_changed_by_it(read_in, tmp_path):
     require("ru")
     image = drawn("ru", ENGLISH)

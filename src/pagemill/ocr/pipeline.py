@@ -26,6 +26,7 @@ from pagemill.ocr.structure.illustrations import lone_illustrations
 from pagemill.ocr.structure.layout_model import apply_layout
 from pagemill.ocr.structure.order import Arrangement, arrange, rotation_of
 from pagemill.ocr.structure.sheet import Sheet
+from pagemill.ocr.tesseract.latin_words import with_latin_words
 from pagemill.ocr.tesseract.lines import Tesseract
 from pagemill.ocr.tesseract.merging import with_other_scripts
 from pagemill.ocr.tesseract.page_reader import OtherScripts
@@ -46,8 +47,8 @@ def read_page(
 ) -> Page:
     """Read a page. Coordinates in the result are those of the page as given, however it had to be turned.
 
-    If the options name a recogniser, `inference` is to read with it: see `WithRecogniser`. Without `tesseract`,
-    it reads alone. The page's `provenance` has only Tesseract's part, if there is one.
+    If the options name a recogniser, `inference` is to read with it: see `WithRecogniser`.
+    Without `tesseract`, it reads alone. The page's `provenance` has only Tesseract's part, if there is one.
     """
     options = options or ReadOptions()
     blank = Page(page.number, "blank", page.width, page.height, page.dpi, languages=options.languages)
@@ -216,6 +217,7 @@ def _in_other_scripts(
     )
     if not is_used:
         return first, blank
+    lines = with_latin_words(text.view.pixels, lines, text.inference)
     is_upright = not is_foreign(lines) if is_unread else text.is_upright
     name = "+".join(filter(None, (text.recogniser, "tesseract")))
     return replace(text, lines=lines, is_upright=is_upright, recogniser=name), replace(

@@ -24,7 +24,7 @@ _SAMPLE = 2000
 
 
 def line_language(line: Line, page: Page) -> str | None:
-    """The first of the page's languages that is written in the line's script, or else what the script says."""
+    """The first of the page's languages that is written in the line's script, or what the script says."""
     scripts = (line.script, "Jpan", "Kore") if line.script == "Hani" else (line.script,)
     named = (code for code in page.languages if code in LANGUAGES and LANGUAGES[code].script in scripts)
     is_telling = line.script not in ("Latn", "Zyyy", "Hani")

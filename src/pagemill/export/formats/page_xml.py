@@ -35,14 +35,14 @@ _LANGUAGE_NAMES = dict(
     entry.split(":")
     for entry in re.findall(
         r"\S+",
-        "am:Amharic ar:Arabic as:Assamese be:Belarusian bg:Bulgarian bn:Bengali bo:Tibetan cs:Czech da:Danish "
-        "de:German dv:Divehi dz:Dzongkha el:Greek en:English es:Spanish fa:Persian fi:Finnish fr:French "
+        "am:Amharic ar:Arabic as:Assamese be:Belarusian bg:Bulgarian bn:Bengali bo:Tibetan cs:Czech "
+        "da:Danish de:German dv:Divehi dz:Dzongkha el:Greek en:English es:Spanish fa:Persian fi:Finnish fr:French "
         "grc:Greek gu:Gujarati he:Hebrew hi:Hindi hu:Hungarian hy:Armenian it:Italian iu:Inuktitut "
         "ja:Japanese ka:Georgian kk:Kazakh km:Khmer kn:Kannada ko:Korean ky:Kyrgyz la:Latin lo:Lao "
         "mk:Macedonian ml:Malayalam mn:Mongolian mr:Marathi my:Burmese ne:Nepali nl:Dutch no:Norwegian "
         "or:Oriya pa:Punjabi pl:Polish ps:Pashto pt:Portuguese ro:Romanian ru:Russian sa:Sanskrit sd:Sindhi "
-        "si:Sinhala sr:Serbian sv:Swedish ta:Tamil te:Telugu tg:Tajik th:Thai ti:Tigrinya tr:Turkish tt:Tatar "
-        "ug:Uighur uk:Ukrainian ur:Urdu vi:Vietnamese yi:Yiddish yo:Yoruba zh:Chinese",
+        "si:Sinhala sr:Serbian sv:Swedish ta:Tamil te:Telugu tg:Tajik th:Thai ti:Tigrinya tr:Turkish "
+        "tt:Tatar ug:Uighur uk:Ukrainian ur:Urdu vi:Vietnamese yi:Yiddish yo:Yoruba zh:Chinese",
     )
 )
 

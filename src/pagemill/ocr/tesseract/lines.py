@@ -114,7 +114,7 @@ def certainty(words: Sequence[RawWord]) -> float:
 
 def calibrated(confidences: Floats) -> Floats:
     """Tesseract's confidences on the scale of the recogniser's, which is far bolder."""
-    return np.minimum(1 - (_DOUBT * np.maximum(_CLEAN - confidences, 0)) ** 2, 0.999)
+    return np.maximum(1 - (_DOUBT * np.maximum(_CLEAN - confidences, 0)) ** 2, 0)
 
 
 def _merit(words: Sequence[RawWord]) -> float:

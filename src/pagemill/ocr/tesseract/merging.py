@@ -25,7 +25,7 @@ _LINE_WEIGHT, _PAGE_WEIGHT = 0.5, 0.2
 _WORTH_KEEPING = 0.6
 _GREEK = re.compile("[Α-ωµ∆]")
 # Latin letters that look like Cyrillic or Greek ones. Being sure of them says little.
-_LOOKALIKES = re.compile(r"[ABCEHIKMNOPTXYZaceopxy\W]+")
+LOOKALIKES = re.compile(r"[ABCEHIKMNOPTXYZaceopxy\W]+")
 _LATIN_WORD = re.compile(r"\W*[A-Za-z][a-zß-ÿ]+\W*")
 _ROMAN = re.compile(r"[IVXC]+\W*")
 _LOOKALIKE_TRUST = 0.6
@@ -55,7 +55,7 @@ class _Stretch:
     def has_latin_word(self) -> bool:
         """Data for another script makes a fair word of any Latin one, in letters that look like it."""
         own = self.own.text
-        is_word = _LATIN_WORD.fullmatch(own) is not None and _LOOKALIKES.fullmatch(own) is None
+        is_word = _LATIN_WORD.fullmatch(own) is not None and LOOKALIKES.fullmatch(own) is None
         return is_word and self.own.confidence > 0.8 and len(own) + 1 >= len(self.other.text)
 
     @property
@@ -68,7 +68,7 @@ class _Stretch:
             trust = 0
         elif not own:
             trust = _SPECK
-        elif _LOOKALIKES.fullmatch(own) and not _ROMAN.fullmatch(own):
+        elif LOOKALIKES.fullmatch(own) and not _ROMAN.fullmatch(own):
             trust = min(trust, _LOOKALIKE_TRUST)
         return self.other.confidence - trust
 
@@ -147,8 +147,13 @@ def _merged(own: LineWords, other: LineWords, bias: float) -> LineWords:
     ]
     if not any(takes_other) or not any(part.words for part in parts):
         return own
+    return joined(other, parts)
+
+
+def joined(line: LineWords, parts: Sequence[LineWords]) -> LineWords:
+    """The line with the words of the parts in place of its own."""
     return replace(
-        other,
+        line,
         words=tuple(word for part in parts for word in part.words),
         confidences=np.concatenate([part.confidences for part in parts]),
         boxes=np.concatenate([part.boxes for part in parts]),
