@@ -1,7 +1,6 @@
 """PAGE 2019: one file for each page."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -31,20 +30,17 @@ _TEXT_TYPES = {
     "page_number": "page-number",
 }
 # The schema names languages in words. A line's `custom` has the tag of any.
-_LANGUAGE_NAMES = dict(
-    entry.split(":")
-    for entry in re.findall(
-        r"\S+",
-        "am:Amharic ar:Arabic as:Assamese be:Belarusian bg:Bulgarian bn:Bengali bo:Tibetan cs:Czech "
-        "da:Danish de:German dv:Divehi dz:Dzongkha el:Greek en:English es:Spanish fa:Persian fi:Finnish fr:French "
-        "grc:Greek gu:Gujarati he:Hebrew hi:Hindi hu:Hungarian hy:Armenian it:Italian iu:Inuktitut "
-        "ja:Japanese ka:Georgian kk:Kazakh km:Khmer kn:Kannada ko:Korean ky:Kyrgyz la:Latin lo:Lao "
-        "mk:Macedonian ml:Malayalam mn:Mongolian mr:Marathi my:Burmese ne:Nepali nl:Dutch no:Norwegian "
-        "or:Oriya pa:Punjabi pl:Polish ps:Pashto pt:Portuguese ro:Romanian ru:Russian sa:Sanskrit sd:Sindhi "
-        "si:Sinhala sr:Serbian sv:Swedish ta:Tamil te:Telugu tg:Tajik th:Thai ti:Tigrinya tr:Turkish "
-        "tt:Tatar ug:Uighur uk:Ukrainian ur:Urdu vi:Vietnamese yi:Yiddish yo:Yoruba zh:Chinese",
-    )
+_NAMES = (
+    "am:Amharic ar:Arabic as:Assamese be:Belarusian bg:Bulgarian bn:Bengali bo:Tibetan cs:Czech da:Danish "
+    "de:German dv:Divehi dz:Dzongkha el:Greek en:English es:Spanish fa:Persian fi:Finnish fr:French "
+    "grc:Greek gu:Gujarati he:Hebrew hi:Hindi hu:Hungarian hy:Armenian it:Italian iu:Inuktitut "
+    "ja:Japanese ka:Georgian kk:Kazakh km:Khmer kn:Kannada ko:Korean ky:Kyrgyz la:Latin lo:Lao "
+    "mk:Macedonian ml:Malayalam mn:Mongolian mr:Marathi my:Burmese ne:Nepali nl:Dutch no:Norwegian "
+    "or:Oriya pa:Punjabi pl:Polish ps:Pashto pt:Portuguese ro:Romanian ru:Russian sa:Sanskrit sd:Sindhi "
+    "si:Sinhala sr:Serbian sv:Swedish ta:Tamil te:Telugu tg:Tajik th:Thai ti:Tigrinya tr:Turkish tt:Tatar "
+    "ug:Uighur uk:Ukrainian ur:Urdu vi:Vietnamese yi:Yiddish yo:Yoruba zh:Chinese"
 )
+_LANGUAGE_NAMES = dict(entry.split(":") for entry in _NAMES.split())
 
 
 def write_page_xml(context: ExportContext, create: Create) -> None:

@@ -33,7 +33,7 @@ _CLEAN, _NONSENSE = 0.93, 0.3
 _NONSENSE_IN = {"Arab": 0.45, "Kore": 0.4} | dict.fromkeys(("Thai", "Laoo", "Khmr", "Mymr", "Tibt"), 0.72)
 # A line with less certainty is read once more, the other way.
 _GOOD = 0.85
-# Fitted so that a page's confidence is the share of its words that are right (benchmarks/confidence.py).
+# Set so that a page's confidence is near the share of its words that are right: see docs/results.md.
 _DOUBT = 1.1
 
 
