@@ -223,3 +223,18 @@ def test_small_screens_keep_names_whole_and_the_hit_in_sight(new_page, system, s
     for _ in range(4):
         page.keyboard.press("+")
         expect(page.locator(".table .hit")).to_be_in_viewport()
+
+
+def test_a_dropped_folder_is_read_as_a_volume(new_page, system, tmp_path):
+    for name, text in {"p9": "First leaf", "p10": "Second leaf"}.items():
+        write_scan(tmp_path / "Ledger" / f"{name}.png", text)
+    page = new_page()
+    page.get_by_label("Folders").select_option("true")
+    drop(page, tmp_path / "Ledger")
+    page.get_by_role("link", name="Ledger", exact=True).click()
+    expect(page.locator(".job .badge")).to_have_text("done")
+    expect(page.locator(".job")).to_contain_text("2 of 2 pages")
+    expect(page.locator("tbody a")).to_have_text(["Ledger"])
+    page.locator("tbody a").click()
+    expect(page.locator("main")).to_contain_text("First leaf")
+    expect(page.locator("image[href]").first).to_be_attached()

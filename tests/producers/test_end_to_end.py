@@ -235,3 +235,26 @@ def test_job_control_with_a_url(system, tmp_path):
     system.cli("delete", job, *elsewhere)
     assert "There is no job" in system.cli("retry", job, *elsewhere, code=2).stderr
     assert not (tmp_path / "unused").exists()
+
+
+def test_volumes_by_upload_and_by_reference(system, http, tmp_path):
+    folder = system.inbox / "volumes" / "book"
+    for name in ("p9", "P10", "p8"):
+        write_scan(folder / f"{name}.png", f"Leaf {name}")
+    archive = shutil.make_archive(str(tmp_path / "book"), "zip", folder.parent, "book")
+    pages = [("files", (f"book/{path.name}", path.read_bytes())) for path in folder.iterdir()]
+    with open(archive, "rb") as file:
+        answers = [
+            http.post("/v1/jobs?wait=60", files=[("files", ("book.zip", file))]),
+            http.post("/v1/jobs?wait=60", files=pages, data={"volumes": "true"}),
+            http.post("/v1/jobs?wait=60", json={"sources": [str(folder.parent)], "volumes": True}),
+        ]
+    for answer in answers:
+        assert answer.json()["state"] == "done"
+        (document,) = http.get(f"/v1/jobs/{answer.json()['id']}/documents").json()["items"]
+        address = f"/v1/documents/{document['id']}"
+        read = http.get(f"{address}/result?format=json").json()["pages"]
+        assert [page["file"]["path"].rpartition("/")[2] for page in read] == ["p8.png", "p9.png", "P10.png"]
+        assert http.get(f"{address}/pages/3/image").headers["content-type"] == "image/jpeg"
+        assert http.get(f"{address}/pages/4/image").status_code == 404
+        assert http.get(f"{address}/result?format=pdfa").content.startswith(b"%PDF")

@@ -7,6 +7,7 @@ import re
 import secrets
 import time
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from typing import Any
 
 from python_multipart.exceptions import FormParserError
@@ -15,6 +16,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from pagemill import storage
 from pagemill.db import uploads
 from pagemill.db.database import Store
+from pagemill.documents.limits import MAX_PAGES
 from pagemill.errors import PagemillError, UsageError
 from pagemill.jobs.control import sweep_uploads
 from pagemill.jobs.submit import Received, TooLargeError, check_source_count
@@ -144,9 +146,18 @@ class UploadForm:
             self._count_field_bytes(100 + len(name))
             self._fields.append((name, bytearray()))
 
+    @cached_property
+    def _is_for_volumes(self) -> bool:
+        """By the fields before the first file. A folder of pages then counts as one source."""
+        sent = {name: _decode(bytes(raw)) for name, raw in self._fields}
+        return sent.get("volumes") == "true" or parse_object(sent.get("job", "{}")).get("volumes") is True
+
     def _begin_file(self, parts: list[str]) -> None:
         self._file_count += 1
-        check_source_count(self._file_count, self._settings)
+        if not self._is_for_volumes:
+            check_source_count(self._file_count, self._settings)
+        elif self._file_count > MAX_PAGES:
+            raise TooLargeError(f"An upload of volumes may have {MAX_PAGES:,} files. Split it.")
         if self._upload is None:
             upload_id = secrets.token_hex(12)
             upload = uploads.Upload(upload_id, storage.upload_folder(self._settings, upload_id))
@@ -155,6 +166,7 @@ class UploadForm:
         *folders, path = (fold("/".join(parts[: depth + 1])) for depth in range(len(parts)))
         known = self._is_file_in_tree
         if parts[0] != self._tree or path in known or any(known.get(folder) for folder in folders):
+            check_source_count(len(self._sources) + 1, self._settings)
             self._tree = parts[0]
             known.clear()
             self._sources.append(f"{self._upload.folder}/{len(self._sources) + 1}/{parts[0]}")

@@ -1,0 +1,3 @@
+from tests.storage.conftest import local
+
+__all__ = ["local"]
