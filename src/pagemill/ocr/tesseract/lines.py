@@ -33,7 +33,7 @@ _CLEAN, _NONSENSE = 0.93, 0.3
 _NONSENSE_IN = {"Arab": 0.45, "Kore": 0.4} | dict.fromkeys(("Thai", "Laoo", "Khmr", "Mymr", "Tibt"), 0.72)
 # A line with less certainty is read once more, the other way.
 _GOOD = 0.85
-# Fitted so that a page's confidence is the share of its words that are right (benchmarks/confidence.py).
+# Set so that a page's confidence is near the share of its words that are right: see docs/results.md.
 _DOUBT = 1.1
 
 
@@ -114,7 +114,7 @@ def certainty(words: Sequence[RawWord]) -> float:
 
 def calibrated(confidences: Floats) -> Floats:
     """Tesseract's confidences on the scale of the recogniser's, which is far bolder."""
-    return np.minimum(1 - (_DOUBT * np.maximum(_CLEAN - confidences, 0)) ** 2, 0.999)
+    return np.maximum(1 - (_DOUBT * np.maximum(_CLEAN - confidences, 0)) ** 2, 0)
 
 
 def _merit(words: Sequence[RawWord]) -> float:
