@@ -235,6 +235,14 @@ def test_an_edited_page_is_taken_back_and_the_export_s_options_stay(local, tmp_p
     assert "wrote 1 document" not in cli("correct", out, "--author", "Bo")
 
 
+def test_evaluate_takes_the_pages_for_one_document(local, tmp_path, out):
+    volumes.run(*local, volumes.book(tmp_path / "book", "1.png", "2.png"), output=out, formats=("mets",))
+    (truth := tmp_path / "truth").mkdir()
+    (truth / "book.gt.txt").write_text("1.png\f2.png")
+    report = json.loads(CliRunner().invoke(app, ["evaluate", str(out), str(truth), "--json"]).stdout)
+    assert (report["cer"], len(report["pages"])) == (0, 2)
+
+
 def test_downloads(local, tmp_path, out):
     store, settings = local
     volumes.run(store, settings, volumes.book(tmp_path / "a b", "1.png", "2.tif"), output=out)

@@ -15,7 +15,7 @@ _EXPORT_FOLDER = re.compile(r"(^|/)(page|alto|txt|gt)/(?=[^/]+$)")
 
 
 class Outputs:
-    """Documents by the key of their names. PAGE has a file for each page, as `NAME.0001.page.xml`."""
+    """Documents by the key of their names. PAGE and METS have a file for each page, as `NAME.0001.page.xml`."""
 
     def __init__(self, files: Iterable[TextFile], volume_pages: Mapping[str, tuple[str, int]]) -> None:
         self._volume_pages = volume_pages
@@ -61,8 +61,11 @@ class Outputs:
 
 
 def _page_number(file: TextFile) -> int | None:
-    numbered = _PAGE_OUTPUT.fullmatch(file.key) if file.suffix == ".page.xml" else None
-    return int(numbered[2]) if numbered else None
+    if not (numbered := _PAGE_OUTPUT.fullmatch(file.key)):
+        return None
+    mets = file.path.with_name(f"{file.path.name.rsplit('.', 3)[0]}.mets.xml")
+    is_page = file.suffix == ".page.xml" or (file.suffix == ".alto.xml" and mets.exists())
+    return int(numbered[2]) if is_page else None
 
 
 def _numbered_pages(file: TextFile) -> Iterator[tuple[int, str]]:

@@ -61,7 +61,9 @@ def _output_files(out: Path, truth: Path, truth_files: list[TextFile], problems:
         return [single_file(out, OUTPUT_SUFFIXES)]
     taken = {file.path.resolve() for file in truth_files}
     files = tree_files(out, OUTPUT_SUFFIXES, truth, problems)
-    files = [file for file in files if not file.key.endswith(".gt") and file.path.resolve() not in taken]
+    files = [
+        file for file in files if not file.key.endswith((".gt", ".mets")) and file.path.resolve() not in taken
+    ]
     if not files:
         raise UsageError(f"{out} holds no txt, json, ALTO or PAGE outputs. They come before the truth.")
     return files
