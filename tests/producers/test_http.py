@@ -171,6 +171,13 @@ def test_an_upload_is_the_same_request_if_its_bytes_are(make_api):
     assert uploaded(api.settings) == ["a.png"]
 
 
+def test_an_uploaded_volume_counts_as_one_source(make_api):
+    pages = [("files", (f"book/{number}.png", b"x")) for number in range(3)]
+    api = make_api(max_sources=2)
+    for fields in ({"volumes": "true"}, {"job": '{"volumes": true}'}):
+        assert api.post("/v1/jobs", files=pages, data=fields).status_code == 201
+
+
 def test_limits(make_api, root):
     api = make_api(max_upload_mb=1, max_sources=2, max_open_jobs=1)
     assert_problem(api.post("/v1/jobs", files={"files": ("a.png", bytes(2 << 20))}), 413, "1 MB")
@@ -180,6 +187,8 @@ def test_limits(make_api, root):
     assert_problem(api.post("/v1/jobs", content=head + b"cut short", headers=form), 422, "closing boundary")
     assert_problem(api.post("/v1/jobs", files=[("files", ("a.png", b"x"))] * 3), 413, "MAX_SOURCES")
     assert_problem(api.post("/v1/jobs", json={"sources": ["/a", "/b", "/c"]}), 413, "MAX_SOURCES")
+    three = [("files", ("a.png", b"x"))] * 3
+    assert_problem(api.post("/v1/jobs", files=three, data={"volumes": "true"}), 413, "MAX_SOURCES")
     assert uploaded(api.settings) == []
 
     request = {"sources": [str(root)], "idempotency_key": "k"}

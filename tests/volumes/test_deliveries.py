@@ -4,16 +4,16 @@ import zipfile
 import pikepdf
 import pytest
 
-from pagemill.db import control, documents, jobs
+from pagemill.db import control, documents, jobs, revisions
 from pagemill.discovery.tree import Tree
 from pagemill.discovery.walk import walk
+from pagemill.edits import PageChange
 from pagemill.evaluation.outputs import Outputs
 from pagemill.evaluation.text_files import OUTPUT_SUFFIXES, tree_files
 from pagemill.evaluation.volume_pages import volume_pages
 from pagemill.storage import archives
 from pagemill.training.truth import Truth
 from pagemill.volumes.files import VolumeFiles
-from tests.corrections.made import fix, retyped
 from tests.support import mill
 from tests.support.system import write_scan
 from tests.volumes import made
@@ -68,12 +68,12 @@ def test_a_replaced_scan_costs_one_reading(store, settings, tmp_path):
     assert made.finish(store, settings) == ["0.png"]
 
 
-def test_training_and_corrections_reach_the_page_in_its_own_file(local, tmp_path):
+def test_training_reaches_a_checked_page_in_its_own_file(local, tmp_path):
     store, settings = local
     write_scan(book(tmp_path / "book", "1.png") / "2.tif", "one", "two")
     job = made.run(store, settings, tmp_path / "book", output=tmp_path / "out")["book"]["job"]
     document = documents.listing(store, job, limit=1)[0].id
-    fix(store, document, retyped("l1", "two"), number=3)
+    revisions.mark_checked(store, document, 3, PageChange(author="Ada", expected_revision=0))
     truth = Truth()
     truth.add_job(store, settings, job)
     with truth.pages[0].file() as path:

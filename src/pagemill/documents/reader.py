@@ -144,6 +144,12 @@ def _decoder(source: Source, password: str | None) -> _Document:
     if not source.size:
         raise damaged("The file is empty")
     match sniff(source.read(0, HEAD_BYTES)):
+        case None if source.read(0, 4) == b"PK\x03\x04":
+            raise DocumentError(
+                "unsupported_format",
+                "The content is not a PDF or a supported image, but a ZIP or Office file. A job reads a "
+                "ZIP file of page images if its name ends in .zip. Convert an Office file to PDF.",
+            )
         case None:
             raise DocumentError(
                 "unsupported_format",
