@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from pagemill.db import control
 from pagemill.jobs.control import delete
 from tests.console.driving import button, doubting, on_both_databases, page_address, press, stored_job
+from tests.support import scripts
 from tests.support.servers import wait_for
 from tests.support.system import write_scan
 
@@ -223,3 +224,22 @@ def test_small_screens_keep_names_whole_and_the_hit_in_sight(new_page, system, s
     for _ in range(4):
         page.keyboard.press("+")
         expect(page.locator(".table .hit")).to_be_in_viewport()
+
+
+@pytest.mark.slow
+def test_a_page_in_a_named_language_is_shown_from_the_right(new_page, tmp_path):
+    scripts.require("he")
+    (tmp_path / "Letters").mkdir()
+    scripts.drawn("he", lines := scripts.TEXTS["he"][:2]).save(tmp_path / "Letters" / "1.png")
+    page = new_page()
+    page.get_by_label("Language").fill("hebrew")
+    drop(page, tmp_path / "Letters")
+    expect(page.locator("body")).to_contain_text("is not the ISO 639 code")
+    page.get_by_label("Language").fill("he")
+    drop(page, tmp_path / "Letters")
+    card = page.get_by_role("article").filter(has=page.get_by_role("link", name="Letters"))
+    expect(card.locator(".badge")).to_have_text("done")
+    page.get_by_label("Search all pages").fill(lines[0].split()[0])
+    button(page, "Search").click()
+    page.locator(".result h2 a").click()
+    expect(page.locator(".transcript [dir=rtl]")).to_have_text(lines)

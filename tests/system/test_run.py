@@ -58,8 +58,8 @@ def test_the_samples_are_read_once_on_a_private_redis(make_system):
 
 
 @pytest.mark.slow
-def test_the_summary_counts_flags_and_retry_reads_just_those_pages_again(make_system):
-    system = make_system(provider="cpu")
+def test_the_summary_counts_flags_and_retry_reads_just_those_pages_again(make_system, tmp_path):
+    system = make_system(provider="cpu", tessdata_dir=tmp_path / "none")
     write_scan(system.inbox / "plain.png", "Harbour Office")
     foreign = Sheet(760, 220).write(30, 30, wrap(RUSSIAN, 32, 4), face=SANS).page()
     Image.fromarray(foreign.pixels).save(system.inbox / "foreign.png")
