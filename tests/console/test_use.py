@@ -226,7 +226,6 @@ def test_small_screens_keep_names_whole_and_the_hit_in_sight(new_page, system, s
         expect(page.locator(".table .hit")).to_be_in_viewport()
 
 
-<<<<<<< HEAD
 def test_a_dropped_folder_is_read_as_a_volume(new_page, system, tmp_path):
     for name, text in {"p9": "First leaf", "p10": "Second leaf"}.items():
         write_scan(tmp_path / "Ledger" / f"{name}.png", text)
@@ -240,7 +239,8 @@ def test_a_dropped_folder_is_read_as_a_volume(new_page, system, tmp_path):
     page.locator("tbody a").click()
     expect(page.locator("main")).to_contain_text("First leaf")
     expect(page.locator("image[href]").first).to_be_attached()
-=======
+
+
 @pytest.mark.slow
 def test_a_page_in_a_named_language_is_shown_from_the_right(new_page, tmp_path):
     scripts.require("he")
@@ -258,4 +258,3 @@ def test_a_page_in_a_named_language_is_shown_from_the_right(new_page, tmp_path):
     button(page, "Search").click()
     page.locator(".result h2 a").click()
     expect(page.locator(".transcript [dir=rtl]")).to_have_text(lines)
->>>>>>> main

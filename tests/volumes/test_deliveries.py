@@ -134,6 +134,7 @@ def test_a_mets_file_gives_the_order(local, tmp_path, place, prefix):
         ("data/book/MD5SUMS", "{digest} *.\\{name}\r\n", "utf-8-sig"),
         ("data/book/a.md5", "{upper}\tD:\\scans\\{name}\r\n", "utf-16"),
         ("data/book.md5", "MD5 (book/{name}) = {digest}\n\n", "utf-8"),
+        ("data/book.md5", "{digest}  {name}\n", "utf-8"),
         ("manifest-md5.txt", "{digest} data\\book\\{name}\r", "utf-8-sig"),
     ],
 )

@@ -166,7 +166,7 @@ class VolumeMover:
         raise UnverifiedError("it has changed since it was read")
 
     def _move_leftovers(self, volume: Document, moved: Document, levels: int) -> None:
-        """The volume's folder and `levels` above it, such as its bag, as far as they hold only sidecars now."""
+        """The volume's folder and `levels` above it, such as its bag, while they hold only sidecars."""
         folder, new = volume.location, moved.location
         for _ in range(levels + 1):
             if not relative_to(folder, self.source) or (names := self._only_sidecars(folder)) is None:

@@ -62,7 +62,10 @@ class Paperwork:
         # Paths of another machine, or from the folder above, can only be judged by their end.
         is_beside = posixpath.dirname(file) == self._folder
         names_folder = fold(posixpath.basename(posixpath.dirname(reference))) == self._trail[-1]
-        if _ELSEWHERE.match(reference) or (is_beside and names_folder):
+        is_named_after_it = fold(posixpath.basename(file)).startswith(f"{self._trail[-1]}.")
+        if reference == base and is_named_after_it:
+            is_here = True
+        elif _ELSEWHERE.match(reference) or (is_beside and names_folder):
             is_here = is_beside or names_folder
         else:
             path = posixpath.normpath(posixpath.join(posixpath.dirname(file), reference))
