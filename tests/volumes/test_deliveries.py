@@ -153,10 +153,12 @@ def test_a_mismatch_is_not_hidden_by_a_stored_result_and_nonsense_is_named(local
     folder = book(tmp_path / "book", "1.png")
     made.run(*local, folder, output=tmp_path / "out")
     (folder / "1.md5").write_text("0" * 32)
-    (folder / "other.md5").write_text("no checksum")
+    (folder / "other.md5").write_text(f"no checksum\n{'0' * 32}  notes.txt")
+    (folder / "notes.txt").write_text("notes")
     line = made.run(*local, folder, output=tmp_path / "out")["book"]
     assert line["error_code"] == "checksum_mismatch"
     assert "other.md5 has 1 line" in line["warnings"][0]
+    assert "notes.txt is not as it was delivered" in line["warnings"][1]
 
 
 def test_zip_files_as_they_come(local, tmp_path):

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,14 +15,14 @@ from pagemill.db.replacements import Replacements
 from pagemill.documents.limits import check_bytes, check_pages
 from pagemill.documents.reader import count_pages
 from pagemill.documents.sniff import HEAD_BYTES, MEDIA_TYPES, media_type_by_name, sniff
-from pagemill.errors import DocumentError
+from pagemill.errors import IN_VOLUME, DocumentError
 from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
 from pagemill.storage.files import exists, read_chunks, read_head
 from pagemill.storage.locations import base_name, split_archive
 from pagemill.storage.retries import patience
 from pagemill.storage.sources import admitted, signature_of, snapshot
-from pagemill.volumes.checksums import Checksum, parse_checksums
+from pagemill.volumes.checksums import Checksum, is_checksum_file, parse_checksums
 from pagemill.volumes.paperwork import Paperwork
 
 MAX_SIDECAR_BYTES = 64 << 20
@@ -54,7 +55,7 @@ class VolumeInspector:
             fingerprint_of(members),
             numbers,
             skip_reason=None if numbers else f"it ends at page {count}, before {self.request.pages}",
-            warnings=tuple(self._paperwork.warnings),
+            warnings=(*self._paperwork.warnings, *self._other_mismatches(present)),
             members=members,
             mets=self._paperwork.mets,
         )
@@ -126,6 +127,17 @@ class VolumeInspector:
                     names = base_name(archive), base_name(stem)
                     listed = parse_checksums(base_name(file), self._content(file))[0]
                     self._check(archive, [item for item in listed if base_name(item.name) in names])
+
+    def _other_mismatches(self, images: Collection[str]) -> Iterator[str]:
+        """Of the PDFs and sidecars in its folder. A list of checksums cannot hold its own."""
+        for name, checksums in self._paperwork.checksums.items():
+            location = self.document.location_of(name)
+            if name not in images and not is_checksum_file(name) and self._may_read(location):
+                try:
+                    with suppress(FileNotFoundError, IsADirectoryError, PermissionError):
+                        self._check(location, checksums)
+                except DocumentError as error:
+                    yield f"{IN_VOLUME}{name} is not as it was delivered. {error.message}"
 
     def _may_read(self, location: str) -> bool:
         try:

@@ -25,7 +25,7 @@ def files_in_order(content: bytes) -> list[MetsFile] | None:
     try:
         root = etree.fromstring(content, parser)
     except etree.XMLSyntaxError as error:
-        if NAMESPACE.encode() in content:
+        if NAMESPACE.encode() in content or not content.strip():
             raise ValueError(error.msg) from None
         return None
     if root.tag != f"{_METS}mets":
