@@ -47,7 +47,7 @@ class Meter:
             time.sleep(0.05)
 
 
-def measure(system: Rig, size: int) -> dict[str, float]:
+def measure(system: Rig, size: int, formats: list[str]) -> dict[str, float]:
     book, drafts = system.inbox / "book", system.out / ".pagemill-drafts"
     for number in range(1, size + 1):
         write_scan(book / f"p{number}.png", f"Page {number} of the book")
@@ -55,7 +55,7 @@ def measure(system: Rig, size: int) -> dict[str, float]:
     coordinator, worker = system.start("coordinator"), system.start("worker")
     system.wait_ready(coordinator, worker)
     meter = Meter(coordinator.pid, worker.pid)
-    cpu_began, job = meter.sample(), system.submit(volumes=True, formats=FORMATS)
+    cpu_began, job = meter.sample(), system.submit(volumes=True, formats=formats)
     meter.until(lambda: system.job(job).pages.done > 20)
     replaced = write_scan(book / f"p{REPLACED}.png", "Scanned again")
     meter.until(drafts.exists)
@@ -100,10 +100,11 @@ def warm_export(system: Rig, job: str) -> float:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 2000])
+    parser.add_argument("--formats", nargs="+", default=FORMATS)
     options = parser.parse_args()
     for size in options.sizes:
         with rig(options.database, lease_seconds=6) as system:
-            print(json.dumps(measure(system, size)), flush=True)
+            print(json.dumps(measure(system, size, options.formats)), flush=True)
 
 
 if __name__ == "__main__":
