@@ -15,7 +15,7 @@ _EXPORT_FOLDER = re.compile(r"(^|/)(page|alto|txt|gt)/(?=[^/]+$)")
 
 
 class Outputs:
-    """Documents by the key of their names. PAGE and METS have a file for each page, as `NAME.0001.page.xml`."""
+    """Documents by the key of their names. PAGE and METS have a file for each page: `NAME.0001.*.xml`."""
 
     def __init__(self, files: Iterable[TextFile], volume_pages: Mapping[str, tuple[str, int]]) -> None:
         self._volume_pages = volume_pages
