@@ -10,7 +10,7 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pagemill.errors import DocumentError
@@ -24,6 +24,7 @@ MAX_EXPANDED_BYTES = 512 << 30
 _MAX_DIRECTORY_BYTES = 32 << 20
 _CHUNK = 1 << 20
 _OPEN_ARCHIVES = 4
+_UTF8_FLAG = 0x800
 _UNPACK = "Unpack it, and submit the folder."
 
 # By location and version, so that a page does not pay for reading the list of members.
@@ -44,7 +45,7 @@ class Archive:
             raise DocumentError("too_large", message)
         self.entries: dict[str, zipfile.ZipInfo] = {}
         for position, entry in enumerate(listed):
-            *folders, last = re.split(r"[/\\]", entry.filename)
+            *folders, last = re.split(r"[/\\]", _name(entry))
             if last not in ("", ".", ".."):
                 folders = [part for part in folders if part.strip(".") and not part.endswith(":")]
                 name = "/".join([*folders, last])
@@ -97,6 +98,14 @@ def member_entry(location: str, settings: Settings) -> zipfile.ZipInfo:
 def read_member(location: str, settings: Settings, chunk_bytes: int = _CHUNK) -> Iterator[bytes]:
     archive, name = split_archive(location)
     return open_archive(archive, settings).read(name, chunk_bytes)
+
+
+def _name(entry: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 without the flag that says so, and zipfile then takes it for code page 437."""
+    if not entry.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):
+            return entry.filename.encode("cp437").decode()
+    return entry.filename
 
 
 def _too_many() -> DocumentError:
