@@ -19,6 +19,7 @@ from pagemill.db import control, documents, jobs
 from pagemill.errors import DocumentError, NotFoundError, UsageError
 from pagemill.export.formats import FORMATS
 from pagemill.export.on_demand import Renderer
+from pagemill.request import AcceptedRequest
 from tests.documents import build
 from tests.export import made
 from tests.support import stored_pages
@@ -117,6 +118,17 @@ def test_a_cancelled_job_gives_its_finished_pages(system, tmp_path):
     assert "half: the job was cancelled" in export(system, tmp_path, job=job, code=1).stderr
     assert (tmp_path / "half.txt").read_text() == "first page\n"
     assert "the outcome of 1 of 2 pages" in invoke("verify", tmp_path, "--allow-failed", code=1).stdout
+
+
+def test_a_cancelled_job_does_not_go_on_without_its_password(system):
+    job = jobs.create(system.store, AcceptedRequest(sources=("/a",), password="wax"))
+    control.cancel(system.store, job)
+    retry = "retry", job, "--no-wait"
+    assert "--password" in system.cli(*retry, code=2).stderr
+    assert jobs.get(system.store, job).state == "cancelled"
+    system.cli(*retry, "--password", "wax")
+    assert jobs.get(system.store, job).state == "queued"
+    control.cancel(system.store, job)
 
 
 def edit_line(out, change):

@@ -12,11 +12,12 @@ from fastapi.responses import StreamingResponse
 
 from pagemill.api.dependencies import READ, Dependencies, Deps
 from pagemill.api.missing_pages import DOCUMENTED_HEADERS, missing_headers
-from pagemill.api.passwords import PASSWORD_ERRORS, GivenPassword
+from pagemill.api.passwords import GivenPassword
 from pagemill.api.problems import documented
 from pagemill.db import documents, jobs, review
 from pagemill.errors import DocumentError
 from pagemill.export.formats import FORMATS
+from pagemill.export.password_check import PASSWORD_ERRORS
 from pagemill.logs import one_line
 from pagemill.output_names import fold
 from pagemill.request import Format

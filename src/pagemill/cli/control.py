@@ -1,6 +1,7 @@
 """`pagemill pause`, `resume`, `cancel`, `retry` and `delete`."""
 
 import threading
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,11 +9,11 @@ import typer
 
 from pagemill.cli import options as opt
 from pagemill.cli.printing import say
-from pagemill.errors import HasCorrectionsError, UsageError
+from pagemill.errors import DocumentError, HasCorrectionsError, UsageError
 from pagemill.nouns import plural
 from pagemill.profiles import ProfileName, Structure
 from pagemill.request import JobRequest
-from pagemill.settings import load_settings
+from pagemill.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from pagemill.db.database import Store
@@ -77,6 +78,27 @@ def delete(
             raise
         raise HasCorrectionsError(f"{error} The flag is --discard-corrections.") from None
     say(f"Job {job} is deleted.")
+
+
+def _check_password(
+    store: "Store", settings: Settings, job: str, password: str | None, *, flagged: bool
+) -> None:
+    """Without the right one, unread pages would fail, and flagged ones lose the text that they have."""
+    from pagemill.export.on_demand import Renderer
+    from pagemill.export.password_check import require_password
+
+    try:
+        with closing(Renderer(settings)) as renderer:
+            require_password(store, renderer, job, password, "flagged" if flagged else "unfinished")
+    except DocumentError as error:
+        reason = (
+            "This password does not open them"
+            if error.code == "password_wrong"
+            else "It forgot its password when it ended"
+        )
+        raise UsageError(
+            f"Job {job} is for encrypted files. {reason}, so nothing was queued. Give it with --password."
+        ) from None
 
 
 def retry(
@@ -164,6 +186,8 @@ def retry(
         changes = {"language": language, "recogniser": recogniser}
         asked = found.request.model_copy(update={name: value for name, value in changes.items() if value})
         check_workers(store, settings, asked)
+        if found.request.had_password and (flagged or found.state == "cancelled"):
+            _check_password(store, settings, job, password, flagged=flagged)
         has_work = found.pages.flagged if flagged else found.state != "done"
         if wait is False or not has_work or fleet.alive(store, settings.lease_seconds):
             requeue(store)
