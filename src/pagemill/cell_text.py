@@ -1,7 +1,7 @@
 """How a table cell's text follows from its printed lines, when a page is read and when it is corrected."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pagemill.cjk import is_cjk
 
@@ -23,6 +23,16 @@ def without_leaders(word: str) -> str:
         return ""
     may_have_leaders = word[0] in _FILLERS or word[-2:] in ("..", "··", "……", "__", "--")
     return _LEADERS.sub("", word) if may_have_leaders else word
+
+
+def cell_line_text(words: Sequence[str]) -> str:
+    """Without leaders, and without the pieces of rules at its ends. A bar between two words is text."""
+    kept = list(map(without_leaders, words))
+    written = [index for index, word in enumerate(kept) if word]
+    for index in range(written[0], written[-1]) if written else ():
+        if words[index] == "|":
+            kept[index] = "|"
+    return " ".join(filter(None, kept))
 
 
 def join_cell_lines(lines: Iterable[str]) -> str:

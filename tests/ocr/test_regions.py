@@ -55,6 +55,14 @@ def test_the_same_on_a_scan_that_lies_on_its_side(printer, read):
     assert 220 < right - left < 320 and 520 < bottom - top < 640
 
 
+def test_short_paragraphs_stay_apart_from_each_other_and_from_a_caption(printer, read):
+    text = (
+        f"<p>Fig. 1. The two docks</p><p>{ENGLISH[:330]}.</p><p>Seen by the clerk</p><p>Sent to the board</p>"
+    )
+    page = read(printer.native(text, "body { line-height: 1.15; }"))
+    assert [first for _, first in outline(page, 2)] == ["Fig. 1.", "The harbour", "Seen by", "Sent to"]
+
+
 def test_a_sentence_that_names_a_table_is_no_caption(printer, read):
     page = read(printer.native(f"{PROSE}<p>Table 4 shows what the engineer spent on stone.</p>{PROSE}"))
     assert {region.kind for region in page.regions} == {"paragraph"}

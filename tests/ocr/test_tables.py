@@ -82,6 +82,22 @@ def test_leaders_stay_in_the_line_but_not_in_the_cell(printer, read):
     assert page.lines[0].text.startswith("Oak....")
 
 
+def test_a_bar_between_a_cells_words_stays(printer, read):
+    rows = [["Ship", "Tons"], ["Alma | II", "120"], ["Berta", "450"], ["Clara", "980"]]
+    body = "".join(f"<tr><td>{name}<td>{tons}" for name, tons in rows)
+    assert tables_of(read(printer.native(f"<table class=grid>{body}</table>"))) == [rows]
+
+
+def test_a_table_typed_with_bars_keeps_them_in_its_lines_only(printer, read):
+    rows = [
+        [name, f"{n},832", f"{n}.5"] for n, name in enumerate(("Oak", "Teak", "Pine", "Larch", "Elm"), 41)
+    ]
+    lines = "\n".join(f"| {name:<8} | {amount:>8} | {share:>6} |" for name, amount, share in rows)
+    page = read(printer.native(f"<pre>{lines}</pre>"))
+    assert tables_of(page) == [rows]
+    assert page.text.count("|") == lines.count("|")
+
+
 def test_several_tables_keep_their_captions_and_their_column(printer, read):
     small = [row[:2] for row in TOWNS]
     body = "".join(f"{PROSE}<p>Table {n}. People in the towns</p>{table(small, 'book')}" for n in (1, 2))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from pagemill.cell_text import join_cell_lines, without_leaders
+from pagemill.cell_text import cell_line_text, join_cell_lines
 from pagemill.editing.boxes import centre, gap
 from pagemill.editing.texts import distribute, joined, tokens_of
 from pagemill.editing.words import TYPED, reworded
@@ -248,7 +248,7 @@ class _Editor:
         texts = [self._text(span) for span in spans]
         # A cell's text leaves out the dot leaders that its line has.
         if "".join(word.text for word in was) != cell.text.replace(" ", ""):
-            texts = [" ".join(filter(None, map(without_leaders, text.split()))) for text in texts]
+            texts = [cell_line_text(text.split()) for text in texts]
         return replace(cell, text=join_cell_lines(texts), words=tuple(spans))
 
 

@@ -19,9 +19,11 @@ _WIDE_GAP, _REACH = 0.7, 8
 _ALIGNED_LINES = 9
 
 
-def split_at_gutters(lines: Sequence[Line], angle: float) -> list[Line]:
+def split_at_gutters(lines: Sequence[Line], angle: float, *, is_native: bool = False) -> list[Line]:
     """Part each line at any gap that goes on through the lines above it or those below."""
-    words = [[word for word in line.words if word.text not in _RULES] for line in lines]
+    # On a scan a bar may be a misread rule. In a PDF's own text it is a character like any other.
+    rules = () if is_native else _RULES
+    words = [[word for word in line.words if word.text not in rules] for line in lines]
     firsts = np.cumsum([0, *map(len, words)])
     if firsts[-1] < 2:
         return list(lines)
@@ -36,8 +38,13 @@ def split_at_gutters(lines: Sequence[Line], angle: float) -> list[Line]:
         cuts.setdefault(int(owners[index]), []).append(index - int(firsts[owners[index]]))
     parted = []
     for index, line in enumerate(lines):
-        bounds = pairwise([0, *cuts.get(index, ()), len(words[index])])
-        parted += [line_part(quads[index], words[index][a:b]) for a, b in bounds] if index in cuts else [line]
+        if index not in cuts:
+            parted.append(line)
+            continue
+        # A bar in a gutter is a rule, and one between the words of a part is text.
+        places = [place for place, word in enumerate(line.words) if word.text not in rules]
+        for start, end in pairwise([0, *cuts[index], len(places)]):
+            parted.append(line_part(quads[index], line.words[places[start] : places[end - 1] + 1]))
     return parted
 
 

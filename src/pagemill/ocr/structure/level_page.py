@@ -24,7 +24,7 @@ class LevelPage:
     def __init__(
         self, lines: Sequence[Line], others: Sequence[Line], angle: float, sheet: Sheet, with_ink: bool
     ) -> None:
-        self.lines, self.others = split_at_gutters(lines, angle), others
+        self.lines, self.others = split_at_gutters(lines, angle, is_native=sheet.is_native), others
         quads = sheet.warp.flatten(np.array([line.quad for line in self.lines], np.float64))
         self.frame = frame = LevelFrame(sheet, _along_rows(quads, angle))
         level = rotate(quads, -frame.angle)

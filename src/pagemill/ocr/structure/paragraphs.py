@@ -97,6 +97,10 @@ class Column:
         unit = float(np.median([row.height for row in block]))
         steps = np.diff([row.y for row in block])
         pitch = float(np.median(steps)) if len(steps) > 2 else max(self._pitch, 1.3 * unit)
+        # Among short paragraphs most steps are not the leading, but those within a sentence are.
+        within = steps[[row.text[:1].islower() for row in block[1:]]] if len(steps) > 2 else []
+        if len(within) > 1:
+            pitch = min(pitch, float(np.median(within)))
         for index, row in enumerate(block[1:], 1):
             last, following = block[index - 1], block[min(index + 1, len(block) - 1)]
             margin = max(other.right for other in block[max(0, index - 3) : index + 2])

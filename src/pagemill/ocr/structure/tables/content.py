@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from pagemill.cell_text import join_cell_lines
+from pagemill.cell_text import cell_line_text, join_cell_lines
 from pagemill.ocr.structure.gutter_split import line_part
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.parts import Part
@@ -77,8 +77,9 @@ def _level_lines(page: LevelPage, grid: Grid) -> Iterator[_CellLine]:
             near = int(written[(np.maximum(across, -3 * across) + 100 * np.abs(down)).argmin()])
         found.setdefault((owners[near], numbers[near]), []).append(index)
     for (cell, number), indices in found.items():
-        text = " ".join(filter(None, (words.texts[index] for index in indices)))
-        yield _CellLine(cell, number, list(_parts(page, indices)), text)
+        parts = list(_parts(page, indices))
+        printed = [word.text for part in parts for word in part.words]
+        yield _CellLine(cell, number, parts, cell_line_text(printed))
 
 
 def _parts(page: LevelPage, indices: Sequence[int]) -> Iterator[Line]:
