@@ -69,7 +69,10 @@ class OutputRevisions:
             if any(self.pages.get(number, 0) < revision for number, revision in revisions_in(output).items()):
                 return "They have newer corrections than the store. To replace them, remove them and export."
         elif job in inputs and fingerprint and inputs[job] == fingerprint.sha256 and not self.pages:
-            return f"They have the corrections of job {job}. To replace them, remove them and export."
+            return (
+                f"They have the corrections of job {job}, which other formats written now lack. "
+                "To replace them, remove them and export."
+            )
         elif revisions_in(output) and file not in placement.edited:
             suffix = file.removeprefix(placement.name)
             placement.set_aside[file] = marked_name(manifest, placement.name, "corrected", suffix)
