@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pagemill.errors import UsageError
-from pagemill.languages import TESSERACT_LANGUAGES, Language, needing_tesseract
+from pagemill.languages import TESSERACT_LANGUAGES, Language, needing_tesseract, requiring_data
 
 # The data with which Tesseract tells scripts apart.
 SCRIPT_DETECTION = "osd"
@@ -65,9 +65,13 @@ class LanguageData:
         status = self.path(name).stat()
         return _sha256(self.path(name), status.st_size, status.st_mtime_ns)
 
+    def usable(self, codes: Iterable[str]) -> tuple[Language, ...]:
+        """Those of these languages that Tesseract can read here."""
+        return tuple(language for language in needing_tesseract(codes) if self.has(language.data))
+
     def require(self, codes: Iterable[str]) -> None:
         """Raise MissingLanguageError, with what to install, unless all these languages can be read."""
-        wanted = needing_tesseract(codes)
+        wanted = requiring_data(codes)
         lacking = [language for language in wanted if not os.path.isfile(self.path(language.data or ""))]
         steps = [INSTALL_EXTRA] if wanted and not has_tesseract() else []
         if lacking:

@@ -89,6 +89,11 @@ class Language:
     data: str | None
 
     @property
+    def has_shipped_head(self) -> bool:
+        """Then it is read without its data too."""
+        return self.code == "vi"
+
+    @property
     def package(self) -> str:
         """Of its data, on Debian and Ubuntu."""
         return f"tesseract-ocr-{self.data}"
@@ -125,6 +130,11 @@ def parse_languages(codes: str | Iterable[str]) -> tuple[str, ...]:
 
 def needing_tesseract(codes: Iterable[str]) -> tuple[Language, ...]:
     return tuple(LANGUAGES[code] for code in codes if LANGUAGES[code].data)
+
+
+def requiring_data(codes: Iterable[str]) -> tuple[Language, ...]:
+    """Those that nothing but Tesseract reads."""
+    return tuple(language for language in needing_tesseract(codes) if not language.has_shipped_head)
 
 
 def written_in(script: str) -> tuple[Language, ...]:

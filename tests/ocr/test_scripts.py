@@ -10,6 +10,7 @@ from pagemill.errors import DocumentError, UsageError
 from pagemill.language_data import LanguageData, MissingLanguageError
 from pagemill.ocr.pipeline import read_page
 from pagemill.ocr.tesseract.lines import Tesseract
+from pagemill.ocr.tesseract.spelling import mended
 from pagemill.profiles import PROFILES
 from pagemill.request import JobRequest, ReadOptions
 from tests.export.made import pdfium_texts, poppler_texts, to_pdf
@@ -88,6 +89,29 @@ def test_latin_pages_need_no_data_and_are_not_changed_by_it(read_in, tmp_path):
     image = drawn("ru", ENGLISH)
     plain = read_in(image, "en", "fr", data=only(tmp_path))
     assert plain.lines == read_in(image, "ru").lines and plain.text == "\n".join(ENGLISH)
+
+
+def test_vietnamese_needs_no_data(read_in, tmp_path):
+    page = read_in(drawn("vi", TEXTS["vi"][:2]), "vi", data=only(tmp_path))
+    assert (page.recogniser, page.languages) == ("vietnamese", ("vi",))
+    assert error_rate(page, TEXTS["vi"][:2]) <= 0.05
+
+
+@pytest.mark.slow
+def test_the_order_of_named_scripts_does_not_matter(read_in):
+    require("ru", "he")
+    image = drawn("he", TEXTS["he"][:3])
+    page = read_in(image, "ru", "he")
+    assert page.provenance.models[0][0].endswith("/heb") and page.languages == ("ru", "he")
+    assert page.lines == read_in(image, "he", "ru").lines
+
+
+def test_a_greek_word_has_no_micro_sign():
+    assert [mended(word) for word in ("\u00b5ητρώο", "έ\u00b5παινε", "5\u00b5m")] == [
+        "\u03bcητρώο",
+        "έ\u03bcπαινε",
+        "5\u00b5m",
+    ]
 
 
 def test_a_page_without_data_stays_flagged_with_what_to_install(read_in, tmp_path):

@@ -3,7 +3,7 @@
 from pagemill.db import fleet
 from pagemill.db.database import Store
 from pagemill.language_data import INSTALL_EXTRA, LanguageData, MissingLanguageError
-from pagemill.languages import needing_tesseract, parse_languages
+from pagemill.languages import parse_languages, requiring_data
 from pagemill.recognisers import built_in
 from pagemill.request import JobRequest
 from pagemill.settings import Settings
@@ -16,7 +16,7 @@ def check_machine(settings: Settings, request: JobRequest) -> None:
 
 def check_workers(store: Store, settings: Settings, request: JobRequest) -> None:
     """Any worker may get a page, so each must have the data. One that starts later fails such pages."""
-    wanted = needing_tesseract(_needed(request))
+    wanted = requiring_data(_needed(request))
     for role in fleet.alive(store, settings.lease_seconds) if wanted else ():
         lacking = [language for language in wanted if language.data not in role.language_data.split()]
         if role.kind == "worker" and lacking:

@@ -9,7 +9,6 @@ from pagemill.db.database import Store
 from pagemill.engine import recogniser_file
 from pagemill.errors import PagemillError
 from pagemill.language_data import LanguageData
-from pagemill.languages import needing_tesseract
 from pagemill.ocr.tesseract.lines import read_in_languages
 from pagemill.processes.child import Parent
 from pagemill.processes.sandbox import Progress, answer_calls
@@ -28,10 +27,10 @@ def train_and_save(
     store: Store, settings: Settings, asked: TrainingRequest, truth: Truth, progress: trainer.Progress
 ) -> tuple[RecogniserPin, TrainingReport]:
     first_reader = None
-    if needing_tesseract(asked.languages):
-        data = LanguageData.find(settings.tessdata_dir)
-        data.require(asked.languages)
-        first_reader = partial(read_in_languages, codes=asked.languages, data=data)
+    data = LanguageData.find(settings.tessdata_dir)
+    data.require(asked.languages)
+    if codes := [language.code for language in data.usable(asked.languages)]:
+        first_reader = partial(read_in_languages, codes=codes, data=data)
     trainer.check_amount(truth)
     runner, published = trainer.open_models(settings)
     head, report = trainer.train(truth, runner, published, asked.seed, progress, first_reader)

@@ -92,11 +92,25 @@ def find_languages(pixels: Pixels, lines: Sequence[LineWords], tesseract: Tesser
 def with_languages(
     pixels: Pixels, lines: Sequence[LineWords], languages: tuple[Language, ...], tesseract: Tesseract
 ) -> Choice:
-    """For languages that were named, only the way up is in question."""
+    """For languages that were named, only their order and the way up are in question."""
     sample = _sample(pixels, foreign_lines(lines))[:_TRIAL_LINES] if is_foreign(lines) else []
-    if not sample or (upright := _certainty(sample, languages, False, tesseract)) > 0.8:
-        return Choice(languages)
-    return Choice(languages, _certainty(sample, languages, True, tesseract) > max(upright, _LEGIBLE - 0.1))
+    is_inverted = False
+    if sample and (upright := _certainty(sample, languages, False, tesseract)) <= 0.8:
+        is_inverted = _certainty(sample, languages, True, tesseract) > max(upright, _LEGIBLE - 0.1)
+    if len({language.script for language in languages}) > 1:
+        _, telling = _betrayed(lines) or (None, foreign_lines(lines))
+        sample = sample or _sample(pixels, telling)[:_TRIAL_LINES]
+        languages = _likeliest_script_first(languages, sample, is_inverted, tesseract)
+    return Choice(languages, is_inverted)
+
+
+def _likeliest_script_first(
+    languages: Sequence[Language], sample: Sequence[Pixels], is_inverted: bool, tesseract: Tesseract
+) -> tuple[Language, ...]:
+    """Tesseract keeps its first language's reading of a word unless that is poor, even in another script."""
+    first_of = {language.script: language for language in reversed(languages)}
+    fits = {script: _certainty(sample, [first], is_inverted, tesseract) for script, first in first_of.items()}
+    return tuple(sorted(languages, key=lambda language: -fits[language.script]))
 
 
 def _betrayed(lines: Sequence[LineWords]) -> tuple[str, list[LineWords]] | None:
@@ -196,7 +210,7 @@ def _advice(script: str | None, data: LanguageData) -> str | None:
         package = languages[0].package
         return f"The script looks like {script_name(script)}. To read it: {extra}apt install {package}"
     if data.has(SCRIPT_DETECTION):
-        return None
+        return "No installed language fits. If this is print, name its language to learn what to install"
     return (
         f"To read scripts such as Cyrillic or Arabic: {extra}apt install tesseract-ocr-{SCRIPT_DETECTION} "
         "and the language's package, such as tesseract-ocr-rus"

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pagemill.engine.inference import Pixels
-from pagemill.languages import needing_tesseract
 from pagemill.ocr.recognition.words import LineWords
 from pagemill.ocr.tesseract import api
 from pagemill.ocr.tesseract.choice import Choice, find_languages, needs_other_script, with_languages
@@ -25,6 +24,8 @@ class OtherScripts:
         if tesseract is None or not options.may_use_tesseract:
             return None
         tesseract.data.require(options.languages)
+        if options.languages and not tesseract.data.usable(options.languages):
+            return None
         return cls(tesseract, options.languages)
 
     def is_wanted(self, lines: Sequence[LineWords]) -> bool:
@@ -32,7 +33,7 @@ class OtherScripts:
 
     def choose(self, pixels: Pixels, lines: Sequence[LineWords]) -> Choice:
         if self.codes:
-            return with_languages(pixels, lines, needing_tesseract(self.codes), self.tesseract)
+            return with_languages(pixels, lines, self.tesseract.data.usable(self.codes), self.tesseract)
         return find_languages(pixels, lines, self.tesseract)
 
     def models(self, choice: Choice) -> tuple[tuple[str, str], ...]:
