@@ -1,11 +1,12 @@
 """One running system for each database, which the browser tests share."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 from playwright.sync_api import expect
 
 from pagemill.db import control, jobs
+from pagemill.errors import ConflictError
 from tests.console.driving import KEY, READ_KEY, start_roles
 from tests.support.system import System
 
@@ -41,7 +42,8 @@ def new_page(browser, system):
 
         yield open_page
     for job in jobs.recent(system.store, 100, open_only=True):
-        control.cancel(system.store, job.id)
+        with suppress(ConflictError):  # It has ended meanwhile.
+            control.cancel(system.store, job.id)
     # The browser logs each refused or broken request as an error.
     assert [fault for fault in faults if "status of 4" not in str(fault) and "net::" not in str(fault)] == []
     assert all(url.removeprefix("blob:").startswith(system.url) for url in urls)

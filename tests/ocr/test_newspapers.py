@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from pagemill.ocr.structure.flow import StructureModels
 from pagemill.ocr.structure.order import Sheet as Paper
 from pagemill.ocr.structure.order import arrange
 from pagemill.results import Line, Word
@@ -114,5 +115,6 @@ def test_prose_that_is_read_across_a_gap_makes_the_order_uncertain():
     for row in range(3):
         doubtful.append(line_at(ENGLISH[:70], 0, 60 * row))
         doubtful += [line_at(lines[2 * row + side], 400 * side, 60 * row + 30) for side in range(2)]
-    assert not arrange(doubtful, Paper(800, 300)).is_certain
-    assert arrange([line_at(line, 0, 30 * n) for n, line in enumerate(lines)], Paper(800, 900)).is_certain
+    assert not arrange(doubtful, Paper(800, 300), StructureModels()).is_certain
+    plain = [line_at(line, 0, 30 * n) for n, line in enumerate(lines)]
+    assert arrange(plain, Paper(800, 900), StructureModels()).is_certain

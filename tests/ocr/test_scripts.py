@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 from rapidfuzz.distance import Levenshtein
 
 from pagemill.db.search.terms import terms
@@ -125,6 +125,17 @@ def test_a_page_without_data_stays_flagged_with_what_to_install(read_in, tmp_pat
     data.path("rus").write_bytes(b"cut short")
     with pytest.raises(DocumentError, match=r"cannot load .*rus\.traineddata"):
         read_in(image, "ru", data=data)
+
+
+@pytest.mark.slow
+def test_a_script_that_is_not_found_gets_advice_too(read_in, tmp_path):
+    require()
+    image = Image.new("L", (900, 220), 250)
+    text = "ნავსადგურის სამმართველო აწარმოებდა ყველა\nგემის სიას, რომელიც შემოდიოდა ნავსადგურში.\n"
+    text += "მწერლები ყოველ ჩანაწერს მეორე წიგნში იწერდნენ"
+    ImageDraw.Draw(image).text((30, 30), text, 20, ImageFont.truetype("DejaVuSerif.ttf", 30), spacing=20)
+    page = read_in(image, data=only(tmp_path, "osd"))
+    assert "unsupported_script" in page.flags and "name its language" in page.advice
 
 
 @pytest.mark.slow

@@ -98,8 +98,8 @@ class Column:
         steps = np.diff([row.y for row in block])
         pitch = float(np.median(steps)) if len(steps) > 2 else max(self._pitch, 1.3 * unit)
         # Among short paragraphs most steps are not the leading, but those within a sentence are.
-        within = steps[[row.text[:1].islower() for row in block[1:]]] if len(steps) > 2 else []
-        if len(within) > 1:
+        within = [row.y - last.y for last, row in pairwise(block) if row.text[:1].islower()]
+        if len(within) > 1 and len(steps) > 2:
             pitch = min(pitch, float(np.median(within)))
         for index, row in enumerate(block[1:], 1):
             last, following = block[index - 1], block[min(index + 1, len(block) - 1)]
