@@ -233,6 +233,7 @@ def test_a_dropped_folder_is_read_as_a_volume(new_page, system, tmp_path):
     page.get_by_label("Folders").select_option("true")
     drop(page, tmp_path / "Ledger")
     page.get_by_role("link", name="Ledger", exact=True).click()
+    expect(page.locator(".job")).to_have_count(1)
     expect(page.locator(".job .badge")).to_have_text("done")
     expect(page.locator(".job")).to_contain_text("2 of 2 pages")
     expect(page.locator("tbody a")).to_have_text(["Ledger"])

@@ -71,9 +71,8 @@ def test_an_upload_comes_back_in_every_format(http, tmp_path):
         result = http.get(
             f"{url}/result", params={"format": name} | ({"page": 2} if name in ("page", "overlay") else {})
         )
-        assert (result.status_code, result.headers["content-type"]) == (200, FORMATS[name].media_type), (
-            result.text
-        )
+        media_type = "application/zip" if name == "mets" else FORMATS[name].media_type
+        assert (result.status_code, result.headers["content-type"]) == (200, media_type), name
         assert result.content and result.headers["content-disposition"].startswith("attachment")
     assert http.get(f"{url}/result?format=page").status_code == 422
     assert http.get(f"{url}/result?format=page&page=9").status_code == 404
