@@ -1,6 +1,7 @@
 """Make a volume of each folder that directly holds page images, in a tree or in a ZIP file."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -17,6 +18,9 @@ from pagemill.volumes.checksums import is_checksum_file
 
 _PASSED_OVER = (sniff.SIDECAR, sniff.SYSTEM_FILE, sniff.RESOURCE_FILE)
 _UNREAD = (sniff.UNSUPPORTED, sniff.EMPTY)
+_LEFTOVER = re.compile(r".*(\.(bak|old|orig|part|partial|tmp|crdownload)|~)", re.IGNORECASE | re.DOTALL)
+# Where a Synology server keeps its thumbnails.
+_THUMBNAILS = "@eaDir"
 # A folder with more files of checksums and XML than this has some for each of many volumes.
 _SHARED_PAPERWORK = 16
 
@@ -54,6 +58,8 @@ class Grouping:
 
     def folder(self, folder: str, files: Sequence[Found]) -> list[Found]:
         """Its volume, if it has one, after the files that are no part of that."""
+        if _THUMBNAILS in folder.split("/"):
+            return [Found(file.location, file.path, "", skip_reason=sniff.SYSTEM_FILE) for file in files]
         self.note(folder, (file.path for file in files))
         images: list[Found] = []
         sidecars: list[Found] = []
@@ -62,6 +68,8 @@ class Grouping:
             is_hidden = _name(file.path).startswith(".") and not (file.skip_reason or file.error)
             if file.skip_reason in (*_PASSED_OVER, *_UNREAD) or (is_hidden and self._is_image(file)):
                 sidecars.append(file)
+            elif _LEFTOVER.fullmatch(file.path) and self._is_image(file):
+                sidecars.append(replace(file, skip_reason=sniff.UNSUPPORTED))
             else:
                 (images if self._is_image(file) else others).append(file)
         if not images:

@@ -11,7 +11,7 @@ _FILE_NAME = re.compile(
     r"|checksums?\.txt",
     re.IGNORECASE | re.DOTALL,
 )
-_ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
+ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
 _DIGEST = r"(?P<digest>[0-9a-fA-F]{32,128})"
 _STYLES = (
     re.compile(rf"\\?{_DIGEST}(?:[ \t]+\*?(?P<name>.+))?"),
@@ -43,12 +43,12 @@ def parse_checksums(file: str, content: bytes) -> tuple[list[Checksum], int]:
         if not line or line.startswith(("#", ";")):
             continue
         match = next(filter(None, (style.fullmatch(line) for style in _STYLES)), None)
-        if match is None or len(match["digest"]) not in _ALGORITHMS:
+        if match is None or len(match["digest"]) not in ALGORITHMS:
             unclear += 1
             continue
         name = match["name"] if match["name"] not in (None, "-") else posixpath.splitext(own_name)[0]
         if own_name.lower().startswith("manifest-"):
             name = _BAGIT_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), name)
         digest = match["digest"].lower()
-        found.append(Checksum(name.replace("\\", "/"), _ALGORITHMS[len(digest)], digest, file))
+        found.append(Checksum(name.replace("\\", "/"), ALGORITHMS[len(digest)], digest, file))
     return found, unclear

@@ -19,10 +19,11 @@ from pagemill.errors import IN_VOLUME, DocumentError
 from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
 from pagemill.storage.files import exists, read_chunks, read_head
-from pagemill.storage.locations import base_name, split_archive
+from pagemill.storage.locations import split_archive
 from pagemill.storage.retries import patience
 from pagemill.storage.sources import admitted, signature_of, snapshot
-from pagemill.volumes.checksums import Checksum, is_checksum_file, parse_checksums
+from pagemill.volumes.archive_checksums import archive_checksums
+from pagemill.volumes.checksums import Checksum, is_checksum_file
 from pagemill.volumes.paperwork import Paperwork
 
 MAX_SIDECAR_BYTES = 64 << 20
@@ -42,7 +43,7 @@ class VolumeInspector:
     def inspect(self) -> Inspection:
         """Raises DocumentError for a fault of the whole volume."""
         check_pages(len(self.delivery.images))
-        self._check_archive()
+        warnings = self._check_archive()
         listed, present = self._paperwork.members(), set(self.delivery.images)
         check_pages(len(listed))
         members, count = [], 0
@@ -55,7 +56,7 @@ class VolumeInspector:
             fingerprint_of(members),
             numbers,
             skip_reason=None if numbers else f"it ends at page {count}, before {self.request.pages}",
-            warnings=(*self._paperwork.warnings, *self._other_mismatches(present)),
+            warnings=(*warnings, *self._paperwork.warnings, *self._other_mismatches(present)),
             members=members,
             mets=self._paperwork.mets,
         )
@@ -115,18 +116,19 @@ class VolumeInspector:
             return error
         return DocumentError("source_unreadable", f"It cannot be read: {error.strerror or error}.")
 
-    def _check_archive(self) -> None:
-        """Against a checksum file beside it, such as book.zip.md5."""
+    def _check_archive(self) -> list[str]:
+        """Against the checksums that came with it. Returns warnings."""
         archive, inner = split_archive(self.document.location)
         if not inner and self.document.volume != "zip":
-            return
+            return []
         admitted(archive, self.request.roots, self.settings)
-        for stem in (archive, archive.rpartition(".")[0]):
-            for file in (f"{stem}.md5", f"{stem}.sha256"):
-                if self._may_read(file):
-                    names = base_name(archive), base_name(stem)
-                    listed = parse_checksums(base_name(file), self._content(file))[0]
-                    self._check(archive, [item for item in listed if base_name(item.name) in names])
+        checksums, warnings = archive_checksums(
+            archive,
+            self.document.path.removesuffix(f"/{inner}"),
+            lambda file: self._content(file) if self._may_read(file) else None,
+        )
+        self._check(archive, checksums)
+        return warnings
 
     def _other_mismatches(self, images: Collection[str]) -> Iterator[str]:
         """Of the PDFs and sidecars in its folder. A list of checksums cannot hold its own."""

@@ -1,4 +1,4 @@
-"""The natural order of file names, and the gaps in their numbering."""
+"""The natural order of file names, and the gaps and doubles in their numbering."""
 
 import posixpath
 import re
@@ -19,12 +19,24 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
 
 
 def gaps(names: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """The names on both sides of each gap, among those that are alike up to their last number."""
+    """The names on both sides of each gap, among those that are alike up to their last changing number."""
+    stems = {name: fold(posixpath.splitext(name)[0])[-255:] for name in map(posixpath.basename, names)}
+    backwards = [_DIGITS.split(stem)[::-1] for stem in stems.values()]
+    # Such as _400dpi.
+    ending = "".join(reversed(posixpath.commonprefix(backwards)))
     series: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    for name in map(posixpath.basename, names):
-        if numbered := _LAST_NUMBER.fullmatch(fold(posixpath.splitext(name)[0])[-255:]):
+    for name, stem in stems.items():
+        if numbered := _LAST_NUMBER.fullmatch(stem.removesuffix(ending)):
             series[numbered[1]].append((int(numbered[2]), name))
     for numbered_names in series.values():
         for (low, before), (high, after) in pairwise(sorted(numbered_names)):
             if high - low > 1:
                 yield before, after
+
+
+def doubles(names: Iterable[str]) -> list[str]:
+    """Those that differ only in their extension, or in the ~N that a repeated name in a ZIP file gets."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(names, key=natural_key):
+        alike[re.sub(r"~\d+$", "", posixpath.splitext(name)[0])].append(name)
+    return [name for group in alike.values() if len(group) > 1 for name in group]

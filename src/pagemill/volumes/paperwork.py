@@ -11,11 +11,13 @@ from pagemill.documents.sniff import is_image_name
 from pagemill.errors import IN_VOLUME, DocumentError, shorten
 from pagemill.nouns import plural
 from pagemill.output_names import fold
+from pagemill.storage.locations import is_archive_name
 from pagemill.volumes.checksums import Checksum, is_checksum_file, parse_checksums
 from pagemill.volumes.mets import MetsFile, files_in_order
-from pagemill.volumes.order import gaps, natural_key
+from pagemill.volumes.order import doubles, gaps, natural_key
 
 _ELSEWHERE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:")
+_OWN_SUFFIX = re.compile(r"([._]mets)?\.(xml|mets|(md5|sha\d+)(sums?)?(\.txt)?)")
 _METS_CANDIDATES = 16
 
 
@@ -35,13 +37,17 @@ class Paperwork:
         self._exact = set(delivery.images)
         self._by_stem = {posixpath.splitext(key)[0]: name for key, name in self._images.items()}
         self.checksums: dict[str, list[Checksum]] = defaultdict(list)
+        self._is_listed_elsewhere = False
         for file in filter(is_checksum_file, (*delivery.sidecars, *delivery.above)):
-            self._add_checksums(file)
+            if not is_archive_name(posixpath.splitext(file)[0]):
+                self._add_checksums(file)
 
     def members(self) -> list[Member]:
         """In order, with those that are listed and absent."""
         if unread := self._delivery.unread:
-            self._warn(f"these are no supported images, and were not read: {_listed(unread)}.")
+            self._warn(f"these are leftovers or no supported images, so not read: {_listed(unread)}.")
+        if twice := doubles(self._delivery.images):
+            self._warn(f"some of these may be the same page, and all were read: {_listed(twice)}.")
         names = [*self._delivery.images, *self._absent_from_checksums()]
         names.sort(key=natural_key)
         if ordered := self._mets_order():
@@ -62,11 +68,11 @@ class Paperwork:
         # Paths of another machine, or from the folder above, can only be judged by their end.
         is_beside = posixpath.dirname(file) == self._folder
         names_folder = fold(posixpath.basename(posixpath.dirname(reference))) == self._trail[-1]
-        is_named_after_it = fold(posixpath.basename(file)).startswith(f"{self._trail[-1]}.")
-        if reference == base and is_named_after_it:
+        if (reference == base and self._is_named_after_it(file)) or (is_beside and names_folder):
             is_here = True
-        elif _ELSEWHERE.match(reference) or (is_beside and names_folder):
-            is_here = is_beside or names_folder
+        elif _ELSEWHERE.match(reference):
+            steps = _levels_above(file, self._folder)
+            is_here = is_beside or fold(reference).split("/")[-steps - 1 : -1] == self._trail[-steps:]
         else:
             path = posixpath.normpath(posixpath.join(posixpath.dirname(file), reference))
             is_here = fold(posixpath.dirname(path)) == fold(self._folder) or self._leads_back(path)
@@ -74,6 +80,11 @@ class Paperwork:
         if not is_here:
             return None
         return name if name in self._exact else self._images.get(fold(name), name)
+
+    def _is_named_after_it(self, file: str) -> bool:
+        """As book.md5 is after book, and book.2.md5 is not."""
+        name, own = fold(posixpath.basename(file)), self._trail[-1]
+        return name.startswith(own) and bool(_OWN_SUFFIX.fullmatch(name, len(own)))
 
     def _leads_back(self, path: str) -> bool:
         """Whether a path such as ../../data/book/p1.tif goes up from the volume's folder and down again."""
@@ -89,18 +100,29 @@ class Paperwork:
             return
         if unclear:
             self._warn(f"{file} has {plural(unclear, 'line')} that pagemill cannot read as a checksum.")
+        if posixpath.dirname(file) == self._folder:
+            found = self._without_other_folders(found)
         for checksum in found:
             if name := self._page_named(file, checksum.name):
                 # 0001.md5 may hold the bare digest of 0001.tif.
                 name = name if name in self._exact else self._by_stem.get(fold(name), name)
                 self.checksums[name].append(checksum)
+            elif fold(posixpath.join(self._folder, posixpath.basename(checksum.name))) in self._images:
+                self._is_listed_elsewhere = True
+
+    def _without_other_folders(self, found: list[Checksum]) -> list[Checksum]:
+        """Of another machine's folders, this one has the volume's name or else is the uppermost."""
+        folders = {posixpath.dirname(item.name) for item in found if _ELSEWHERE.match(item.name)}
+        ranked = sorted(folders, key=lambda f: (fold(posixpath.basename(f)) != self._trail[-1], len(f), f))
+        others = set(ranked[1:])
+        return [item for item in found if posixpath.dirname(item.name) not in others]
 
     def _absent_from_checksums(self) -> list[str]:
         known = {*self._exact, *self._delivery.sidecars}
         absent = [name for name in self.checksums if name not in known and is_image_name(name)]
         unlisted = [name for name in self._delivery.images if name not in self.checksums]
         has_own_list = any(map(is_checksum_file, self._delivery.sidecars))
-        if unlisted and (self.checksums or has_own_list):
+        if unlisted and (self.checksums or has_own_list or self._is_listed_elsewhere):
             self._warn(f"the delivery has no checksum for {_listed(unlisted)}.")
         if absent and unlisted:
             # They may be the same files under other names, so they get no place among the pages.
@@ -109,12 +131,8 @@ class Paperwork:
         return absent
 
     def _mets_order(self) -> list[Member]:
-        def is_candidate(name: str) -> bool:
-            stem, suffix = posixpath.splitext(fold(name))
-            return suffix in (".xml", ".mets") and stem not in self._by_stem
-
-        files = filter(is_candidate, (*self._delivery.sidecars, *self._delivery.above))
-        for file in sorted(files, key=lambda name: "mets" not in name.lower())[:_METS_CANDIDATES]:
+        misplaced = []
+        for file in self._mets_candidates():
             try:
                 content = self._read(file)
                 listed = files_in_order(content)
@@ -126,23 +144,52 @@ class Paperwork:
                 return ordered
             if listed is not None and file in self._delivery.sidecars:
                 self._warn(f"{file} names none of the images, so it gives them no order.")
+            elif listed and {_stem(item.href) for item in listed} >= set(map(_stem, self._exact)):
+                misplaced.append(file)
+        if misplaced:
+            self._warn(
+                f"{misplaced[0]} names such images in another folder or with another extension, "
+                "so it gives these no order."
+            )
         return []
+
+    def _mets_candidates(self) -> list[str]:
+        """The likeliest first. A numbered XML file is mostly the text of one page."""
+
+        def is_numbered(name: str) -> bool:
+            return any(map(str.isdigit, _stem(name))) and not self._is_named_after_it(name)
+
+        def is_candidate(name: str) -> bool:
+            stem, suffix = posixpath.splitext(fold(name))
+            return suffix in (".xml", ".mets") and not (stem in self._by_stem and is_numbered(name))
+
+        files = filter(is_candidate, (*self._delivery.sidecars, *self._delivery.above))
+        ranked = sorted(files, key=lambda name: ("mets" not in name.lower(), is_numbered(name)))
+        return ranked[:_METS_CANDIDATES]
 
     def _pages_in(self, file: str, listed: Sequence[MetsFile]) -> list[Member]:
         named = [(name, item) for item in listed if (name := self._page_named(file, _local(item.href)))]
-        present = [(name, item) for name, item in named if name in self._exact]
-        shown = {item.div_id for _, item in present} - {None}
-        kinds = {_kind(item) for _, item in present}
+        kinds = {_kind(item) for name, item in named if name in self._exact}
         # A division also points to thumbnails and text, which need not have come along.
-        pages = (
-            Member(name, mets_file_id=item.file_id, mets_div_id=item.div_id)
-            for name, item in named
-            if name in self._exact or (_kind(item) in kinds and item.div_id not in shown)
-        )
-        by_name: dict[str, Member] = {}
-        for page in pages:
-            by_name.setdefault(page.name, page)
-        return list(by_name.values())
+        shown = {item.div_id for name, item in named if name in self._exact or _kind(item) in kinds}
+        present = {item.div_id for name, item in named if name in self._exact} - {None}
+        pages: dict[str, Member] = {}
+        for name, item in named if kinds else ():
+            is_lost = item.div_id not in present and _kind(item) in kinds
+            if name in self._exact or is_lost or (item.div_id not in shown and is_image_name(name)):
+                shown.add(item.div_id)
+                pages.setdefault(name, Member(name, mets_file_id=item.file_id, mets_div_id=item.div_id))
+        return list(pages.values())
+
+
+def _levels_above(file: str, folder: str) -> int:
+    below = [part for part in folder.split("/") if part]
+    above = file.split("/")[:-1]
+    return len(below) - len(above) + 2 * above.count("..")
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(fold(posixpath.basename(path)))[0]
 
 
 def _local(href: str) -> str:

@@ -56,12 +56,15 @@ class DeliveredCopy:
         """Those of the physical map, or else of the first, by the IDs of the files that they show."""
         maps = self._root.iter(f"{{{METS}}}structMap")
         physical = min(maps, key=lambda found: found.get("TYPE", "").lower() != "physical")
+        # Several entries may stand for the pages of one file.
+        places = self._files.iter(f"{{{METS}}}FLocat")
+        hrefs = {next(p.iterancestors()).get("ID", ""): p.get(f"{{{XLINK}}}href", "") for p in places}
         showing = defaultdict(list)
         for division in physical.iter(f"{{{METS}}}div"):
             parts = (part for pointer in division.findall(f"{{{METS}}}fptr") for part in pointer.iter("{*}*"))
-            for file_id in filter(None, {part.get("FILEID") for part in parts}):
-                showing[file_id].append(division)
-        return showing
+            for href in {hrefs.get(part.get("FILEID", "")) for part in parts}:
+                showing[href].append(division)
+        return {file_id: showing[href] for file_id, href in hrefs.items()}
 
 
 def _move(element: _Element, parent: _Element, index: int) -> None:
