@@ -62,15 +62,16 @@ def test_each_file_has_its_outcome_and_pages(system, expected):
 
 
 def test_each_readable_file_has_every_format(system, expected):
-    for kind in FORMATS:
+    for kind, format in FORMATS.items():
         paths = files(system, kind)
         for name, facts in expected.items():
+            # Figures, page images and the ALTO files of METS lie beside a format's own files.
+            own = [path for path in paths[name] if path.name.endswith(format.suffix)]
             if kind == "pdfa" and name in NO_PDFA:
                 assert "pdfa_impossible" in system.manifest()[name]["error"]
-            else:
-                assert len(paths[name]) == (
-                    facts["pages"] if FORMATS[kind].per_page else min(facts["pages"], 1)
-                ), name
+            elif not format.per_table:
+                assert len(own) == (facts["pages"] if format.per_page else min(facts["pages"], 1)), name
+    assert files(system, "csv")["pdf_born_digital_2col.pdf"]
     system.cli("verify", system.out, "--allow-failed")
 
 
@@ -95,10 +96,11 @@ def test_the_files_are_valid(system, shared):
     def every(kind):
         return [path for paths in files(system, kind).values() for path in paths]
 
-    for kind, xsd in (("alto", "alto-4-4.xsd"), ("page", "page.xsd")):
+    for kind, xsd in (("alto", "alto-4-4.xsd"), ("page", "page.xsd"), ("mets", "mets.xsd")):
         schema = made.schema(shared, xsd)
         for path in every(kind):
-            schema.assertValid(etree.parse(path))
+            if path.name.endswith(FORMATS[kind].suffix):
+                schema.assertValid(etree.parse(path))
     for path in every("pdf") + every("pdfa"):
         made.qpdf_check(path)
     assert made.verapdf_failures(every("pdfa")) == []
