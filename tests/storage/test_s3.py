@@ -76,6 +76,7 @@ def test_a_listing_of_over_1000_keys_is_whole(server, top, remote):
     assert (server.names(top), server.names(f"{top}-2")) == ([], ["other.pdf"])
 
 
+@pytest.mark.slow
 def test_an_upload_appears_whole_or_not_at_all(server, top, remote):
     folder = storage.upload_folder(remote.model_copy(update={"storage_url": top}), "id")
     data = os.urandom(1 << 20) * 17

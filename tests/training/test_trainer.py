@@ -37,6 +37,7 @@ def read_with(engine, head, page):
     return read_page(page, runner, engine.profile)
 
 
+@pytest.mark.slow
 def test_a_new_alphabet_is_learnt_and_read_either_way_up(models, engine, tmp_path):
     write_pages(tmp_path, 5)
     (tmp_path / "4.gt.txt").write_text("\n".join(shuffled_lines(ENGLISH, 0)))

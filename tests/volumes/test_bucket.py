@@ -1,5 +1,7 @@
 import threading
 
+import pytest
+
 from pagemill.coordinator.watcher import Watcher
 from pagemill.settings.ingest import IngestEntry
 from tests.storage.test_s3 import remote, server, top
@@ -9,6 +11,7 @@ from tests.volumes.made import png, problems, zipped
 __all__ = ["remote", "server", "top"]
 
 
+@pytest.mark.slow
 def test_volumes_in_a_watched_bucket(server, top, remote, local, tmp_path):
     files = {"book/p10.png": png("10"), "book/p9.png": png("9"), "book/notes.txt": b"notes"}
     files["z.zip"] = zipped(tmp_path / "z.zip", {"10.png": png("z10"), "9.png": png("z9")}).read_bytes()
