@@ -15,20 +15,26 @@ def archive_checksums(
     archive: str, path: str, read: Callable[[str], bytes | None]
 ) -> tuple[list[Checksum], list[str]]:
     """With warnings. `path` is the ZIP file's below its source. `read` gives None for an absent file."""
+
+    def listed_in(file: str) -> list[Checksum] | None:
+        content = read(member_location(parent(archive), file, is_archive=False))
+        return None if content is None else parse_checksums(file, content)[0]
+
     name, found, warnings = base_name(archive), [], []
     stem = posixpath.splitext(name)[0]
     for file in (f"{start}.{kind}" for start in (name, stem) for kind in ALGORITHMS.values()):
-        if (content := read(_beside(archive, file))) is not None:
-            listed, _ = parse_checksums(file, content)
-            own = [item for item in listed if fold(base_name(item.name)) in (fold(name), fold(stem))]
-            is_renamed = len(listed) == 1 and is_archive_name(listed[0].name)
-            found += listed if is_renamed else own
-            if not (own or is_renamed):
-                warnings.append(f"{IN_VOLUME}{file} has no checksum of {name} that pagemill can read.")
+        if (listed := listed_in(file)) is None:
+            continue
+        is_renamed = len(listed) == 1 and is_archive_name(listed[0].name)
+        own = [
+            item for item in listed if is_renamed or fold(base_name(item.name)) in (fold(name), fold(stem))
+        ]
+        found += own
+        if not own:
+            warnings.append(f"{IN_VOLUME}{file} has no checksum of {name} that pagemill can read.")
     for file, reference in _shared_lists([*path.split("/")[:-1], name]):
-        if (content := read(_beside(archive, file))) is not None:
-            listed, _ = parse_checksums(file, content)
-            found += (item for item in listed if fold(posixpath.normpath(item.name)) == fold(reference))
+        listed = listed_in(file) or []
+        found += (item for item in listed if fold(posixpath.normpath(item.name)) == fold(reference))
     return found, warnings
 
 
@@ -37,7 +43,3 @@ def _shared_lists(parts: list[str]) -> Iterator[tuple[str, str]]:
     for steps in range(len(parts)):
         for name in _SHARED:
             yield "../" * steps + name, "/".join(parts[-steps - 1 :])
-
-
-def _beside(archive: str, name: str) -> str:
-    return member_location(parent(archive), name, is_archive=False)

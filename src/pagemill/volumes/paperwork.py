@@ -131,7 +131,7 @@ class Paperwork:
         return absent
 
     def _mets_order(self) -> list[Member]:
-        misplaced = []
+        stems, misplaced = set(map(_stem, self._exact)), []
         for file in self._mets_candidates():
             try:
                 content = self._read(file)
@@ -144,7 +144,7 @@ class Paperwork:
                 return ordered
             if listed is not None and file in self._delivery.sidecars:
                 self._warn(f"{file} names none of the images, so it gives them no order.")
-            elif listed and {_stem(item.href) for item in listed} >= set(map(_stem, self._exact)):
+            elif listed and {_stem(item.href) for item in listed} >= stems:
                 misplaced.append(file)
         if misplaced:
             self._warn(
@@ -169,13 +169,15 @@ class Paperwork:
 
     def _pages_in(self, file: str, listed: Sequence[MetsFile]) -> list[Member]:
         named = [(name, item) for item in listed if (name := self._page_named(file, _local(item.href)))]
-        kinds = {_kind(item) for name, item in named if name in self._exact}
+        present = [item for name, item in named if name in self._exact]
+        if not present:
+            return []
+        kinds, with_image = set(map(_kind, present)), {item.div_id for item in present} - {None}
         # A division also points to thumbnails and text, which need not have come along.
-        shown = {item.div_id for name, item in named if name in self._exact or _kind(item) in kinds}
-        present = {item.div_id for name, item in named if name in self._exact} - {None}
+        shown = {item.div_id for _, item in named if _kind(item) in kinds}
         pages: dict[str, Member] = {}
-        for name, item in named if kinds else ():
-            is_lost = item.div_id not in present and _kind(item) in kinds
+        for name, item in named:
+            is_lost = item.div_id not in with_image and _kind(item) in kinds
             if name in self._exact or is_lost or (item.div_id not in shown and is_image_name(name)):
                 shown.add(item.div_id)
                 pages.setdefault(name, Member(name, mets_file_id=item.file_id, mets_div_id=item.div_id))
@@ -183,6 +185,7 @@ class Paperwork:
 
 
 def _levels_above(file: str, folder: str) -> int:
+    """Both are relative to the top of a ZIP file, or else `folder` is "" and `file` begins with ../."""
     below = [part for part in folder.split("/") if part]
     above = file.split("/")[:-1]
     return len(below) - len(above) + 2 * above.count("..")

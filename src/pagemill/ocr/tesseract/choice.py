@@ -98,8 +98,9 @@ def with_languages(
     if sample and (upright := _certainty(sample, languages, False, tesseract)) <= 0.8:
         is_inverted = _certainty(sample, languages, True, tesseract) > max(upright, _LEGIBLE - 0.1)
     if len({language.script for language in languages}) > 1:
-        _, telling = _betrayed(lines) or (None, foreign_lines(lines))
-        sample = sample or _sample(pixels, telling)[:_TRIAL_LINES]
+        if not sample:
+            _, telling = _betrayed(lines) or (None, foreign_lines(lines))
+            sample = _sample(pixels, telling)[:_TRIAL_LINES]
         languages = _likeliest_script_first(languages, sample, is_inverted, tesseract)
     return Choice(languages, is_inverted)
 
