@@ -32,11 +32,11 @@ class Remembering:
         self.engine, self.config, self.known = engine, engine.config, {}
         self.cost = Counter()
 
-    def detect(self, image):
+    def detect_tiles(self, tiles):
         started = time.process_time()
-        text_map = self.engine.detect(image)
-        self.cost.update(detections=1, engine_seconds=time.process_time() - started)
-        return text_map
+        text_maps = self.engine.detect_tiles(tiles)
+        self.cost.update(detections=len(tiles), engine_seconds=time.process_time() - started)
+        return text_maps
 
     def recognise(self, lines):
         started = time.process_time()

@@ -16,9 +16,9 @@ class Counting:
     def __init__(self, engine):
         self.engine, self.config, self.detections, self.batches = engine, engine.config, 0, []
 
-    def detect(self, image):
-        self.detections += 1
-        return self.engine.detect(image)
+    def detect_tiles(self, tiles):
+        self.detections += len(tiles)
+        return self.engine.detect_tiles(tiles)
 
     def recognise(self, lines):
         self.batches.append(len(lines))

@@ -75,6 +75,9 @@ class Inference(Protocol):
     def detect(self, image: Pixels) -> Pixels:
         """Map a grey image of one of `shapes.DETECTOR_SHAPES` to its text probabilities, 0 to 255."""
 
+    def detect_tiles(self, tiles: Sequence[Pixels]) -> list[Pixels]:
+        """As `detect` for each, in one call, so that a device can take them together."""
+
     def recognise(self, lines: Sequence[Pixels]) -> list[Steps]:
         """Read grey lines, each `shapes.LINE_HEIGHT` high and one of `shapes.LINE_WIDTHS` wide."""
 
@@ -90,8 +93,10 @@ class ModelRunner(ABC):
         """An output for each input, of the type that `engine.outputs` gives the model's task."""
 
     def detect(self, image: Pixels) -> Pixels:
-        found: Pixels = self.run(self.profile.detector, [image])[0]
-        return found
+        return self.detect_tiles([image])[0]
+
+    def detect_tiles(self, tiles: Sequence[Pixels]) -> list[Pixels]:
+        return self.run(self.profile.detector, tiles)
 
     def recognise(self, lines: Sequence[Pixels]) -> list[Steps]:
         return self.run(self.profile.recogniser, lines)

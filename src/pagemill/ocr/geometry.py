@@ -13,6 +13,7 @@ from pagemill.results import Box, Line, Page, Point, Region, Word
 Floats = NDArray[np.float64]
 
 _CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
+_HALF_ALONG, _HALF_DOWN = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5]])
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ class LineBox:
         length, height = (self.height, self.length) if quarters % 2 else (self.length, self.height)
         spine = () if quarters % 2 else self.spine[:: -1 if quarters % 4 else 1]
         angle = self.angle + quarters * math.pi / 2
-        return replace(self, length=length, height=height, angle=angle, spine=spine)
+        return type(self)(self.x, self.y, length, height, angle, spine)
 
     def part(self, start: float, end: float) -> Self:
         """The stretch between two distances from the box's beginning."""
@@ -70,7 +71,7 @@ class LineBox:
             return self.along(self.place(along, np.full_like(along, self.height / 2)), self.height)
         shift = (start + end - self.length) / 2
         x, y = self.x + shift * math.cos(self.angle), self.y + shift * math.sin(self.angle)
-        return replace(self, x=x, y=y, length=end - start)
+        return type(self)(x, y, end - start, self.height, self.angle)
 
     def outline(self) -> list[tuple[float, float]]:
         """The box's corners on the page, clockwise from the top of its beginning: four, unless curved."""
@@ -98,13 +99,10 @@ class LineBox:
             angles = np.interp(along, stations, np.unwrap(np.arctan2(dy, dx)))
             middles = np.interp(along, stations, spine @ (1, 1j))
             ahead = along - np.clip(along, 0, self.length)
+            points = middles + (ahead + 1j * (down - self.height / 2)) * np.exp(1j * angles)
         else:
-            middles, angles, ahead = (
-                np.asarray(complex(self.x, self.y)),
-                np.asarray(self.angle),
-                along - self.length / 2,
-            )
-        points = middles + (ahead + 1j * (down - self.height / 2)) * np.exp(1j * angles)
+            own = along - self.length / 2 + 1j * (down - self.height / 2)
+            points = complex(self.x, self.y) + own * complex(math.cos(self.angle), math.sin(self.angle))
         return np.asarray(points)[..., None].view(np.float64)
 
     def covers(self, points: Floats) -> NDArray[np.bool_]:
@@ -114,13 +112,28 @@ class LineBox:
 
     def rows(self, top: float, bottom: float) -> Self:
         """The strip between two distances from the top of a straight box."""
-        x, y = self.place(np.array(self.length / 2), np.array((top + bottom) / 2)).tolist()
-        return replace(self, x=x, y=y, height=bottom - top)
+        shift = (top + bottom - self.height) / 2
+        x, y = self.x - shift * math.sin(self.angle), self.y + shift * math.cos(self.angle)
+        return type(self)(x, y, self.length, bottom - top, self.angle, self.spine)
 
     def locate(self, points: Floats) -> Floats:
         """The inverse of `place`, for a box taken as straight."""
         own = rotate(points - (self.x, self.y), -self.angle)
         return np.asarray(own + np.array((self.length, self.height)) / 2)
+
+
+def measures(line_boxes: Sequence[LineBox]) -> Floats:
+    """Five rows: the boxes' x, y, length, height and angle."""
+    return (
+        np.array([(box.x, box.y, box.length, box.height, box.angle) for box in line_boxes]).reshape(-1, 5).T
+    )
+
+
+def outlines(line_boxes: Sequence[LineBox]) -> Floats:
+    """The four corners of each box, taken as straight, in the order of `LineBox.outline`."""
+    x, y, length, height, angle = measures(line_boxes)[..., None]
+    points = x + 1j * y + (length * _HALF_ALONG + 1j * height * _HALF_DOWN) * np.exp(1j * angle)
+    return np.asarray(points)[..., None].view(np.float64)
 
 
 def rotate(points: Floats, angle: float) -> Floats:

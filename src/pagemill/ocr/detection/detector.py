@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
+from statistics import median
 
 import cv2
 import numpy as np
@@ -25,6 +26,8 @@ from pagemill.ocr.page_warp import PageWarp, fit_warp
 _LEAST_GLYPH, _AMPLE_GLYPH = 4.5, 6.5
 _WORTH_A_SECOND_LOOK = 12
 _OVERLAP = 96
+# The tiles that go to the detector in one call, which bounds the memory that a huge page takes.
+_TILES_AT_ONCE = 6
 _MOST_ENLARGEMENT = 1.5
 
 
@@ -46,17 +49,19 @@ class DetectedLines:
 def detect_lines(pixels: Pixels, ink: Ink, inference: Inference) -> DetectedLines:
     shape, scale = _plan(pixels, ink.print_size)
     found = _detect(pixels, ink, shape, scale, inference)
+    owners = ink.owners(found.line_boxes)
     # A little small print among much large print does not show in the page's print size.
-    small = np.concatenate(
-        (ink.missed_by(found.line_boxes), ink.lumped_in([*found.line_boxes, *found.forks]))
-    )
+    boxes = [*found.line_boxes, *found.forks]
+    lumped = ink.lumped_in(boxes, ink.owners(boxes) if found.forks else owners)
+    small = np.concatenate((ink.unowned(owners), lumped))
     small = small[small * scale < _AMPLE_GLYPH]
     if len(small) >= _WORTH_A_SECOND_LOOK:
-        wanted = min(_AMPLE_GLYPH / float(np.median(small)), 2.5 * scale)
+        wanted = min(_AMPLE_GLYPH / median(small.tolist()), 2.5 * scale)
         shape, finer = _plan(pixels, _LEAST_GLYPH / wanted)
         if finer > 1.2 * scale:
             found, scale = _detect(pixels, ink, shape, finer, inference), finer
-    large = find_display_type(ink, found.line_boxes, found.rules, found.warp.skew, scale, inference)
+            owners = ink.owners(found.line_boxes)
+    large = find_display_type(ink, found.line_boxes, owners, found.rules, found.warp.skew, scale, inference)
     return replace(found, candidates=[*found.candidates, *large])
 
 
@@ -108,15 +113,28 @@ def _text_map(
     text_map = np.zeros_like(image)
     rows, columns = _spans(image.shape[0], shape[0]), _spans(image.shape[1], shape[1])
     x, y = (ink.centres / stretch).T
-    for (top, y0, y1), (left, x0, x1) in product(rows, columns):
-        inked = (x >= left) & (x < left + shape[1]) & (y >= top) & (y < top + shape[0])
-        if len(rows) * len(columns) > 1 and not inked.any():
-            continue
-        tile = np.full(shape, ink.paper, np.uint8)
-        part = image[top : top + shape[0], left : left + shape[1]]
-        tile[: part.shape[0], : part.shape[1]] = part
-        text_map[y0:y1, x0:x1] = inference.detect(tile)[y0 - top : y1 - top, x0 - left : x1 - left]
+    places = [
+        ((top, y0, y1), (left, x0, x1))
+        for (top, y0, y1), (left, x0, x1) in product(rows, columns)
+        if len(rows) * len(columns) == 1
+        or ((x >= left) & (x < left + shape[1]) & (y >= top) & (y < top + shape[0])).any()
+    ]
+    for start in range(0, len(places), _TILES_AT_ONCE):
+        group = places[start : start + _TILES_AT_ONCE]
+        maps = inference.detect_tiles(
+            [_tile(image[row[0] :, column[0] :], shape, ink) for row, column in group]
+        )
+        for ((top, y0, y1), (left, x0, x1)), found in zip(group, maps, strict=True):
+            text_map[y0:y1, x0:x1] = found[y0 - top : y1 - top, x0 - left : x1 - left]
     return text_map
+
+
+def _tile(image: Pixels, shape: tuple[int, int], ink: Ink) -> Pixels:
+    """The image's top left corner, filled up with paper."""
+    tile = np.full(shape, ink.paper, np.uint8)
+    part = image[: shape[0], : shape[1]]
+    tile[: part.shape[0], : part.shape[1]] = part
+    return tile
 
 
 def _spans(extent: int, tile: int) -> list[tuple[int, int, int]]:
@@ -131,7 +149,8 @@ def _trace(text_map: Pixels, stretch: Floats, ink: Ink, config: ModelConfig) -> 
     blobs = trace_blobs(text_map, stretch, config)
     forks = list(dict.fromkeys(blob.fork for blob in blobs if blob.fork))
     warp = fit_warp([blob.core for blob in blobs], page_skew(blobs))
-    line_boxes = [to_line_box(blob, warp, config) for blob in blobs]
+    box_of = {blob: to_line_box(blob, warp, config) for blob in blobs}
+    line_boxes = list(box_of.values())
     rules: list[Rule] = []
     candidates: list[LineBox] = []
     if level := level_ink(ink, warp):
@@ -139,12 +158,14 @@ def _trace(text_map: Pixels, stretch: Floats, ink: Ink, config: ModelConfig) -> 
         cuts = [rule for rule in rules if rule.is_upright]
         channels = Channels(level, [blob.core for blob in blobs])
         cuts += channels.crossings()
-        pen = np.zeros_like(text_map)
-        cv2.polylines(pen, [(cut.points / stretch).astype(np.int32) for cut in cuts], False, 1, 1, cv2.LINE_4)
-        if cv2.norm(text_map, cv2.NORM_INF, pen) > 255 * config.pixel_threshold:
-            blobs = trace_blobs(np.where(pen, np.uint8(0), text_map), stretch, config)
+        if cuts:
+            pen = np.zeros_like(text_map)
+            paths = [(cut.points / stretch).astype(np.int32) for cut in cuts]
+            cv2.polylines(pen, paths, False, 255, 1, cv2.LINE_4)
+            if cv2.norm(text_map, cv2.NORM_INF, pen) > 255 * config.pixel_threshold:
+                blobs = trace_blobs(text_map & ~pen, stretch, config)
         blobs = join_blobs(join_arcs(blobs), warp, channels.pass_between)
-        line_boxes = [to_line_box(blob, warp, config) for blob in blobs]
+        line_boxes = [box_of.get(blob) or to_line_box(blob, warp, config) for blob in blobs]
         line_boxes = trimmed_at(with_line_ends(line_boxes, ink, channels.pass_between), cuts)
         candidates = missed_lines(level, line_boxes)
     else:

@@ -1,14 +1,14 @@
 """Mastheads and very large headlines, which the detector breaks up at the scale that suits the body text."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from statistics import median
 
 import cv2
 import numpy as np
 
 from pagemill.engine.inference import Inference
 from pagemill.engine.shapes import DETECTOR_SHAPES
-from pagemill.ocr.detection.ink import Ink
+from pagemill.ocr.detection.ink import Ink, Owners
 from pagemill.ocr.detection.rules import Rule
 from pagemill.ocr.detection.tracing import to_line_box, trace_blobs
 from pagemill.ocr.geometry import Floats, LineBox
@@ -21,6 +21,7 @@ _LARGE, _SUITABLE = 18, 16
 def find_display_type(
     ink: Ink,
     line_boxes: Sequence[LineBox],
+    owners: Owners,
     rules: Sequence[Rule],
     skew: float,
     scale: float,
@@ -30,20 +31,21 @@ def find_display_type(
     large = ink.large_letters(max(_LARGE / scale, 2 * (ink.print_size or 0)))
     if not len(large):
         return []
-    owners = ink.owners(line_boxes)[large]
+    owners = owners[large]
     fitting = np.array([*(box.height for box in line_boxes), 0])[owners] > 0.8 * ink.heights[large]
     if fitting.all() and 4 * len(set(owners.tolist())) <= len(large):
         return []
-    centres, height = ink.centres[large], float(np.median(ink.heights[large]))
+    centres, height = ink.centres[large], median(ink.heights[large].tolist())
     top, bottom = max(0, centres[:, 1].min() - 2 * height), centres[:, 1].max() + 2 * height
     columns = [
         _points_on(rule) for rule in rules if rule.is_upright and np.ptp(rule.points[:, 1]) > 3 * height
     ]
     found = []
     for box in _detect_band(ink, int(top), int(bottom), _SUITABLE / height, skew, inference):
+        if np.count_nonzero(box.covers(centres)) < 2 or any(_are_alike(box, known) for known in line_boxes):
+            continue
         inner = box.part(box.height, box.length - box.height)
-        is_new = not any(_are_alike(box, known) for known in line_boxes)
-        if box.covers(centres).sum() >= 2 and is_new and not any(inner.covers(p).any() for p in columns):
+        if not any(inner.covers(points).any() for points in columns):
             found.append(box)
     return found
 
@@ -62,10 +64,14 @@ def _detect_band(
     tile = np.full(shape, ink.paper, np.uint8)
     tile[: size[1], : size[0]] = cv2.resize(band, size, interpolation=cv2.INTER_AREA)
     blobs = trace_blobs(
-        inference.detect(tile), np.divide(band.shape[::-1], size) * ink.reduction, inference.config
+        inference.detect_tiles([tile])[0], np.divide(band.shape[::-1], size) * ink.reduction, inference.config
     )
     boxes = (to_line_box(blob, PageWarp(skew), inference.config) for blob in blobs)
-    return [replace(box, y=box.y + top) for box in boxes if not (box.is_steep or box.spine)]
+    return [
+        LineBox(box.x, box.y + top, box.length, box.height, box.angle)
+        for box in boxes
+        if not (box.is_steep or box.spine)
+    ]
 
 
 def _are_alike(box: LineBox, known: LineBox) -> bool:

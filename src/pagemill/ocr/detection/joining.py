@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from pagemill.ocr.detection.ranges import pairs_near
 from pagemill.ocr.detection.tracing import Blob, fit_box
 from pagemill.ocr.geometry import Floats, LineBox, rotate
 from pagemill.ocr.page_warp import PageWarp
@@ -18,19 +19,24 @@ def join_blobs(blobs: Sequence[Blob], warp: PageWarp, are_parted: Callable[[Floa
     """Join level neighbours, unless the ink parts their ends."""
     if len(blobs) < 2:
         return list(blobs)
-    level = [rotate(blob.outline, -warp.skew) for blob in blobs]
-    (left, top), (right, bottom) = (np.array([pick(p, axis=0) for p in level]).T for pick in (np.min, np.max))
+    points = rotate(np.concatenate([blob.outline for blob in blobs]), -warp.skew)
+    starts = np.cumsum([0, *(len(blob.outline) for blob in blobs[:-1])])
+    (left, top), (right, bottom) = (pick.reduceat(points, starts).T for pick in (np.minimum, np.maximum))
     heights, y = bottom - top, (top + bottom) / 2
     plain = np.array([not b.core.spine for b in blobs]) & (right - left > heights)
+    one, other = pairs_near(y, 0.35 * heights, y)
+    gaps, small = left[other] - right[one], np.minimum(heights[one], heights[other])
+    fits = plain[one] & plain[other] & (np.maximum(heights[one], heights[other]) < 1.5 * small)
+    fits &= (gaps > 0) & (gaps < _WIDEST_SPACE * small) & (np.abs(y[one] - y[other]) < 0.35 * small)
+    following: dict[int, int] = {}
+    for _, first, second in sorted(
+        zip(*(row[fits].tolist() for row in (left[one], one, other)), strict=True)
+    ):
+        following.setdefault(first, second)
     groups = list(range(len(blobs)))
-    for first in np.argsort(left)[plain[np.argsort(left)]].tolist():
-        gaps, small = left - right[first], np.minimum(heights, heights[first])
-        fits = plain & (gaps > 0) & (gaps < _WIDEST_SPACE * small) & (np.abs(y - y[first]) < 0.35 * small)
-        for second in np.flatnonzero(fits & (np.maximum(heights, heights[first]) < 1.5 * small))[:1].tolist():
-            if not are_parted(
-                rotate(np.array([[right[first], y[first]], [left[second], y[first]]]), warp.skew)
-            ):
-                groups[second] = groups[first]
+    for first, second in following.items():
+        if not are_parted(rotate(np.array([[right[first], y[first]], [left[second], y[first]]]), warp.skew)):
+            groups[second] = groups[first]
     members: dict[int, list[Blob]] = {}
     for group, blob in zip(groups, blobs, strict=True):
         members.setdefault(group, []).append(blob)
@@ -39,8 +45,8 @@ def join_blobs(blobs: Sequence[Blob], warp: PageWarp, are_parted: Callable[[Floa
 
 def _joined(parts: Sequence[Blob]) -> Blob:
     outline = np.concatenate([part.outline for part in parts])
-    slope = np.polyfit(outline[:, 0], outline[:, 1], 1)[0]
-    return Blob(outline, fit_box(outline, math.atan(slope)))
+    x, y = (outline - outline.mean(axis=0)).T
+    return Blob(outline, fit_box(outline, math.atan2(x @ y, x @ x)))
 
 
 def join_arcs(blobs: Sequence[Blob]) -> list[Blob]:
@@ -60,6 +66,10 @@ def join_arcs(blobs: Sequence[Blob]) -> list[Blob]:
 
 def _continued(arc: LineBox, other: LineBox) -> LineBox | None:
     if other.aspect < 2 or not 0.6 < other.height / arc.height < 1.6:
+        return None
+    ends = other.spine[:: len(other.spine) - 1] if other.spine else [(other.x, other.y)]
+    reach = 1.5 * _WIDEST_SPACE * arc.height + (0 if other.spine else other.length / 2)
+    if all(math.dist(own, end) > reach for own in (arc.spine[0], arc.spine[-1]) for end in ends):
         return None
     for first, second in product((arc, arc.turned(2)), (other, other.turned(2))):
         paths = [

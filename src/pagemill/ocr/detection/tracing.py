@@ -3,31 +3,32 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 
 import cv2
 import numpy as np
 import pyclipper
-from numpy.polynomial import Polynomial
-from numpy.typing import NDArray
 
 from pagemill.engine.inference import ModelConfig, Pixels
-from pagemill.ocr.geometry import Floats, LineBox, rotate, slant, weighted_median
+from pagemill.ocr.detection.bitmap import Bitmap, Indices
+from pagemill.ocr.detection.marks import find_marks, find_runs, pixels_of
+from pagemill.ocr.geometry import Floats, LineBox, slant, weighted_median
 from pagemill.ocr.page_warp import PageWarp
-
-Contour = NDArray[np.int32]
 
 # Below this ratio of length to height a blob's own direction is mostly noise.
 _DIRECTED = 10
 # A line is curved if a straight box must be this many times as high as one that follows it.
 _CURVED = 1.45
 _SUBPIXELS = 16
+_STATIONS = np.linspace(-1, 1, 40)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Blob:
     """The middle of a line, which is all that the detector marks, and the box that fits it best.
 
-    `fork` is the box of all the lines that the detector ran together with this one, if it did.
+    `outline` has points on its rim, in no order. `fork` is the box of all the lines that the detector
+    ran together with this one, if it did.
     """
 
     outline: Floats
@@ -37,45 +38,61 @@ class Blob:
 
 def trace_blobs(text_map: Pixels, stretch: Floats, config: ModelConfig) -> list[Blob]:
     """`stretch` is the size of the map's pixels on the page."""
-    _, mask = cv2.threshold(text_map, config.pixel_threshold * 255, 1, cv2.THRESH_BINARY)
+    mask = text_map > math.floor(config.pixel_threshold * 255)
+    marks = find_marks(Bitmap.of(mask))
+    if not len(marks.firsts):
+        return []
+    _, _, width, height = marks.boxes()
+    run_sums = np.add.reduceat(text_map[mask], marks.lengths.cumsum() - marks.lengths, dtype=np.uint32)
+    is_sure = np.bincount(marks.labels, run_sums) / marks.areas() >= config.box_threshold * 255
+    kept = is_sure & (np.minimum(width, height) >= 2) & (np.maximum(width, height) >= 4)
+    runs = kept[marks.labels].nonzero()[0]
+    runs = runs[np.argsort(-marks.labels[runs], kind="stable")]
+    return _blobs(marks.runs(runs), np.bincount(marks.labels)[kept][::-1], stretch)
+
+
+def _blobs(runs: Indices, counts: Indices, stretch: Floats, may_part: bool = True) -> list[Blob]:
+    """`runs` are those of one blob after another, and `counts` how many each has."""
+    if not len(counts):
+        return []
+    (x, y, lengths), starts = runs, counts.cumsum() - counts
+    points = (np.column_stack((x, y, x + lengths - 1, y)).reshape(-1, 2) + 0.5) * stretch
+    cores = _fit_boxes(points, 2 * counts, _directions(x, y, lengths, starts))
+    areas = np.add.reduceat(lengths, starts) * stretch.prod()
     blobs = []
-    for contour in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        x, y, width, height = cv2.boundingRect(contour)
-        is_hole = cv2.contourArea(contour, oriented=True) > 0
-        if is_hole or min(width, height) < 2 or max(width, height) < 4:
-            continue
-        inside = np.zeros((height, width), np.uint8)
-        cv2.drawContours(inside, [contour], 0, 1, cv2.FILLED, offset=(-x, -y))
-        inside[mask[y : y + height, x : x + width] == 0] = 0
-        if cv2.mean(text_map[y : y + height, x : x + width], inside)[0] < config.box_threshold * 255:
-            continue
-        blobs += _blobs(inside, np.asarray(contour[:, 0] - (x, y), np.int32), (x, y), stretch)
+    for core, area, start, count in zip(cores, areas.tolist(), starts.tolist(), counts.tolist(), strict=True):
+        blob = Blob(points[2 * start : 2 * (start + count)], core)
+        thickness = area / core.length
+        if core.height > _CURVED * thickness and core.length > 3 * thickness:
+            blobs += _refitted(blob, *pixels_of(runs[:, start : start + count]), stretch, may_part)
+        else:
+            blobs.append(blob)
     return blobs
 
 
-def _blobs(
-    inside: Pixels, contour: Contour, corner: tuple[int, int], stretch: Floats, may_part: bool = True
-) -> list[Blob]:
-    origin = np.add(corner, 0.5)
-    outline = (contour + origin) * stretch
-    core = fit_box(outline, _direction(inside))
-    thickness = cv2.countNonZero(inside) * stretch.prod() / core.length
-    if core.height > _CURVED * thickness and core.length > 3 * thickness:
-        points = (np.argwhere(inside)[:, ::-1] + origin) * stretch
-        if curved := _curved(points, core, float(stretch.mean())):
-            return [Blob(outline, curved)]
-        if may_part and not core.is_steep and len(branches := _branches(inside)) > 1:
-            parts = (blob for branch in branches for blob in _blobs(*branch, corner, stretch, False))
-            return [replace(part, fork=_grown(core, 1.5)) for part in parts]
-    return [Blob(outline, core)]
+def _refitted(blob: Blob, x: Indices, y: Indices, stretch: Floats, may_part: bool) -> list[Blob]:
+    """A blob that fills little of its box may be curved, or be several lines. `x` and `y` are its pixels'."""
+    if curved := _curved((np.column_stack((x, y)) + 0.5) * stretch, blob.core, float(stretch.mean())):
+        return [Blob(blob.outline, curved)]
+    if not may_part or blob.core.is_steep:
+        return [blob]
+    left, top = x.min(), y.min()
+    inside = np.zeros((y.max() + 1 - top, x.max() + 1 - left), np.uint8)
+    inside[y - top, x - left] = 1
+    if len(branches := _branches(inside)) < 2:
+        return [blob]
+    found = [find_runs(Bitmap.of(branch)) for branch in branches]
+    runs = np.concatenate(found, axis=1) + np.array([[left], [top], [0]])
+    parts = _blobs(runs, np.array([own.shape[1] for own in found]), stretch, False)
+    return [replace(part, fork=_grown(blob.core, 1.5)) for part in parts]
 
 
-def _branches(inside: Pixels) -> list[tuple[Pixels, Contour]]:
+def _branches(inside: Pixels) -> list[Pixels]:
     """The lines of a blob that forks, as it does where a dropped capital or a stain joins them."""
-    runs = np.count_nonzero(np.diff(inside, axis=0, prepend=0) == 1, axis=0)
-    if (runs > 1).mean() < 0.15:
+    runs = (inside[1:] > inside[:-1]).sum(axis=0) + inside[0]
+    if np.count_nonzero(forked := runs > 1) < 0.15 * len(runs):
         return []
-    thickness = float(np.median(inside.sum(axis=0)[runs > 1] / runs[runs > 1]))
+    thickness = median((inside.sum(axis=0)[forked] / runs[forked]).tolist())
     tall = np.ones((round(1.8 * thickness) | 1, 1), np.uint8)
     joints = cv2.morphologyEx(inside, cv2.MORPH_OPEN, tall, borderType=cv2.BORDER_CONSTANT, borderValue=0)
     count, labels = cv2.connectedComponents(cv2.subtract(inside, joints), connectivity=4)
@@ -84,8 +101,7 @@ def _branches(inside: Pixels) -> list[tuple[Pixels, Contour]]:
         own = (labels == label).view(np.uint8)
         if cv2.countNonZero(own) > 3 * thickness**2:
             own[(cv2.dilate(own, np.ones((1, round(8 * thickness) | 1), np.uint8)) > 0) & (joints > 0)] = 1
-            contours = cv2.findContours(own, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-            branches.append((own, np.concatenate(contours)[:, 0]))
+            branches.append(own)
     return branches
 
 
@@ -113,39 +129,82 @@ def _grown(core: LineBox, ratio: float) -> LineBox:
     margin = ratio * core.length * core.height / (core.length + core.height)
     if core.spine:
         return _grown_polygon(core, margin / 2)
-    return replace(core, length=core.length + margin, height=core.height + margin)
+    return LineBox(core.x, core.y, core.length + margin, core.height + margin, core.angle)
 
 
-def _direction(blob: Pixels) -> float:
+def _directions(x: Indices, y: Indices, lengths: Indices, starts: Indices) -> list[float]:
+    """The main axis of each blob, whose runs begin at one of the `starts`."""
     # Moments average over the whole blob, so a stray pixel at its rim hardly moves them.
-    moments = cv2.moments(blob, binaryImage=True)
-    return math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2
+    middle = x + (lengths - 1) / 2
+    terms = np.array((middle, y, middle**2 + (lengths**2 - 1) / 12 - y**2, middle * y)) * lengths
+    mean_x, mean_y, squares, products = np.add.reduceat(terms, starts, axis=1) / np.add.reduceat(
+        lengths, starts
+    )
+    angles = np.arctan2(2 * (products - mean_x * mean_y), squares - mean_x**2 + mean_y**2) / 2
+    return list(map(slant, angles.tolist()))
+
+
+def _fit_boxes(points: Floats, counts: Indices, angles: Sequence[float]) -> list[LineBox]:
+    """As `fit_box`, for outlines of `counts` points that follow each other, and angles near level."""
+    level = (points.view(np.complex128)[:, 0] * np.exp(-1j * np.array(angles)).repeat(counts))[:, None]
+    starts = counts.cumsum() - counts
+    low, high = (
+        pick.reduceat(level.view(np.float64), starts).T.tolist() for pick in (np.minimum, np.maximum)
+    )
+    return list(map(_box_between, *low, *high, angles))
 
 
 def fit_box(outline: Floats, angle: float) -> LineBox:
     angle = slant(angle)
-    points = rotate(outline, -angle)
-    low, high = points.min(axis=0), points.max(axis=0)
-    x, y = rotate((low + high) / 2, angle).tolist()
-    length, height = np.maximum(high - low, 1).tolist()
-    line_box = LineBox(x, y, length, height, angle)
+    cos, sin = math.cos(angle), math.sin(angle)
+    along, down = (np.array(((cos, sin), (-sin, cos))) @ outline.T).tolist()
+    return _box_between(min(along), min(down), max(along), max(down), angle)
+
+
+def _box_between(left: float, top: float, right: float, bottom: float, angle: float) -> LineBox:
+    """The edges are those on a page that is turned back by `angle`."""
+    cos, sin, x, y = math.cos(angle), math.sin(angle), (left + right) / 2, (top + bottom) / 2
+    length, height = max(right - left, 1.0), max(bottom - top, 1.0)
+    line_box = LineBox(x * cos - y * sin, x * sin + y * cos, length, height, angle)
     return line_box.turned(1) if height > length else line_box
 
 
 def _curved(points: Floats, straight: LineBox, pixel: float) -> LineBox | None:
     """The box along a curve or a circle, if the blob is a band of even width that follows one."""
     along, down = straight.locate(points).T
-    curve = Polynomial.fit(along, down, 4 if straight.aspect > 6 else 2)
-    stations = np.linspace(0, straight.length, 40)
-    spine = straight.place(stations, curve(stations))
-    offsets = (down - curve(along)) / np.hypot(1, curve.deriv()(along))
+    degree = 4 if straight.aspect > 6 else 2
+    powers = _powers(2 * along / straight.length - 1, degree)
+    curve = np.linalg.solve(powers @ powers.T + 1e-9 * np.eye(degree + 1), powers @ down)
+    slopes = (curve[1:] * np.arange(1, degree + 1) * 2 / straight.length) @ powers[:-1]
+    spine, offsets = None, (down - curve @ powers) / np.sqrt(1 + slopes**2)
     if straight.aspect < 4 and np.ptp((arc := _arc(points))[1]) < np.ptp(offsets):
         spine, offsets = arc
     elif straight.is_steep:
         return None
-    core = LineBox.along(spine, max(float(np.ptp(np.quantile(offsets, (0.002, 0.998)))), pixel))
+    height = max(_breadth(offsets), pixel)
+    if straight.height <= _CURVED * height:
+        return None
+    if spine is None:
+        spine = straight.place((_STATIONS + 1) / 2 * straight.length, curve @ _powers(_STATIONS, degree))
+    core = LineBox.along(spine, height)
     is_band = len(points) * pixel**2 > 0.65 * core.length * core.height
-    return core if is_band and core.aspect > 6 and straight.height > _CURVED * core.height else None
+    return core if is_band and core.aspect > 6 else None
+
+
+def _powers(values: Floats, degree: int) -> Floats:
+    """A row for each power from 0 to `degree`."""
+    powers = np.ones((degree + 1, len(values)))
+    for power in range(degree):
+        np.multiply(powers[power], values, out=powers[power + 1])
+    return powers
+
+
+def _breadth(offsets: Floats) -> float:
+    """The range of the offsets without the few that stray furthest to either side."""
+    ordered = np.sort(offsets)
+    skipped, share = divmod(0.002 * (len(ordered) - 1), 1)
+    outer, inner = (ordered[-1 - rank] - ordered[rank] for rank in (int(skipped), int(skipped) + 1))
+    return float(outer + share * (inner - outer))
 
 
 def _arc(points: Floats) -> tuple[Floats, Floats]:
