@@ -9,6 +9,7 @@ from contextlib import closing
 import pikepdf
 import psutil
 import pytest
+from PIL import Image
 
 from pagemill.documents import limits
 from pagemill.documents.reader import PageLoader, count_pages
@@ -108,3 +109,13 @@ def test_sniffing_and_limits_load_no_decoder():
         "print([name for name in ('numpy', 'PIL', 'pypdfium2') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "[]"
+
+
+def test_an_image_is_loaded_without_the_pdf_libraries(tmp_path):
+    Image.new("1", (40, 30), 1).save(tmp_path / "page.png")
+    script = (
+        "import pathlib, sys; from pagemill.documents.reader import PageLoader; "
+        "assert PageLoader().load(pathlib.Path(sys.argv[1]), 1).pixels.min() == 255; "
+        "assert not {'pikepdf', 'pypdfium2'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "page.png"], check=True)

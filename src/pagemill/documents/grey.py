@@ -13,16 +13,21 @@ Weights = tuple[float, float, float]
 _LUMA = np.array((0.299, 0.587, 0.114), np.float32)
 _MIXES = np.array([(r, g, 5 - r - g) for r in range(6) for g in range(6 - r)], np.float32) / 5
 _SAMPLE_PIXELS = 160_000
-_BAND_PIXELS = 2**19
 _EDGE = 40
 _MIN_HIDDEN_EDGES = 24
 
 
 def to_grey(image: Image.Image) -> Image.Image:
-    image = _plain(image, true_colours=False)
-    if image.mode == "RGB" and (weights := channel_mix(image)):
-        return image.convert("L", (*weights, 0))
+    image = to_one_channel(image)
     return image if image.mode == "L" else image.convert("L")
+
+
+def to_one_channel(image: Image.Image) -> Image.Image:
+    """The image in mode L or, if it is bilevel, in mode 1."""
+    image = _plain(image, true_colours=False)
+    if image.mode != "RGB":
+        return image
+    return image.convert("L", (*weights, 0)) if (weights := channel_mix(image)) else image.convert("L")
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
@@ -31,12 +36,11 @@ def to_rgb(image: Image.Image) -> Image.Image:
 
 
 def to_array(image: Image.Image) -> NDArray[np.uint8]:
-    """A grey image's pixels. Copied in bands, since `np.asarray` holds two more copies at its peak."""
+    """The pixels of an image of one channel, copied once. `np.asarray` holds two more copies at its peak."""
     pixels = np.empty((image.height, image.width), np.uint8)
-    rows = max(1, _BAND_PIXELS // image.width)
-    for top in range(0, image.height, rows):
-        band = image.crop((0, top, image.width, min(top + rows, image.height)))
-        pixels[top : top + rows] = np.asarray(band)
+    image.load()
+    # Pillow's own `paste` would copy the target, and convert mode 1, which is held as 0 and 255 already.
+    Image.frombuffer("L", image.size, pixels, "raw", "L", 0, 1).im.paste(image.im, (0, 0, *image.size))
     return pixels
 
 
@@ -49,11 +53,12 @@ def channel_mix(image: Image.Image) -> Weights | None:
     step = max(1.0, math.sqrt(image.width * image.height / _SAMPLE_PIXELS))
     size = (math.ceil(image.width / step), math.ceil(image.height / step))
     sample = image.resize(size, Image.Resampling.NEAREST)
-    planes = np.stack([np.asarray(band).ravel() for band in sample.split()]).astype(np.int16)
-    steps = planes[:, 2:] - planes[:, :-2]
-    strength = np.abs(steps).max(axis=0)
+    planes = np.frombuffer(b"".join(band.tobytes() for band in sample.split()), np.uint8).reshape(3, -1)
+    after, before = planes[:, 2:], planes[:, :-2]
+    strength = (np.maximum(after, before) - np.minimum(after, before)).max(axis=0)
     at_edges = np.flatnonzero(strength >= _EDGE)
-    edges = steps[:, at_edges].astype(np.float32) / strength[at_edges]
+    steps = planes.take(at_edges + 2, axis=1).astype(np.float32) - planes.take(at_edges, axis=1)
+    edges = steps / strength[at_edges]
     # einsum, because a matrix product would wake the BLAS threads.
     by_luma = np.abs(np.einsum("c,cn->n", _LUMA, edges))
     if np.count_nonzero(by_luma < 0.25) < _MIN_HIDDEN_EDGES:

@@ -7,7 +7,7 @@ from typing import IO
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pagemill.documents.embeddable import EmbeddableImage, take
-from pagemill.documents.grey import to_array, to_grey, to_rgb
+from pagemill.documents.grey import to_array, to_one_channel, to_rgb
 from pagemill.documents.limits import check_pixels
 from pagemill.documents.page import LoadedPage
 from pagemill.documents.source import Source, damaged
@@ -61,7 +61,7 @@ class ImageDocument:
     def _decode(self, number: int, *, colour: bool) -> tuple[Image.Image, float | None]:
         stored = self._stored(number)
         stored.load()
-        image = to_rgb(stored) if colour else to_grey(stored)
+        image = to_rgb(stored) if colour else to_one_channel(stored)
         image, dpi = square_pixels(image, self._resolution(stored))
         turn = _TURNS.get(_orientation(stored))
         return (image if turn is None else image.transpose(turn)), dpi
@@ -97,7 +97,7 @@ def square_pixels(
     size, dpi = square_size(image.size, resolution)
     if size != image.size:
         check_pixels(*size)
-        image = image.resize(size, Image.Resampling.BILINEAR)
+        image = (image.convert("L") if image.mode == "1" else image).resize(size, Image.Resampling.BILINEAR)
     return image, dpi
 
 

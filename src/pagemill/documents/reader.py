@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from pagemill.documents.embeddable import EmbeddableImage
 from pagemill.documents.limits import check_bytes
 from pagemill.documents.page import LoadedPage
-from pagemill.documents.pdf import DigitalText, PdfDocument
 from pagemill.documents.raster import ImageDocument
 from pagemill.documents.sniff import HEAD_BYTES, sniff
 from pagemill.documents.source import Source, damaged
@@ -23,7 +23,8 @@ from pagemill.documents.tiff import TiffDocument
 from pagemill.errors import DocumentError
 from pagemill.request import ExistingText
 
-_Document = PdfDocument | ImageDocument
+if TYPE_CHECKING:
+    from pagemill.documents.pdf import DigitalText, PdfDocument
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +40,7 @@ class _Identity:
 class _Open:
     identity: _Identity
     source: Source
-    document: _Document
+    document: "PdfDocument | ImageDocument"
 
     def close(self) -> None:
         self.document.close()
@@ -56,7 +57,7 @@ def inspect_file(path: Path, password: str | None = None) -> tuple[int, tuple[st
     """As `count_pages`, with a warning for each kind of content that is in none of the pages."""
     with closing(_open(_identify(path, password))) as opened, opened.source.decoding():
         document = opened.document
-        return document.page_count, document.unread_parts() if isinstance(document, PdfDocument) else ()
+        return document.page_count, () if isinstance(document, ImageDocument) else document.unread_parts()
 
 
 class PageLoader:
@@ -88,10 +89,10 @@ class PageLoader:
 
     def digital_text(
         self, path: Path, number: int, width: int, *, password: str | None = None
-    ) -> DigitalText:
+    ) -> "DigitalText":
         """The text that a page of a PDF paints, placed as on a picture of that width."""
         with self._document(path, number, password) as document:
-            assert isinstance(document, PdfDocument)
+            assert not isinstance(document, ImageDocument)
             return document.digital_text(number, width)
 
     def close(self) -> None:
@@ -100,7 +101,9 @@ class PageLoader:
             current.close()
 
     @contextmanager
-    def _document(self, path: Path, number: int, password: str | None) -> Iterator[_Document]:
+    def _document(
+        self, path: Path, number: int, password: str | None
+    ) -> Iterator["PdfDocument | ImageDocument"]:
         try:
             identity = _identify(path, password)
             if self._current is None or self._current.identity != identity:
@@ -140,7 +143,7 @@ def _open(identity: _Identity) -> _Open:
         raise
 
 
-def _decoder(source: Source, password: str | None) -> _Document:
+def _decoder(source: Source, password: str | None) -> "PdfDocument | ImageDocument":
     if not source.size:
         raise damaged("The file is empty")
     match sniff(source.read(0, HEAD_BYTES)):
@@ -157,6 +160,9 @@ def _decoder(source: Source, password: str | None) -> _Document:
                 "restore it from a good copy. Otherwise convert it to PDF, TIFF, PNG or JPEG.",
             )
         case "pdf":
+            # pdfium and qpdf take memory that a process which reads only images can do without.
+            from pagemill.documents.pdf import PdfDocument
+
             return PdfDocument(source, password)
         case "tiff":
             return TiffDocument(source)

@@ -11,7 +11,7 @@ from PIL import Image, ImageChops
 from PIL import TiffImagePlugin as tags
 
 from pagemill.documents.embeddable import EmbeddableImage, take
-from pagemill.documents.grey import to_grey, to_rgb
+from pagemill.documents.grey import to_one_channel, to_rgb
 from pagemill.documents.limits import check_pages, check_pixels
 from pagemill.documents.raster import ImageDocument, square_pixels, square_size
 from pagemill.documents.source import Source, damaged
@@ -126,7 +126,7 @@ class TiffDocument(ImageDocument):
         resolution = self._resolution(stored)
         # Pillow applies the orientation as it loads.
         stored.load()
-        image = to_rgb(stored) if colour else to_grey(stored)
+        image = to_rgb(stored) if colour else to_one_channel(stored)
         if _is_negative(stored):
             image = ImageChops.invert(image)
         image, dpi = square_pixels(image, resolution)
