@@ -16,13 +16,14 @@ def is_filler(word: str) -> bool:
     return _FILLERS.issuperset(word)
 
 
+def may_have_leaders(word: str) -> bool:
+    return word[:1] in _FILLERS or word.endswith(("..", "··", "……", "__", "--"))
+
+
 def without_leaders(word: str) -> str:
-    if word in _NOT_KNOWN:
+    if word in _NOT_KNOWN or not may_have_leaders(word):
         return word
-    if is_filler(word):
-        return ""
-    may_have_leaders = word[0] in _FILLERS or word[-2:] in ("..", "··", "……", "__", "--")
-    return _LEADERS.sub("", word) if may_have_leaders else word
+    return "" if is_filler(word) else _LEADERS.sub("", word)
 
 
 def cell_line_text(words: Sequence[str]) -> str:

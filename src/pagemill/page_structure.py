@@ -1,6 +1,7 @@
 """What follows from a page's ordered lines alone: their ids, scripts and directions, and its paragraphs."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,6 +15,8 @@ from pagemill.results import Box, Direction, Line, Page, Region, Word
 _NO_SCRIPT = "Zyyy"
 # Writing systems that mix in Han characters, by the script that gives them away.
 _MIXED = {"Hira": "Jpan", "Kana": "Jpan", "Hang": "Kore"}
+# Anything but the first blocks of Latin letters and general punctuation. The micro sign is of no script.
+_BEYOND_LATIN = re.compile("[^\x00-\xb4\xb6-\u024f\u2000-\u206f]")
 _script_of_letter = lru_cache(maxsize=None)(unicodedata.script)
 
 
@@ -32,9 +35,10 @@ def line_id(index: int) -> str:
 
 def script_of(text: str) -> str:
     """The ISO 15924 code of most of the letters, or Zyyy if there are none."""
-    letters = "".join(filter(str.isalpha, text))
-    if letters.isascii():
-        return "Latn" if letters else _NO_SCRIPT
+    if text.isascii() or not _BEYOND_LATIN.search(text):
+        return "Latn" if any(map(str.isalpha, text)) else _NO_SCRIPT
+    if not (letters := "".join(filter(str.isalpha, text))):
+        return _NO_SCRIPT
     counts = Counter(_MIXED.get(script, script) for script in map(_script_of_letter, letters))
     for mixed in counts.keys() & _MIXED.values():
         counts[mixed] += counts.pop("Hani", 0)
@@ -51,7 +55,9 @@ def labelled(line: Line, name: str, rotation: int) -> Line:
         direction = "ttb" if runs_down else "ltr"
     elif unicodedata.script_horizontal_direction(script, "LTR") == "RTL":
         direction = "rtl"
-    return replace(line, id=name, script=script, direction=direction)
+    return Line(
+        line.text, line.confidence, line.quad, line.words, line.block, line.paragraph, name, script, direction
+    )
 
 
 def in_page_order(line: Line) -> Line:
@@ -73,9 +79,10 @@ def with_words_in_order(line: Line, words: Sequence[Word]) -> Line:
 
 def bounds(lines: Iterable[Line]) -> Box:
     """The box around lines and their words. A skewed line's words reach beyond its corners."""
-    return union(
-        box for line in lines for box in (*((x, y, x, y) for x, y in line.quad), *(w.box for w in line.words))
-    )
+    boxes: list[Box] = []
+    for line in lines:
+        boxes += [(x, y, x, y) for x, y in line.quad] + [word.box for word in line.words]
+    return union(boxes)
 
 
 def union(boxes: Iterable[Box]) -> Box:

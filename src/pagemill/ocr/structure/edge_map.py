@@ -1,9 +1,12 @@
 """The strong edges of a page that belong to no word, and which of them look like pictures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from itertools import compress
+from operator import itemgetter
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 
 from pagemill.engine.inference import Pixels
 from pagemill.ocr.geometry import Floats
@@ -21,27 +24,24 @@ class EdgeMap:
     def __init__(self, image: LevelImage, on_words: Pixels, unit: float, tables: Sequence[Area]) -> None:
         self._image, self._unit = image, unit
         self._step = step = max(1, round(unit * image.scale / 4))
-        block = np.ones((step + 1, step + 1), np.uint8)
-        light, dark, written = (
-            operation(pixels, block)[::step, ::step]
-            for operation, pixels in (
-                (cv2.dilate, image.pixels),
-                (cv2.erode, image.pixels),
-                (cv2.dilate, on_words),
-            )
-        )
+        light = _pooled(image.pixels, step, np.maximum, cv2.dilate)
+        dark = _pooled(image.pixels, step, np.minimum, cv2.erode)
+        written = _pooled(on_words, step, np.maximum, cv2.dilate)
         self._edges = ((light - dark > _EDGE) & (written == 0)).view(np.uint8)
         for table in tables:
             self._cells(grown(table, unit / 2, unit / 2))[:] = 0
 
-    def marks(self) -> Iterator[Area]:
+    def marks(self) -> list[Area]:
+        """From the top."""
         joined = cv2.dilate(self._edges, np.ones((2, 2), np.uint8))
-        boxes = np.asarray(cv2.connectedComponentsWithStats(joined)[2][1:, :4], np.float64) * self._step
+        contours, tree = cv2.findContours(joined, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+        if not contours:
+            return []
+        outlines = compress(contours, (tree[0, :, 3] < 0).tolist())
+        boxes = np.array([*map(cv2.boundingRect, outlines)][::-1], np.float64) * self._step
         boxes = boxes[boxes[:, 2:].max(axis=1) > 1.5 * self._unit * self._image.scale]
-        areas = self._image.to_areas(
-            np.hstack((boxes[:, :2] - self._step / 2, boxes[:, :2] + boxes[:, 2:] - self._step / 2))
-        )
-        return ((a, b, c, d) for a, b, c, d in areas.tolist())
+        boxes[:, 2:] += boxes[:, :2]
+        return [(a, b, c, d) for a, b, c, d in self._image.to_areas(boxes - self._step / 2).tolist()]
 
     def is_picture(self, area: Area) -> bool:
         short, long = sorted((area[2] - area[0], area[3] - area[1]))
@@ -53,10 +53,10 @@ class EdgeMap:
 
     def is_at_rim(self, area: Area) -> bool:
         """Whether it is a strip along the edge of the scan, as shadows, clamps and neighbouring pages are."""
-        shares = self._image.to_pixels(np.array(area)) / np.tile(self._image.pixels.shape[::-1], 2)
-        return bool(shares[2:].min() < 0.25 and shares[shares[2:].argmin()] < 0.02) or bool(
-            shares[:2].max() > 0.75 and shares[2 + shares[:2].argmax()] > 0.98
-        )
+        (left, top, right, bottom), (height, width) = self._image.box_of(area), self._image.pixels.shape
+        across, down = (left / width, right / width), (top / height, bottom / height)
+        first, last = min(across, down, key=itemgetter(1)), max(across, down, key=itemgetter(0))
+        return bool((first[1] < 0.25 and first[0] < 0.02) or (last[0] > 0.75 and last[1] > 0.98))
 
     def erase(self, level: Floats, upright: Floats) -> None:
         reach = self._unit / 2
@@ -66,7 +66,18 @@ class EdgeMap:
             self._cells((x - reach, top, x + reach, bottom))[:] = 0
 
     def _cells(self, area: Area) -> Pixels:
-        left, top, right, bottom = (
-            (self._image.to_pixels(np.array(area)) / self._step + 1).astype(int).clip(0)
-        )
+        left, top, right, bottom = [
+            int(n / self._step + 1) if n > -self._step else 0 for n in self._image.box_of(area)
+        ]
         return np.asarray(self._edges[top:bottom, left:right])
+
+
+def _pooled(pixels: Pixels, step: int, down: np.ufunc, across: Callable[[Pixels, Pixels], MatLike]) -> Pixels:
+    """The extreme of the block around each point of a grid. Blocks overlap by a pixel."""
+    rows = pixels[::step].copy()
+    for offset in range(-((step + 1) // 2), step // 2 + 1):
+        if offset:
+            shifted = pixels[offset % step :: step]
+            target = rows[offset < 0 :][: len(shifted)]
+            down(target, shifted[: len(target)], out=target)
+    return np.ascontiguousarray(across(rows, np.ones((1, step + 1), np.uint8))[:, ::step], np.uint8)

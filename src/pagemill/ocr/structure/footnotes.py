@@ -40,10 +40,11 @@ def _follows_note(page: LevelPage, faces: Typefaces, last: Part, part: Part) -> 
 def _opens_notes(page: LevelPage, faces: Typefaces, parts: Sequence[Part], last: Part, part: Part) -> bool:
     """It must end its column, and have two of three signs: small print, a mark, and a short rule above."""
     _, top, _, bottom = page.frame.page_area
-    face = faces.of(*part.rows)
-    if part.area[1] < max(top + 0.4 * (bottom - top), last.area[3] - page.unit) or face.is_large:
+    if part.area[1] < max(top + 0.4 * (bottom - top), last.area[3] - page.unit):
         return False
-    if face.is_small + _is_marked(part) + _is_under_short_rule(page, part) < 2:
+    face = faces.of(*part.rows)
+    signs = face.is_small + _is_marked(part)
+    if face.is_large or not signs or (signs == 1 and not _is_under_short_rule(page, part)):
         return False
     below = (other for other in parts if other.area[1] > part.area[3] - page.unit / 2)
     body = (other for other in below if other.kind in _BODY and other.shares_column(part))

@@ -6,9 +6,9 @@ from itertools import pairwise, zip_longest
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.parts import Part
 from pagemill.ocr.structure.typeface import Typeface, Typefaces
-from pagemill.ocr.structure.wording import is_bullet, is_formula, section_depth
+from pagemill.ocr.structure.wording import count_letters, is_bullet, is_formula, section_depth
 
-_MOST_CHARACTERS = 200
+_MOST_CHARACTERS, _MOST_ROWS = 200, 5
 # The size from which type is a heading's wherever it stands.
 _DISPLAY = 1.3
 
@@ -29,7 +29,7 @@ def with_whole_titles(faces: Typefaces, parts: Sequence[Part]) -> list[Part]:
 
 def mark_headings(page: LevelPage, faces: Typefaces, parts: Sequence[Part]) -> None:
     for part, following in zip_longest(parts, parts[1:]):
-        if part.kind not in ("paragraph", "list_item"):
+        if part.kind not in ("paragraph", "list_item") or len(part.rows) > _MOST_ROWS:
             continue
         face = faces.of(*part.rows)
         if not _reads_as_heading(page, part, face):
@@ -40,10 +40,10 @@ def mark_headings(page: LevelPage, faces: Typefaces, parts: Sequence[Part]) -> N
 
 def _reads_as_heading(page: LevelPage, part: Part, face: Typeface) -> bool:
     text, is_display = part.text, face.size > _DISPLAY
-    if not 1 < len(text) <= _MOST_CHARACTERS or len(part.rows) > (5 if is_display else 3):
+    if not 1 < len(text) <= _MOST_CHARACTERS or len(part.rows) > (_MOST_ROWS if is_display else 3):
         return False
     title = text.partition(" ")[2] if section_depth(text) and " " in text else text
-    if sum(map(str.isalpha, title)) < max(2, len(title) / 2) or is_formula(text):
+    if count_letters(title) < max(2, len(title) / 2) or is_formula(text):
         return False
     if text[0].islower() or text[0] == "-" or is_bullet(text[0]) or text.endswith(tuple(",;-。、")):
         return False

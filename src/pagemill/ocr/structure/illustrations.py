@@ -32,7 +32,7 @@ def find_illustrations(page: LevelPage, tables: Sequence[Area]) -> list[tuple[Ar
     if page.image is None or page.on_words is None:
         return []
     ink, text = EdgeMap(page.image, page.on_words, page.unit, tables), _Text(page, tables)
-    marks = list(ink.marks())
+    marks = ink.marks()
     seeds = [area for area in marks if ink.is_picture(area) and text.spares(area)]
     if len(page.ruling.upright):
         # A picture may touch the rules of its page.

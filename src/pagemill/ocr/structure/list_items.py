@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from pagemill.ocr.structure.level_page import LevelPage
@@ -64,12 +65,15 @@ def _has_bullet(page: LevelPage, row: TextRow) -> bool:
         return False
     area = (row.left - 3.5 * unit, row.y - 0.5 * unit, row.left - 0.15 * unit, row.y + 0.5 * unit)
     crop = image.crop(area)
-    darkest, lightest = int(crop.min(initial=255)), int(crop.max(initial=0))
-    if lightest - darkest < _LEAST_CONTRAST or image.crop(grown(area, 0, -0.2 * unit), on_words).any():
+    if not crop.size:
         return False
-    dark = crop < (darkest + lightest) // 2
-    down, across = np.flatnonzero(dark.any(axis=1)), np.flatnonzero(dark.any(axis=0))
-    height, width, size = np.ptp(down) + 1, np.ptp(across) + 1, unit * image.scale
+    darkest, lightest, _, _ = cv2.minMaxLoc(crop)
+    if lightest - darkest < _LEAST_CONTRAST or np.count_nonzero(
+        image.crop(grown(area, 0, -0.2 * unit), on_words)
+    ):
+        return False
+    dark = crop < int(darkest + lightest) // 2
+    (_, top, width, height), size = cv2.boundingRect(dark.view(np.uint8)), unit * image.scale
     is_dot = 0.2 * size < height < 0.6 * size and abs(height - width) <= 0.15 * size
-    is_level = abs(down.mean() - len(dark) / 2) < 0.2 * size
-    return bool(is_dot and is_level and dark.sum() > 0.65 * height * width)
+    is_level = abs(top + (height - 1) / 2 - len(dark) / 2) < 0.2 * size
+    return bool(is_dot and is_level and np.count_nonzero(dark) > 0.65 * height * width)

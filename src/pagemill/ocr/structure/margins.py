@@ -5,8 +5,8 @@ Markdown leaves running lines out, so one page must show them clearly. Its neigh
 
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
+from itertools import pairwise
+from statistics import median
 
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.parts import Part
@@ -69,7 +69,8 @@ def _outermost(page: LevelPage, parts: Sequence[Part], outward: int) -> tuple[li
     gap = min(((y - level) * outward for level in inner), default=0)
     if gap < 0.9 * unit or abs(y - (bottom if outward > 0 else top)) > _MARGIN * (bottom - top):
         return [], 0
-    pitch = float(np.median(np.diff(sorted(row.y for row in rows)))) if len(rows) > _FEWEST_LINES else 0
+    steps = [below - above for above, below in pairwise(sorted([row.y for row in rows]))]
+    pitch = median(steps) if len(rows) > _FEWEST_LINES else 0
     return outer, gap / min(max(pitch, 1.2 * unit), 3 * unit)
 
 

@@ -20,8 +20,9 @@ from pagemill.ocr.structure.right_to_left import (
 )
 from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import Sheet
+from pagemill.ocr.structure.words import line_quads
 from pagemill.page_structure import bounds, in_page_order, line_id, union
-from pagemill.results import Line, Page, Region
+from pagemill.results import Cell, Line, Page, Region
 from pagemill.visual_order import has_right_to_left
 
 # A footnote or a page number may follow a broken word, but not often on one page.
@@ -41,7 +42,8 @@ def arrange(lines: Sequence[Line], sheet: Sheet, models: StructureModels) -> Arr
     """Order the lines of a page that is any way up. Their quads tell which way each is read."""
     if not lines:
         return Arrangement()
-    if not any(has_right_to_left(line.text) for line in lines):
+    characters = set("".join([line.text for line in lines if not line.text.isascii()]))
+    if not has_right_to_left("".join(characters)):
         return _from_the_left(lines, sheet, models)
     if is_leftwards := runs_leftwards(lines):
         page = mirror_back(Page(0, "read", sheet.width, sheet.height, lines=tuple(lines)))
@@ -56,7 +58,7 @@ def arrange(lines: Sequence[Line], sheet: Sheet, models: StructureModels) -> Arr
 
 
 def _from_the_left(lines: Sequence[Line], sheet: Sheet, models: StructureModels) -> Arrangement:
-    quads = sheet.warp.flatten(np.array([line.quad for line in lines], np.float64))
+    quads = sheet.warp.flatten(line_quads(lines))
     angles, lengths = _directions(quads)
     skew = weighted_median([slant(angle) for angle in angles.tolist()], lengths)
     quarters = _quarters(angles - skew)
@@ -95,15 +97,32 @@ def _numbered(parts: Sequence[Part]) -> Arrangement:
         for part in members:
             paragraph += bool(part.lines)
             ids = [line_id(len(lines) + number) for number in range(len(part.lines))]
-            lines += [replace(line, block=block, paragraph=paragraph) for line in part.lines]
+            lines += [
+                Line(
+                    own.text,
+                    own.confidence,
+                    own.quad,
+                    own.words,
+                    block,
+                    paragraph,
+                    own.id,
+                    own.script,
+                    own.direction,
+                )
+                for own in part.lines
+            ]
             box = union([*([bounds(part.lines)] if part.lines else []), *([part.box] if part.box else [])])
-            cells = (
-                replace(cell, words=tuple((ids[int(line)], start, end) for line, start, end in cell.words))
-                for cell in part.cells
-            )
+            cells = (_with_line_ids(cell, ids) for cell in part.cells)
             regions.append(Region(part.kind, box, tuple(ids), part.level, tuple(cells)))
     is_certain = _conflicts([block for block in blocks if block]) < _MOST_CONFLICTS
     return Arrangement(tuple(lines), tuple(regions), is_certain, all(part.is_certain for part in parts))
+
+
+def _with_line_ids(cell: Cell, ids: Sequence[str]) -> Cell:
+    words = tuple([(ids[int(line)], start, end) for line, start, end in cell.words])
+    return Cell(
+        cell.row, cell.column, cell.row_span, cell.column_span, cell.header, cell.text, cell.box, words
+    )
 
 
 def _conflicts(blocks: Sequence[Sequence[TextRow]]) -> int:
@@ -123,7 +142,7 @@ def _straddles(row: TextRow, column: Sequence[TextRow]) -> bool:
 
 def rotation_of(lines: Sequence[Line]) -> int:
     """The clockwise turn that sets most of the text upright. Vertical writing is upright as it runs down."""
-    angles, lengths = _directions(np.array([line.quad for line in lines], np.float64))
+    angles, lengths = _directions(line_quads(lines))
     quarter = int(np.bincount(_quarters(angles), lengths).argmax())
     return 0 if quarter == 1 and mostly_cjk("".join(line.text for line in lines)) else -90 * quarter % 360
 

@@ -1,14 +1,16 @@
 """Grouping the rows of a column in blocks, and those in paragraphs, items, headings and formulas."""
 
+import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-
-import numpy as np
+from statistics import median
 
 from pagemill.ocr.structure.formulas import formula_rows
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.list_items import item_rows, leaves_item
 from pagemill.ocr.structure.parts import Margins, Part
+from pagemill.ocr.structure.quantile import quantile
 from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import Area
 from pagemill.ocr.structure.typeface import Typefaces
@@ -21,7 +23,7 @@ class Column:
     def __init__(self, page: LevelPage, faces: Typefaces, rows: Sequence[TextRow]) -> None:
         self._page, self._faces, self._rows, self._unit = page, faces, rows, page.unit
         self._margins = self._find_margins()
-        pitch = float(np.median(np.diff([row.y for row in rows]))) if len(rows) > 3 else np.inf
+        pitch = median([row.y - last.y for last, row in pairwise(rows)]) if len(rows) > 3 else math.inf
         # A few rows, or rows between tables and figures, do not show their leading.
         self._pitch = pitch if pitch < (3 if len(rows) > 8 else 2) * page.unit else 1.5 * page.unit
 
@@ -50,9 +52,9 @@ class Column:
     def _find_margins(self) -> Margins:
         """Those of the column's long lines; or those of the page, for a title above its columns."""
         pieces, rows = self._page.pieces, self._rows
-        long = np.array([(row.left, row.right) for row in rows if pieces.prose[list(row.pieces)].any()])
+        long = [row for row in rows if any(map(pieces.prose.item, row.pieces))]
         if len(long) >= 4:
-            return float(np.quantile(long[:, 0], 0.15)), float(np.quantile(long[:, 1], 0.85))
+            return quantile([row.left for row in long], 0.15), quantile([row.right for row in long], 0.85)
         left, right = min(row.left for row in rows), max(row.right for row in rows)
         near = (pieces.right > left) & (pieces.left < right)
         return float(pieces.left[near].min(initial=left)), float(pieces.right[near].max(initial=right))
@@ -60,14 +62,23 @@ class Column:
     def _blocks(self, floats: Sequence[Area]) -> list[list[TextRow]]:
         """Part rows at blanks, rules, tables and figures, and where the size of the type leaps."""
         pieces, rules = self._page.pieces, self._page.pieces.rules
-        is_prose = pieces.prose[[piece for row in self._rows for piece in row.pieces]].mean() > 0.5
+        prose = pieces.prose[[piece for row in self._rows for piece in row.pieces]].tolist()
+        is_prose = 2 * sum(prose) > len(prose)
+        level = (
+            sorted(zip(rules.y.tolist(), rules.left.tolist(), rules.right.tolist(), strict=True))
+            if is_prose
+            else []
+        )
+        ys = [y for y, _, _ in level]
         blocks = [[self._rows[0]]]
         for last, row in pairwise(self._rows):
             small, large = sorted((row.height, last.height))
             apart = row.y - last.y > 1.6 * max(self._pitch, small)
-            under = (rules.left < row.left + small) & (rules.right > row.right - small)
-            ruled_off = is_prose and (under & (rules.y > last.y + 0.7 * small) & (rules.y < row.y)).any()
-            interrupted = any(
+            between = level[bisect_right(ys, last.y + 0.7 * small) : bisect_left(ys, row.y)]
+            ruled_off = between and any(
+                left < row.left + small and right > row.right - small for _, left, right in between
+            )
+            interrupted = floats and any(
                 last.y < top and bottom < row.y and left < row.right and row.left < right
                 for left, top, right, bottom in floats
             )
@@ -94,20 +105,23 @@ class Column:
 
     def _openings(self, block: Sequence[TextRow]) -> Iterator[bool]:
         """Whether each later row opens a paragraph: after extra leading or a short line, or by its indent."""
-        unit = float(np.median([row.height for row in block]))
-        steps = np.diff([row.y for row in block])
-        pitch = float(np.median(steps)) if len(steps) > 2 else max(self._pitch, 1.3 * unit)
+        unit = median([row.height for row in block])
+        steps = [row.y - last.y for last, row in pairwise(block)]
+        pitch = median(steps) if len(steps) > 2 else max(self._pitch, 1.3 * unit)
         # Among short paragraphs most steps are not the leading, but those within a sentence are.
         within = [row.y - last.y for last, row in pairwise(block) if row.text[:1].islower()]
         if len(within) > 1 and len(steps) > 2:
-            pitch = min(pitch, float(np.median(within)))
+            pitch = min(pitch, median(within))
         for index, row in enumerate(block[1:], 1):
             last, following = block[index - 1], block[min(index + 1, len(block) - 1)]
+            is_spaced = row.y - last.y > 1.35 * pitch
+            if is_spaced or not has_ended(last.text):
+                yield is_spaced
+                continue
             margin = max(other.right for other in block[max(0, index - 3) : index + 2])
             returns = following is row or following.left < row.left - 0.7 * unit
             indented = row.left > last.left + 0.7 * unit and returns
-            short = last.right < margin - 3 * unit and not row.text[:1].islower()
-            yield row.y - last.y > 1.35 * pitch or (has_ended(last.text) and (indented or short))
+            yield indented or (last.right < margin - 3 * unit and not row.text[:1].islower())
 
     def _changes_part(self, group: Sequence[TextRow], row: TextRow) -> bool:
         """Whether a row begins a caption or a heading, or is the first after one."""

@@ -1,19 +1,24 @@
 """A page's pieces of text and its rules, in a frame where the text runs level from left to right."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import pairwise
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.cjk import count_cjk, is_cjk
 from pagemill.ocr.geometry import Floats
+from pagemill.ocr.structure.wording import count_letters
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+_Path = list[tuple[float, float]]
 
 _PROSE_LENGTH = 16
+_STOPS = frozenset(".!?")
 # How an index entry begins, however many page numbers follow.
 _ENTRY = re.compile(r"[^\W\d_]{4}")
 # Two words or more, of which the last is unlike an abbreviation.
@@ -25,28 +30,33 @@ class Rules:
 
     def __init__(self, rules: Sequence[Floats], unit: float, width: float) -> None:
         """Take the height of a line, and the width of all the text."""
-        is_level = [np.ptp(points[:, 0]) > np.ptp(points[:, 1]) for points in rules]
-        level = [points[np.argsort(points[:, 0])] for points in compress(rules, is_level)]
-        level += [chain for chain in _chains(level, unit) if np.ptp(chain[:, 0]) > 0.75 * width]
-        spans = [(points[0, 0], points[-1, 0], np.median(points[:, 1])) for points in level]
+        level: list[_Path] = []
+        upright = []
+        for points in rules:
+            xs, ys = points.T.tolist()
+            if max(xs) - min(xs) > max(ys) - min(ys):
+                level.append(sorted(zip(xs, ys, strict=True)))
+            else:
+                upright.append((min(ys), max(ys), median(xs)))
+        level += [chain for chain in _chains(level, unit) if max(chain)[0] - min(chain)[0] > 0.75 * width]
+        spans = [(path[0][0], path[-1][0], median([y for _, y in path])) for path in level]
         self.left, self.right, self.y = np.array(spans).reshape(-1, 3).T
-        upright = (points for points, flat in zip(rules, is_level, strict=True) if not flat)
-        spans = [(points[:, 1].min(), points[:, 1].max(), np.median(points[:, 0])) for points in upright]
-        self.top, self.bottom, self.x = np.array(spans).reshape(-1, 3).T
+        self.top, self.bottom, self.x = np.array(upright).reshape(-1, 3).T
 
 
-def _chains(level: Sequence[Floats], unit: float) -> Iterator[Floats]:
+def _chains(level: Sequence[_Path], unit: float) -> Iterator[_Path]:
     """Rules that go on from one another. One across a page is often set in a piece for each column."""
-    starts = np.array([points[0] for points in level]).reshape(-1, 2)
+    from_top = sorted(level, key=lambda path: path[0][1])
+    tops = [path[0][1] for path in from_top]
     for first in level:
         chain = first
         while True:
-            across, down = (starts - chain[-1]).T
-            following = np.flatnonzero((across > -unit) & (across < 4 * unit) & (np.abs(down) < 0.7 * unit))
-            longer = [level[index] for index in following.tolist() if level[index][-1, 0] > chain[-1, 0]]
+            x, y = chain[-1]
+            near = from_top[bisect_right(tops, y - 0.7 * unit) : bisect_left(tops, y + 0.7 * unit)]
+            longer = [path for path in near if -unit < path[0][0] - x < 4 * unit and path[-1][0] > x]
             if not longer:
                 break
-            chain = np.concatenate((chain, max(longer, key=lambda points: points[-1, 0])))
+            chain = chain + max(longer, key=lambda path: path[-1][0])
         if chain is not first:
             yield chain
 
@@ -62,19 +72,23 @@ class Pieces:
         self.x, self.y = (self.left + self.right) / 2, (self.top + self.bottom) / 2
         lengths = np.array([len(text) + count_cjk(text) for text in texts])
         self.wordy = np.array([_ENTRY.match(text) is not None for text in texts], np.bool_)
-        lettered = np.array([2 * sum(map(str.isalpha, text)) > len(text) for text in texts], np.bool_)
+        lettered = np.array([2 * count_letters(text) > len(text) for text in texts], np.bool_)
         self.wordy |= lettered
         self.prose = lettered & (lengths >= _PROSE_LENGTH)
-        self.sentence = lettered & np.array(
-            [_SENTENCE.fullmatch(text) is not None for text in texts], np.bool_
-        )
+        self.sentence = lettered & np.array([_is_sentence(text) for text in texts], np.bool_)
         self.continues = np.array([_continues(text) for text in texts], np.bool_)
-        self.unit = float(np.median(self.height[self.prose] if self.prose.any() else self.height))
+        self.unit: float = median((self.height[self.prose] if self.prose.any() else self.height).tolist())
+        # The left end, right end, level and height of each, for work on one at a time.
+        self.places: list[list[float]] = np.column_stack(
+            (self.left, self.right, self.y, self.height)
+        ).tolist()
 
     def extents(self, members: Indices) -> tuple[Floats, Floats]:
         """Left and right ends. The words of a headline count as one, lest a gutter slip between them."""
         left, right = self.left[members], self.right[members]
         large = np.flatnonzero(self.height[members] > 1.4 * self.unit)
+        if len(large) < 2:
+            return left, right
         heights = self.height[members[large]]
         gaps = left[large] - right[large, None]
         joined = self.level(members[large], members[large], 0.3) & (gaps > -heights) & (gaps < 1.3 * heights)
@@ -106,7 +120,12 @@ class Pieces:
         """Part pieces wherever a blank of `gap` line heights runs across all of them."""
         members = members[np.argsort(self.top[members], kind="stable")]
         blanks = self.top[members[1:]] - np.maximum.accumulate(self.bottom[members])[:-1]
-        return np.split(members, np.flatnonzero(blanks > gap * self.unit) + 1)
+        cuts = ((blanks > gap * self.unit).nonzero()[0] + 1).tolist()
+        return [members[start:end] for start, end in pairwise([0, *cuts, len(members)])]
+
+
+def _is_sentence(text: str) -> bool:
+    return not _STOPS.isdisjoint(text[-2:]) and _SENTENCE.fullmatch(text) is not None
 
 
 def _continues(text: str) -> bool:

@@ -8,7 +8,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from pagemill.ocr.geometry import rotate
 from pagemill.ocr.structure.pieces import Indices, Pieces
 from pagemill.ocr.structure.sheet import Area, LevelFrame
 from pagemill.results import Line, Word
@@ -17,21 +16,19 @@ from pagemill.results import Line, Word
 _WIDEST_GAP = 90
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class TextRow:
     """A line, its place in the level frame, and the pieces that it was joined from."""
 
     line: Line
+    text: str
     left: float
     right: float
     y: float
     height: float
     joins_prose: bool
     pieces: tuple[int, ...]
-
-    @property
-    def text(self) -> str:
-        return self.line.text
+    widest: int
 
     @property
     def area(self) -> Area:
@@ -39,25 +36,29 @@ class TextRow:
 
 
 def row_members(pieces: Pieces, region: Indices) -> list[list[int]]:
-    left, right, y, height = (v.tolist() for v in (pieces.left, pieces.right, pieces.y, pieces.height))
-
-    def misfit(piece: int, row: list[int]) -> float:
-        """How far a piece is from the level of its nearest neighbour in a row; under 1 if it fits."""
-        gap, nearest = min((max(left[piece] - right[i], left[i] - right[piece]), i) for i in row)
-        small, large = sorted((height[piece], height[nearest]))
-        overlap = min(1.5 * small, 0.5 * min(right[i] - left[i] for i in (piece, nearest)))
-        if not -overlap < gap < _WIDEST_GAP * large:
-            return math.inf
-        return float(abs(y[piece] - y[nearest]) / (0.6 * large))
-
+    places, members = pieces.places, region[np.lexsort((pieces.left[region], pieces.y[region]))].tolist()
+    tallest = max([places[piece][3] for piece in members], default=0)
     rows: list[list[int]] = []
-    for piece in sorted(region.tolist(), key=lambda i: (y[i], left[i])):
-        best = min(rows[-3:], key=lambda row: misfit(piece, row), default=None)
-        if best is not None and misfit(piece, best) < 1:
-            best.append(piece)
-        else:
+    for piece in members:
+        best, least, highest = None, 1.0, places[piece][2] - 0.6 * tallest
+        for row in rows[-3:]:
+            if places[row[-1]][2] > highest and (misfit := _misfit(places, piece, row)) < least:
+                best, least = row, misfit
+        if best is None:
             rows.append([piece])
-    return [sorted(row, key=lambda i: left[i]) for row in rows]
+        else:
+            best.append(piece)
+    return [sorted(row, key=lambda i: places[i][0]) if row[1:] else row for row in rows]
+
+
+def _misfit(places: Sequence[Sequence[float]], piece: int, row: Sequence[int]) -> float:
+    """How far a piece is from the level of its nearest neighbour in a row; under 1 if it fits."""
+    left, right, y, height = places[piece]
+    gap, nearest = min([(max(left - places[i][1], places[i][0] - right), i) for i in row])
+    other_left, other_right, other_y, other_height = places[nearest]
+    small, large = sorted((height, other_height))
+    overlap = min(1.5 * small, 0.5 * (right - left), 0.5 * (other_right - other_left))
+    return abs(y - other_y) / (0.6 * large) if -overlap < gap < _WIDEST_GAP * large else math.inf
 
 
 def is_dateline(pieces: Pieces, rows: Sequence[Sequence[int]]) -> bool:
@@ -76,23 +77,27 @@ def is_dateline(pieces: Pieces, rows: Sequence[Sequence[int]]) -> bool:
 
 
 def make_row(lines: Sequence[Line], pieces: Pieces, row: list[int], frame: LevelFrame) -> TextRow:
-    widest = max(row, key=lambda i: pieces.width[i])
-    left, right = pieces.left[row[0]], max(pieces.right[i] for i in row)
+    places = pieces.places
+    if len(row) == 1:
+        line, (left, right, y, height) = lines[row[0]], places[row[0]]
+        return TextRow(line, line.text, left, right, y, height, False, (row[0],), row[0])
+    widest = max(row, key=lambda i: places[i][1] - places[i][0])
+    left, right = places[row[0]][0], max(places[i][1] for i in row)
     parts = [lines[i] for i in row]
     line = join_lines(parts, frame)
-    if len(row) > 1:
-        others = (word.text for other in lines if other is not parts[1] for word in other.words)
-        if _is_dropped_capital(parts[0], parts[1], pieces.left[row[1]] - pieces.right[row[0]], others):
-            words = (_fused(*line.words[:2]), *line.words[2:])
-            line = replace(line, text=line.text.replace(" ", "", 1), words=words)
+    others = (word.text for other in lines if other is not parts[1] for word in other.words)
+    if _is_dropped_capital(parts[0], parts[1], places[row[1]][0] - places[row[0]][1], others):
+        words = (_fused(*line.words[:2]), *line.words[2:])
+        line = replace(line, text=line.text.replace(" ", "", 1), words=words)
     joins_prose = any(
-        pieces.prose[[i, j]].all()
-        and pieces.continues[[i, j]].any()
-        and (pieces.left[j] - pieces.right[i] > 2 * pieces.unit or pieces.are_ruled_apart(i, j))
+        pieces.prose[i]
+        and pieces.prose[j]
+        and (pieces.continues[i] or pieces.continues[j])
+        and (places[j][0] - places[i][1] > 2 * pieces.unit or pieces.are_ruled_apart(i, j))
         for i, j in pairwise(row)
     )
-    y, height = float(pieces.y[widest]), float(pieces.height[widest])
-    return TextRow(line, float(left), float(right), y, height, joins_prose, tuple(row))
+    _, _, y, height = places[widest]
+    return TextRow(line, line.text, left, right, y, height, joins_prose, tuple(row), widest)
 
 
 def join_lines(parts: Sequence[Line], frame: LevelFrame) -> Line:
@@ -100,29 +105,43 @@ def join_lines(parts: Sequence[Line], frame: LevelFrame) -> Line:
     if len(parts) == 1:
         return parts[0]
     sheet, angle = frame.sheet, frame.angle
-    quads = np.array([part.quad for part in parts], np.float64)
+    points = [point for part in parts for point in part.quad]
     if sheet.warp.curl:
-        angle += sheet.warp.angle_at(*quads.mean(axis=(0, 1))) - sheet.warp.skew
-    level = rotate(quads, -angle)
-    (x0, y0), (x1, y1) = level.min(axis=(0, 1)), level.max(axis=(0, 1))
-    corners = np.rint(rotate(np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]]), angle)).astype(int)
-    a, b, c, d = ((x, y) for x, y in corners.clip(0, (sheet.width, sheet.height)).tolist())
-    confidence = np.average([p.confidence for p in parts], weights=[len(p.text) or 1 for p in parts])
+        x, y = (sum(axis) / len(points) for axis in zip(*points, strict=True))
+        angle += sheet.warp.angle_at(x, y) - sheet.warp.skew
+    cos, sin = math.cos(angle), math.sin(angle)
+    xs, ys = [x * cos + y * sin for x, y in points], [y * cos - x * sin for x, y in points]
+    x0, y0, x1, y1 = min(xs), min(ys), max(xs), max(ys)
+    a, b, c, d = [
+        (
+            min(max(round(x * cos - y * sin), 0), sheet.width),
+            min(max(round(x * sin + y * cos), 0), sheet.height),
+        )
+        for x, y in ((x0, y0), (x1, y0), (x1, y1), (x0, y1))
+    ]
     words = tuple(word for part in parts for word in part.words)
-    return Line(" ".join(part.text for part in parts), round(float(confidence), 3), (a, b, c, d), words)
+    return Line(" ".join(part.text for part in parts), mean_confidence(parts), (a, b, c, d), words)
+
+
+def mean_confidence(parts: Sequence[Line] | Sequence[Word]) -> float:
+    """Weighted by the length of their texts."""
+    total = sum([part.confidence * (len(part.text) or 1) for part in parts])
+    return round(total / sum([len(part.text) or 1 for part in parts]), 3)
 
 
 def _is_dropped_capital(letter: Line, rest: Line, gap: float, others: Iterable[str]) -> bool:
     """Whether `letter` begins the first word of `rest`."""
-    height, usual = (math.dist(line.quad[0], line.quad[3]) for line in (letter, rest))
     if not (len(letter.text) == 1 and letter.text.isupper() and letter.words and rest.words):
+        return False
+    height, usual = (math.dist(line.quad[0], line.quad[3]) for line in (letter, rest))
+    if height <= 1.5 * usual or gap >= 1.5 * usual:
         return False
     # A letter that is a word in itself stays one before a word that the page has elsewhere.
     following, vocabulary = _bare(rest.words[0].text), set(map(_bare, others))
     is_word = (
         letter.text in "AIOY" and following in vocabulary and _bare(letter.text) + following not in vocabulary
     )
-    return height > 1.5 * usual and gap < 1.5 * usual and not is_word
+    return not is_word
 
 
 def _bare(word: str) -> str:

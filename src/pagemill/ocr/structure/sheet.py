@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -16,7 +17,6 @@ from pagemill.results import Box
 
 # Left, top, right and bottom in a level frame.
 Area = tuple[float, float, float, float]
-_Places = NDArray[np.float32]
 
 _LARGEST_SIDE = 8000
 
@@ -69,7 +69,7 @@ class LevelFrame:
         (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
         return left, top, right, bottom
 
-    @property
+    @cached_property
     def page_area(self) -> Area:
         return self.area_of((0, 0, self.sheet.width, self.sheet.height))
 
@@ -82,18 +82,18 @@ class LevelImage:
     """An area of a frame in grey. Its pixels are `1 / scale` wide, and begin at `origin`."""
 
     def __init__(self, frame: LevelFrame, image: Pixels, area: Area, scale: float) -> None:
-        self.origin = np.array(area[:2])
-        extent = np.maximum(np.array(area[2:]) - self.origin, 1)
-        self.scale = min(scale, _LARGEST_SIDE / float(extent.max()))
-        width, height = np.ceil(extent * self.scale).astype(int).tolist()
+        self.origin = area[:2]
+        extent = max(area[2] - area[0], 1), max(area[3] - area[1], 1)
+        self.scale = min(scale, _LARGEST_SIDE / max(extent))
+        width, height = (math.ceil(side * self.scale) for side in extent)
         while (image.shape[1] / frame.sheet.width >= 2 * self.scale or max(image.shape) >= 2**15) and min(
             image.shape
         ) > 1:
             image = halve(image)
         # The warp is smooth, so a few points of it are enough.
         steps = 2 if frame.sheet.warp.is_flat else 17
-        across, down = np.meshgrid(*(np.linspace(0, side, steps) for side in (width, height)))
-        knots = frame.to_page((np.stack((across, down), axis=-1) + 0.5) / self.scale + self.origin)
+        shares = np.indices((steps, steps)).T / (steps - 1)
+        knots = frame.to_page((shares * (width, height) + 0.5) / self.scale + self.origin)
         knots = knots * image.shape[1] / frame.sheet.width - 0.5
         if steps == 2:
             corner = knots[0, 0]
@@ -103,30 +103,40 @@ class LevelImage:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             level = cv2.warpAffine(image, matrix, (width, height), None, flags, cv2.BORDER_REPLICATE)
         else:
-            places = _interpolated(knots.astype(np.float32), width, height)
-            level = cv2.remap(image, *places, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+            level = _resampled(image, knots, width, height)
         self.pixels: Pixels = np.asarray(level, np.uint8)
 
     def to_pixels(self, areas: Floats) -> Floats:
-        return np.asarray((areas - np.tile(self.origin, 2)) * self.scale)
+        return np.asarray((areas - np.array(self.origin * 2)) * self.scale)
 
     def to_areas(self, boxes: Floats) -> Floats:
-        return np.asarray(boxes / self.scale + np.tile(self.origin, 2))
+        return np.asarray(boxes / self.scale + np.array(self.origin * 2))
+
+    def box_of(self, area: Area) -> Area:
+        """One area in pixels."""
+        (x, y), scale = self.origin, self.scale
+        return (area[0] - x) * scale, (area[1] - y) * scale, (area[2] - x) * scale, (area[3] - y) * scale
 
     def crop(self, area: Area, of: Pixels | None = None) -> Pixels:
         """From its pixels, or from a mask that is like them."""
-        left, top, right, bottom = (max(0, math.floor(n + 0.5)) for n in self.to_pixels(np.array(area)))
+        left, top, right, bottom = [int(n + 0.5) if n > 0 else 0 for n in self.box_of(area)]
         return (self.pixels if of is None else of)[top:bottom, left:right]
 
 
-def _interpolated(knots: _Places, width: int, height: int) -> tuple[_Places, _Places]:
-    """The x and the y of every pixel, from those at evenly spaced knots."""
-    places = np.arange(len(knots))
-    across, down = (
-        (1 - np.abs(np.arange(side)[:, None] * places[-1] / side - places)).clip(0).astype(np.float32)
-        for side in (width, height)
-    )
-    return down @ knots[..., 0] @ across.T, down @ knots[..., 1] @ across.T
+def _resampled(image: Pixels, knots: Floats, width: int, height: int) -> Pixels:
+    """Take the places in the image of evenly spaced knots. A strip at a time keeps the maps in the cache."""
+    spans = len(knots) - 1
+    across = np.maximum(1 - np.abs(np.arange(width) * spans / width - np.arange(spans + 1)[:, None]), 0)
+    xs, ys = (knots.transpose(2, 0, 1) @ across).astype(np.float32)
+    downwards = np.arange(height) * spans / height % 1
+    down = np.column_stack((1 - downwards, downwards)).astype(np.float32)
+    level = np.empty((height, width), np.uint8)
+    for span in range(spans):
+        rows = slice(math.ceil(span * height / spans), math.ceil((span + 1) * height / spans))
+        if rows.start < rows.stop:
+            x, y = down[rows] @ xs[span : span + 2], down[rows] @ ys[span : span + 2]
+            cv2.remap(image, x, y, cv2.INTER_LINEAR, level[rows], cv2.BORDER_REPLICATE)
+    return level
 
 
 def contains(area: Area, x: Floats, y: Floats) -> NDArray[np.bool_]:
@@ -136,9 +146,12 @@ def contains(area: Area, x: Floats, y: Floats) -> NDArray[np.bool_]:
 
 def overlap(one: Area, other: Area) -> float:
     """The share of the smaller area that lies in the other."""
-    width, height = (min(one[i + 2], other[i + 2]) - max(one[i], other[i]) for i in (0, 1))
-    smaller = min((area[2] - area[0]) * (area[3] - area[1]) for area in (one, other))
-    return max(width, 0) * max(height, 0) / max(smaller, 1)
+    width = min(one[2], other[2]) - max(one[0], other[0])
+    if width <= 0:
+        return 0
+    height = min(one[3], other[3]) - max(one[1], other[1])
+    smaller = min((one[2] - one[0]) * (one[3] - one[1]), (other[2] - other[0]) * (other[3] - other[1]))
+    return width * max(height, 0) / max(smaller, 1)
 
 
 def enclosing(*areas: Area) -> Area:

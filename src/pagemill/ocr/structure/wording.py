@@ -2,6 +2,7 @@
 
 import re
 
+_NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 _LABELS = (
     "fig|figs|figure|figura|figur|figuur|abb|abbildung|bild|afb|rys|plate|planche|tafel|taf|chart|graph|map|"
     "diagram|scheme|exhibit|illustration|photo|listing|table|tab|tabelle|tableau|tabla|tabella|tabel|tabela|"
@@ -26,11 +27,18 @@ _PAGE_NUMBER = re.compile(
     r"(?:\s*(?:of|von|sur|/)\s*\d{1,4})?[-–—－)\].·\s]*",
     re.IGNORECASE,
 )
+_STOPS = tuple(".!?:。！？")
 _YEAR = re.compile(r"(?:1[4-9]|20)\d\d")
 _EQUATION_NUMBER = re.compile(r"\(\s?[A-Z]?\.?\d{1,3}(?:\.\d{1,2})?[a-z]?\s?\)$")
 _OPERATORS = re.compile(r"[=≈≡≤≥∝∑Σ∫∏√∂→]")
 _WORD = re.compile(r"(?<![^\s(“\"'-])[A-ZÀ-Þ]?[a-zß-ÿ]{3,}(?![^\s.,;:)”\"'-])")
 _FOOTNOTE_MARK = re.compile(r"[*†‡§¶⁰¹²³⁴-⁹]|\(\s?[\d*⁰¹²³⁴-⁹]{1,3}\s?\)|\d{1,3}\)?\s?(?=[A-Za-zÀ-ӿ\"“«])")
+
+
+def count_letters(text: str) -> int:
+    if text.isascii():
+        return len(text.encode().translate(None, _NO_LETTERS))
+    return sum(map(str.isalpha, text))
 
 
 def is_caption(text: str) -> bool:
@@ -87,4 +95,4 @@ def has_footnote_mark(text: str) -> bool:
 
 def has_ended(text: str) -> bool:
     """Whether a line ends a sentence."""
-    return text.rstrip("\"'”’»)」』⁰¹²³⁴⁵⁶⁷⁸⁹").endswith(tuple(".!?:。！？"))
+    return text.rstrip("\"'”’»)」』⁰¹²³⁴⁵⁶⁷⁸⁹").endswith(_STOPS)

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from pagemill.ocr.geometry import Floats
-from pagemill.ocr.structure.ruling import Ruling, covered
+from pagemill.ocr.structure.ruling import Ruling
 from pagemill.ocr.structure.sheet import Area, contains
 from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, level_of
 from pagemill.ocr.structure.tables.runs import header_start, run_from
@@ -21,6 +21,9 @@ _MOST_OPEN_LINES = 45
 
 def lattices(ruling: Ruling, words: LevelWords, unit: float) -> Iterator[Area]:
     """Level and upright rules that meet, without a title or notes that their frame holds too."""
+    if not (len(ruling.level) and len(ruling.upright)):
+        return
+    ruling = ruling.mended(unit)
     (y, left, right), (x, top, bottom) = ruling.level.T, ruling.upright.T
     reach = 0.7 * unit
     meets = (
@@ -41,8 +44,8 @@ def lattices(ruling: Ruling, words: LevelWords, unit: float) -> Iterator[Area]:
         if not inner.any():
             continue
         first, last = float(top[inner].min()), float(bottom[inner].max())
-        shares = [covered(ruling.level[levels], n - unit / 2, n + unit / 2, start, end) for n in y[levels]]
-        wide = np.sort(y[levels][np.array(shares) > 0.7])
+        own = Ruling(ruling.level[levels])
+        wide = np.array([n for n in sorted(y[levels].tolist()) if own.across(n, start, end, unit / 2) > 0.7])
         # A band without inner rules is still the table's, if it is one short line.
         for border in wide[wide < first - unit][::-1][:1].tolist():
             first = border if _is_label(words, (start, border, end, first)) else first
@@ -143,7 +146,7 @@ def _kind_of_band(band: Area, ruling: Ruling, words: LevelWords, unit: float) ->
     if not printed.lines or any(_is_foreign(line, band) for line in printed.lines):
         return None
     levels = [band[1], *map(level_of, printed.lines), band[3]]
-    if max(np.diff(levels)) > 6 * printed.unit:
+    if max(below - above for above, below in pairwise(levels)) > 6 * printed.unit:
         return None
     if _is_tabular(printed, band):
         return True

@@ -68,9 +68,9 @@ def _level_lines(page: LevelPage, grid: Grid) -> Iterator[_CellLine]:
     """Leaders go with the word before them."""
     numbers = {i: n for n, line in enumerate(grid.printed.lines) for phrase in line for i in phrase.words}
     owners = {index: cell for cell in grid.cells for phrase in cell.phrases for index in phrase.words}
-    words, written = page.words, np.array(list(owners))
+    words, members, written = page.words, grid.printed.members, np.array(list(owners))
     found: dict[tuple[GridCell, int], list[int]] = {}
-    for index in sorted(grid.printed.members.tolist(), key=lambda index: words.x[index]):
+    for index in members[words.x[members].argsort(kind="stable")].tolist():
         near = index
         if index not in owners:
             across, down = words.x[index] - words.x[written], words.y[index] - words.y[written]
@@ -83,10 +83,10 @@ def _level_lines(page: LevelPage, grid: Grid) -> Iterator[_CellLine]:
 
 
 def _parts(page: LevelPage, indices: Sequence[int]) -> Iterator[Line]:
-    for owner, group in groupby(indices, lambda index: int(page.words.owners[index])):
-        piece = page.lines[owner]
-        words = tuple(piece.words[index - page.words.firsts[owner]] for index in group)
-        yield piece if words == piece.words else line_part(np.array(piece.quad, np.float64), words)
+    for owner, group in groupby(indices, page.words.owners.item):
+        piece, first = page.lines[owner], page.words.firsts.item(owner)
+        words = tuple([piece.words[index - first] for index in group])
+        yield piece if words == piece.words else line_part(piece.quad, words)
 
 
 def _turned_lines(page: LevelPage, grid: Grid, turned: Sequence[int]) -> Iterator[_CellLine]:

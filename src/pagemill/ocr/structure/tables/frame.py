@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pagemill.ocr.structure.ruling import side_by_side
 from pagemill.ocr.structure.sheet import Area
 from pagemill.ocr.structure.tables.phrases import PrintedLines, level_of
 from pagemill.ocr.structure.tables.separators import column_extents, find_separators
@@ -17,10 +18,9 @@ class TableFrame:
     def __init__(self, printed: PrintedLines, area: Area) -> None:
         self.printed, self.area, self.unit = printed, area, printed.unit
         levels = [phrase.y for phrase in printed.phrases]
-        places = np.sort(printed.ruling.level[:, 0])
-        places = places[(places > min(levels)) & (places < max(levels))]
-        groups = np.split(places, np.flatnonzero(np.diff(places) > 0.6 * self.unit) + 1)
-        self.rule_ys = [float(group[0] + group[-1]) / 2 for group in groups if len(group)]
+        highest, lowest = min(levels), max(levels)
+        groups = side_by_side(printed.ruling.level, highest, lowest, 0.6 * self.unit)
+        self.rule_ys = [(group[0][0] + group[-1][0]) / 2 for group in groups]
         self.header_end = self._header_end()
         self.separators = find_separators(printed, self.header_end)
         self.xs = [area[0], *(separator.x for separator in self.separators), area[2]]
@@ -28,7 +28,7 @@ class TableFrame:
         found = column_extents(printed.phrases, len(self.columns))
         self.extents = [(a, b) if a < b else (self.xs[n], self.xs[n + 1]) for n, (a, b) in enumerate(found)]
         # A long dash that stands for a value is in the middle of a row, and no rule.
-        beside = [sum(abs(level - y) < self.unit / 3 for level in levels) for y in self.rule_ys]
+        beside = (np.abs(np.subtract.outer(self.rule_ys, levels)) < self.unit / 3).sum(axis=1).tolist()
         self.rule_ys = [
             y
             for y, count in zip(self.rule_ys, beside, strict=True)

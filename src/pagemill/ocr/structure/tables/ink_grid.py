@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from pagemill.ocr.structure.tables.spans import Spans
 def grid_from_ink(printed: PrintedLines, area: Area) -> Grid:
     frame = TableFrame(printed, enclosing(area, printed.area))
     tops, found = zip(*_rows(frame), strict=True)
-    ys = [frame.area[1], *np.maximum.accumulate(tops)[1:].tolist(), frame.area[3]]
+    ys = [frame.area[1], *list(accumulate(tops, max))[1:], frame.area[3]]
     rows = [[phrase for line in row for phrase in line] for row in found]
     spans = Spans(frame, rows, ys, min(sum(y < frame.header_end + 1 for y in ys[1:]), len(rows) - 1))
     placed = [((number, phrase.first), phrase) for number, row in enumerate(rows) for phrase in row]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from pagemill.engine.inference import Inference
+from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.decoding import read
 from pagemill.ocr.scripts import with_latin_marks
@@ -55,14 +55,16 @@ def _inked_cells(page: LevelPage, grid: Grid) -> Iterator[tuple[GridCell, Area]]
     image, on_words, unit = page.image, page.on_words, grid.printed.unit
     if image is None or on_words is None:
         return
-    for cell in grid.cells:
+    for cell in (cell for cell in grid.cells if not cell.phrases):
         area = grown(grid.area_of(cell), -0.1 * unit, -0.1 * unit)
         crop = image.crop(area)
-        if cell.phrases or min(crop.shape) < 4:
+        if min(crop.shape) < 4:
             continue
-        contrast = cv2.absdiff(crop, np.full_like(crop, np.median(crop)))
+        contrast = cv2.absdiff(crop, np.full_like(crop, _paper(crop)))
         contrast[image.crop(area, on_words) > 0] = 0
-        ink = (contrast > max(_LEAST_CONTRAST, int(contrast.max()) // 3)).view(np.uint8)
+        if (strongest := int(contrast.max())) <= _LEAST_CONTRAST:
+            continue
+        ink = (contrast > max(_LEAST_CONTRAST, strongest // 3)).view(np.uint8)
         left, top, width, height, _ = np.asarray(cv2.connectedComponentsWithStats(ink)[2][1:]).T
         right, bottom = left + width, top + height
         inner = (left > 0) & (top > 0) & (right < crop.shape[1]) & (bottom < crop.shape[0])
@@ -75,6 +77,11 @@ def _inked_cells(page: LevelPage, grid: Grid) -> Iterator[tuple[GridCell, Area]]
             box = np.array((left[inner].min(), top[inner].min(), right[inner].max(), bottom[inner].max()))
             a, b, c, d = (box / image.scale + np.tile(area[:2], 2)).tolist()
             yield cell, (a, b, c, d)
+
+
+def _paper(crop: Pixels) -> int:
+    """The median grey."""
+    return int(np.bincount(crop.ravel()).cumsum().searchsorted(crop.size / 2))
 
 
 def _line_box(page: LevelPage, area: Area) -> LineBox:

@@ -2,9 +2,6 @@
 
 from itertools import pairwise
 
-import numpy as np
-
-from pagemill.ocr.structure.ruling import covered
 from pagemill.ocr.structure.tables.grid import Grid, GridCell
 from pagemill.ocr.structure.tables.records import goes_on
 
@@ -24,20 +21,17 @@ def _is_several(grid: Grid, cell: GridCell) -> bool:
     """Whether a rule parts a cell's words, or it holds values that stand apart."""
     words, ruling, unit = grid.printed.words, grid.printed.ruling, grid.printed.unit
     own = [index for phrase in cell.phrases for index in phrase.words]
-    x, y, reach = words.x[own], words.y[own], 1.5 * grid.printed.character
-    start, end = min(x.min(), words.left[own].min() + reach), max(x.max(), words.right[own].max() - reach)
-    if covered(ruling.upright, start, end, y.min() - unit / 2, y.max() + unit / 2) > 0.7:
+    x, y, reach = words.x[own].tolist(), words.y[own].tolist(), 1.5 * grid.printed.character
+    first, last, highest, lowest = (
+        min(words.left[own].tolist()),
+        max(words.right[own].tolist()),
+        min(y),
+        max(y),
+    )
+    start, end = min(*x, first + reach), max(*x, last - reach)
+    if ruling.upright_between(start, end, highest - unit / 2, lowest + unit / 2) > 0.7:
         return True
-    if (
-        covered(
-            ruling.level,
-            y.min() + unit / 3,
-            y.max() - unit / 3,
-            words.left[own].min(),
-            words.right[own].max(),
-        )
-        > 0.9
-    ):
+    if ruling.level_between(highest + unit / 3, lowest - unit / 3, first, last) > 0.9:
         return True
     if cell.rows.start < grid.header_rows or not all(phrase.is_number for phrase in cell.phrases):
         return False
@@ -76,7 +70,7 @@ def _parted_phrases(grid: Grid) -> int:
     for line in printed.lines:
         for a, b in pairwise(line):
             if owners[a] is not owners[b] and b.left - a.right < 0.9 * printed.character:
-                count += covered(printed.ruling.upright, a.x, b.x, a.y - 1, a.y + 1) < 0.5
+                count += printed.ruling.upright_between(a.x, b.x, a.y - 1, a.y + 1) < 0.5
     return count
 
 
@@ -91,7 +85,7 @@ def _parted_cells(grid: Grid) -> int:
         y = grid.ys[number]
         if (
             not number
-            or covered(grid.printed.ruling.level, y - unit / 2, y + unit / 2, grid.xs[0], grid.xs[-1]) > 0.5
+            or grid.printed.ruling.level_between(y - unit / 2, y + unit / 2, grid.xs[0], grid.xs[-1]) > 0.5
         ):
             continue
         pairs = [(by_slot[number - 1, cell.columns.start].phrases, cell.phrases) for cell in row]
@@ -99,6 +93,6 @@ def _parted_cells(grid: Grid) -> int:
             count += len(row)
     numbers = {phrase: cell.rows for cell in grid.cells for phrase in cell.phrases}
     for line in grid.printed.lines:
-        starts, stops = np.array([(numbers[phrase].start, numbers[phrase].stop) for phrase in line]).T
-        count += bool(starts.max() >= stops.min())
+        spanned = [numbers[phrase] for phrase in line]
+        count += max(own.start for own in spanned) >= min(own.stop for own in spanned)
     return count

@@ -1,15 +1,20 @@
 """The words of an area as printed lines of phrases, which wide gaps and upright rules part."""
 
+import math
 import re
+from bisect import bisect_left, insort
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import lru_cache
+from itertools import chain, pairwise
 
 import numpy as np
 
-from pagemill.ocr.structure.pieces import Indices
+from pagemill.ocr.geometry import Floats
+from pagemill.ocr.structure.pieces import Indices, Mask
+from pagemill.ocr.structure.quantile import quantile
 from pagemill.ocr.structure.ruling import Ruling
 from pagemill.ocr.structure.sheet import Area
+from pagemill.ocr.structure.wording import count_letters
 from pagemill.ocr.structure.words import LevelWords
 
 # In characters: more than a space, even a typewriter's.
@@ -18,7 +23,7 @@ _POINTED = re.compile(r"\d+(?:[.,]\d+)+")
 _NO_VALUE = re.compile(r"[-–—−.…一*†‡]+|n[./]?a\.?", re.IGNORECASE)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Phrase:
     """Words that belong together, and the first and last column that they lie in."""
 
@@ -34,19 +39,20 @@ class Phrase:
     def x(self) -> float:
         return (self.left + self.right) / 2
 
-    @cached_property
+    @property
     def is_number(self) -> bool:
         return is_number(self.text)
 
     @property
     def is_prose(self) -> bool:
-        return len(self.text) >= 24 and 3 * sum(map(str.isalpha, self.text)) > 2 * len(self.text)
+        return len(self.text) >= 24 and 3 * count_letters(self.text) > 2 * len(self.text)
 
 
+@lru_cache(maxsize=1024)
 def is_number(text: str) -> bool:
     """Whether a text is mostly figures, as amounts, ranges and dates are, or a sign for no value."""
     digits = sum(map(str.isnumeric, text))
-    return digits >= max(1, sum(map(str.isalpha, text))) or _NO_VALUE.fullmatch(text) is not None
+    return digits >= max(1, count_letters(text)) or _NO_VALUE.fullmatch(text) is not None
 
 
 class PrintedLines:
@@ -58,10 +64,10 @@ class PrintedLines:
         self.unit = self.character = 1.0
         self.lines: list[list[Phrase]] = []
         if len(written):
-            self.unit = float(np.quantile(words.height[written], 0.7))
-            widths = (words.right - words.left)[written]
+            self.unit = quantile(words.height[written].tolist(), 0.7)
+            widths = words.right[written] - words.left[written]
             self.character = max(float(widths.sum() / words.lengths[written].sum()), 0.3 * self.unit)
-            self.lines = [self._phrases(line) for line in self._chained(written)]
+            self.lines = self._phrases(self._chained(written))
 
     @property
     def phrases(self) -> list[Phrase]:
@@ -70,8 +76,9 @@ class PrintedLines:
     @property
     def area(self) -> Area:
         phrases, half = self.phrases, self.unit / 2
-        left, right = min(p.left for p in phrases), max(p.right for p in phrases)
-        return left, min(p.y for p in phrases) - half, right, max(p.y for p in phrases) + half
+        left, right = min([p.left for p in phrases]), max([p.right for p in phrases])
+        levels = [p.y for p in phrases]
+        return left, min(levels) - half, right, max(levels) + half
 
     def phrase(self, indices: list[int]) -> Phrase:
         words = self.words
@@ -81,37 +88,72 @@ class PrintedLines:
 
     def _chained(self, written: Indices) -> list[list[int]]:
         """Follow each line from left to right, so that it may drift."""
-        words = self.words
-        left, right, y = words.left.tolist(), words.right.tolist(), words.y.tolist()
-        pieces = np.split(written, np.flatnonzero(np.diff(words.owners[written])) + 1)
-        lines: list[list[int]] = []
-        levels, ends = np.full(len(pieces), np.inf), np.zeros(len(pieces))
-        for piece in sorted((piece.tolist() for piece in pieces), key=lambda piece: left[piece[0]]):
-            misfits = np.where(ends < left[piece[0]] + self.unit, np.abs(levels - y[piece[0]]), np.inf)
-            if misfits[best := int(misfits.argmin())] < 0.5 * self.unit:
-                lines[best] += piece
-                levels[best] = (levels[best] + 2 * y[piece[-1]]) / 3
-            else:
-                best = len(lines)
-                lines.append(piece)
-                levels[best] = y[piece[-1]]
-            ends[best] = right[piece[-1]]
-        return sorted(lines, key=lambda line: sum(y[index] for index in line) / len(line))
-
-    def _phrases(self, line: list[int]) -> list[Phrase]:
-        words, (x, top, bottom) = self.words, self.ruling.upright.T
-        apart = words.left[line[1:]] - words.right[line[:-1]] > _GAP * self.character
-        # A space may group thousands, but not after a point or a comma has.
-        texts = [words.texts[index] for index in line]
-        apart |= np.array(
-            [bool(_POINTED.fullmatch(a)) and b[:1].isdigit() for a, b in pairwise(texts)], np.bool_
+        words, unit, indices = self.words, self.unit, written.tolist()
+        owners, y = words.owners[written], words.y[written].tolist()
+        bounds = np.concatenate(([0], (owners[1:] != owners[:-1]).nonzero()[0] + 1, [len(written)]))
+        lefts, rights = (
+            words.left[written[bounds[:-1]]].tolist(),
+            words.right[written[bounds[1:] - 1]].tolist(),
         )
-        if len(x):
-            y = words.y[line[len(line) // 2]]
-            apart |= np.diff(np.searchsorted(np.sort(x[(top < y) & (bottom > y)]), words.x[line])) != 0
-        bounds = [0, *(np.flatnonzero(apart) + 1).tolist(), len(line)]
-        return [self.phrase(line[start:end]) for start, end in pairwise(bounds)]
+        lines: list[list[int]] = []
+        heights: list[list[float]] = []
+        # The level, number and right end of each line so far, from the top.
+        tails: list[tuple[float, int, float]] = []
+        for left, (start, end), right in sorted(zip(lefts, pairwise(bounds.tolist()), rights, strict=True)):
+            near = tails[
+                bisect_left(tails, (y[start] - unit / 2, math.inf)) : bisect_left(
+                    tails, (y[start] + unit / 2,)
+                )
+            ]
+            if fits := [(abs(tail[0] - y[start]), tail[1], tail) for tail in near if tail[2] < left + unit]:
+                _, number, tail = min(fits)
+                del tails[bisect_left(tails, tail)]
+                level = (tail[0] + 2 * y[end - 1]) / 3
+                lines[number] += indices[start:end]
+                heights[number] += y[start:end]
+            else:
+                number, level = len(lines), y[end - 1]
+                lines.append(indices[start:end])
+                heights.append(y[start:end])
+            insort(tails, (level, number, right))
+        return [lines[n] for n in sorted(range(len(lines)), key=lambda n: sum(heights[n]) / len(heights[n]))]
+
+    def _phrases(self, lines: list[list[int]]) -> list[list[Phrase]]:
+        words, indices = self.words, list(chain.from_iterable(lines))
+        order, texts = np.array(indices), [words.texts[index] for index in indices]
+        numbers = np.arange(len(lines)).repeat([len(line) for line in lines])
+        left, right = words.left[order], words.right[order]
+        apart = (left[1:] - right[:-1] > _GAP * self.character) | (numbers[1:] != numbers[:-1])
+        # A space may group thousands, but not after a point or a comma has.
+        apart[
+            [n for n, text in enumerate(texts[1:]) if text[0].isdigit() and _POINTED.fullmatch(texts[n])]
+        ] = True
+        if len(self.ruling.upright):
+            levels = words.y[[line[len(line) // 2] for line in lines]]
+            apart[self._ruled_gaps(words.x[order], levels[numbers], ~apart)] = True
+        bounds = np.concatenate(([0], apart.nonzero()[0] + 1, [len(order)]))
+        starts, ends = bounds[:-1], bounds[1:]
+        columns = (
+            numbers[starts],
+            starts,
+            ends,
+            left[starts],
+            right[ends - 1],
+            words.y[order[(starts + ends) // 2]],
+        )
+        found: list[list[Phrase]] = [[] for _ in lines]
+        for number, start, end, x0, x1, y in zip(*(column.tolist() for column in columns), strict=True):
+            found[number].append(Phrase(indices[start:end], " ".join(texts[start:end]), x0, x1, y))
+        return found
+
+    def _ruled_gaps(self, x: Floats, y: Floats, chosen: Mask) -> Indices:
+        """The chosen gaps that a rule runs through, by the words' middles and their lines' levels."""
+        place, top, bottom = self.ruling.upright.T
+        strips = np.sort(place).searchsorted(x)
+        gaps = (chosen & (strips[1:] != strips[:-1])).nonzero()[0]
+        between = (place < x[gaps, None]) != (place < x[gaps + 1, None])
+        return np.compress((between & (top < y[gaps, None]) & (bottom > y[gaps, None])).any(axis=1), gaps)
 
 
 def level_of(line: list[Phrase]) -> float:
-    return sum(phrase.y for phrase in line) / len(line)
+    return line[0].y if len(line) == 1 else sum([phrase.y for phrase in line]) / len(line)

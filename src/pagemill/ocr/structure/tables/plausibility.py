@@ -1,7 +1,6 @@
 """Whether a grid is a table, and not columns of prose, a list, a formula, a chart or a page of notices."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -90,15 +89,15 @@ def _is_fully_ruled(grid: Grid) -> bool:
     left, top, right, bottom = grid.area
     rows = [ruling.across(y, left, right, reach) for y in grid.ys[1:-1]]
     columns = [ruling.down(x, top, bottom, reach) for x in grid.xs[1:-1]]
-    return bool(np.mean(rows) > 0.7 and np.mean(columns) > 0.6)
+    return sum(rows) > 0.7 * len(rows) and sum(columns) > 0.6 * len(columns)
 
 
 def _is_running_text(column: Sequence[GridCell], unit: float) -> bool:
     """Whether a column's lines are long, and go on from one to the next."""
     lines: list[Phrase] = []
     for phrase in (phrase for cell in column for phrase in cell.phrases):
-        if lines and abs(phrase.y - lines[-1].y) < unit / 2:
-            lines[-1] = replace(lines[-1], text=f"{lines[-1].text} {phrase.text}")
+        if lines and abs(phrase.y - (last := lines[-1]).y) < unit / 2:
+            lines[-1] = Phrase(last.words, f"{last.text} {phrase.text}", last.left, phrase.right, last.y)
         else:
             lines.append(phrase)
     long = {line for line in lines if len(line.text) >= 16 and not line.is_number}

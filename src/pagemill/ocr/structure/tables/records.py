@@ -1,10 +1,11 @@
 """Telling the printed lines that begin a row of a table from those that go on with its cells."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import median
 
-import numpy as np
-
+from pagemill.ocr.structure.quantile import quantile
 from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, level_of
 
 PrintedLine = list[Phrase]
@@ -19,7 +20,7 @@ class Records:
         self._printed, self._extents = printed, extents
         steps = [level_of(line) - level_of(above) for above, line in pairwise(lines)]
         full = [step for step, line in zip(steps, lines[1:], strict=True) if line[0].first == 0 and line[1:]]
-        self._pitch = float(np.quantile(full, 0.6)) if full else 0.0
+        self._pitch = quantile(full, 0.6) if full else 0.0
         # How far apart the lines of one cell are, if the wording shows some.
         wrapped: list[float] = []
         upper: dict[int, Phrase] = {}
@@ -27,7 +28,7 @@ class Records:
             if (above := upper.get(phrase.first)) and not above.is_number and goes_on(above, phrase):
                 wrapped.append(phrase.y - above.y)
             upper[phrase.first] = phrase
-        self._leading = float(np.median(wrapped)) if len(wrapped) > 1 else np.inf
+        self._leading = median(wrapped) if len(wrapped) > 1 else math.inf
 
     def split(self, lines: Sequence[PrintedLine]) -> list[list[PrintedLine]]:
         rows = [[lines[0]]]

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from pagemill.ocr.structure.pieces import Indices
-from pagemill.ocr.structure.ruling import Ruling, covered
+from pagemill.ocr.structure.ruling import Ruling
 from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, level_of
 from pagemill.ocr.structure.tables.records import goes_on
 from pagemill.ocr.structure.wording import is_caption, is_note
@@ -21,22 +21,24 @@ def aligned_runs(words: LevelWords, members: Indices, ruling: Ruling) -> Iterato
     lines, start, taken = printed.lines, 0, 0
     while start < len(lines) - 2:
         end, gaps = run_from(printed, start)
-        if sum(len(line) > 1 for line in lines[start:end]) < 3:
+        if end - start < 3 or sum(len(line) > 1 for line in lines[start:end]) < 3:
             start += 1
             continue
         start = header_start(printed, range(start, end), gaps, taken)
         top, bottom = level_of(lines[start]) - printed.unit / 2, level_of(lines[end - 1]) + printed.unit / 2
         written = [index for line in lines[start:end] for phrase in line for index in phrase.words]
         leaders = (words.lengths[members] == 0) & (words.y[members] > top) & (words.y[members] < bottom)
-        yield np.union1d(written, members[leaders])
+        yield np.array(written + members[leaders].tolist())
         start = taken = end
 
 
 def run_from(printed: PrintedLines, start: int) -> tuple[int, Gaps]:
     """Where the run that begins with a line ends, and the gaps that all its lines leave open."""
     lines, end = printed.lines, start + 1
+    if len(lines[start]) == 1:
+        return end, []
     gaps = [(before.right, after.left) for before, after in pairwise(lines[start])]
-    for index in range(start + 1, len(lines) if gaps else 0):
+    for index in range(start + 1, len(lines)):
         line, step = lines[index], (level_of(lines[index]) - level_of(lines[index - 1])) / printed.unit
         kept = _narrowed(gaps, line, printed.character)
         lost = len(gaps) - len(kept)
@@ -54,14 +56,12 @@ def run_from(printed: PrintedLines, start: int) -> tuple[int, Gaps]:
 
 def _narrowed(gaps: Gaps, line: Sequence[Phrase], least: float) -> Gaps:
     """What a line leaves open of each gap."""
-    blanks = [
-        (-np.inf, line[0].left),
-        *((a.right, b.left) for a, b in pairwise(line)),
-        (line[-1].right, np.inf),
-    ]
+    blanks = list(zip([-np.inf] + [p.right for p in line], [p.left for p in line] + [np.inf], strict=True))
     kept = []
     for start, end in gaps:
-        shared = [(max(start, first), min(end, last)) for first, last in blanks]
+        shared = [
+            (max(start, first), min(end, last)) for first, last in blanks if last > start and first < end
+        ]
         if open_ := [(first, last) for first, last in shared if last - first > least]:
             kept += open_ if len(line) > 1 else [max(open_, key=lambda gap: gap[1] - gap[0])]
     return kept
@@ -74,7 +74,7 @@ def header_start(printed: PrintedLines, run: range, gaps: Gaps, least: int = 0) 
     while start > least:
         line = lines[start - 1]
         y, below = level_of(line), level_of(lines[start])
-        reach = 4 if covered(printed.ruling.level, y, below, left, right) > 0.5 else 2.6
+        reach = 4 if printed.ruling.level_between(y, below, left, right) > 0.5 else 2.6
         is_within = line[0].left > left - 3 * unit and line[-1].right < right + 3 * unit
         if below - y > reach * unit or not is_within or is_caption(" ".join(p.text for p in line)):
             break

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from pagemill.ocr.geometry import Floats
+from pagemill.ocr.structure.ruling import side_by_side
 from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines
 
 # Headings may cross a channel, but fewer than this share of the lines beside it.
@@ -35,6 +36,8 @@ def find_separators(printed: PrintedLines, header_end: float) -> list[Separator]
         separators.remove(separator)
     printed.lines = [
         [part for phrase in line for part in _parted(printed, phrase, separators, header_end)]
+        if any(phrase.first < phrase.last for phrase in line)
+        else line
         for line in printed.lines
     ]
     _assign(printed.phrases, separators, printed.unit)
@@ -43,16 +46,13 @@ def find_separators(printed: PrintedLines, header_end: float) -> list[Separator]
 
 def _ruled(printed: PrintedLines) -> list[Separator]:
     left, top, right, bottom = printed.area
-    unit, segments = printed.unit, printed.ruling.upright
-    inner = segments[(segments[:, 0] > left + unit / 4) & (segments[:, 0] < right - unit / 4)]
-    inner = inner[np.argsort(inner[:, 0])]
-    separators = []
-    for group in np.split(inner, np.flatnonzero(np.diff(inner[:, 0]) > 0.6 * unit) + 1):
-        lengths = np.diff(group[:, 1:].clip(top, bottom)).ravel()
-        if lengths.sum() > min(0.3 * (bottom - top), 2.5 * unit):
-            x = float(np.average(group[:, 0], weights=lengths))
+    unit, separators = printed.unit, []
+    for group in side_by_side(printed.ruling.upright, left + unit / 4, right - unit / 4, 0.6 * unit):
+        lengths = [max(min(end, bottom) - max(start, top), 0) for _, start, end in group]
+        if (total := sum(lengths)) > min(0.3 * (bottom - top), 2.5 * unit):
+            x = sum(segment[0] * length for segment, length in zip(group, lengths, strict=True)) / total
             # The stems of a heading that runs upwards are no rule, for the words below run across them.
-            if lengths.sum() > 0.3 * (bottom - top) or not _is_crossed(printed, x):
+            if total > 0.3 * (bottom - top) or not _is_crossed(printed, x):
                 separators.append(Separator(x, True))
     return separators
 
@@ -65,12 +65,17 @@ def _is_crossed(printed: PrintedLines, x: float) -> bool:
 def _channels(printed: PrintedLines, ruled: Sequence[Separator]) -> Iterator[float]:
     left, _, right, _ = printed.area
     step = printed.character / 3
-    cover = np.zeros(int((right - left) / step) + 2)
-    for line in printed.lines:
-        for phrase in line:
-            # A phrase alone on its line is often a heading, which says little of the columns.
-            weight = 1 if len(line) > 1 else 0.3
-            cover[int((phrase.left - left) / step) : int((phrase.right - left) / step) + 1] += weight
+    edges = (np.array([(phrase.left, phrase.right) for phrase in printed.phrases]) - left) / step
+    starts, ends = edges.astype(np.intp).T
+    # In tenths. A phrase alone on its line is often a heading, which says little of the columns.
+    weights = np.array([10 if len(line) > 1 else 3 for line in printed.lines for _ in line]) * (
+        ends >= starts
+    )
+    size = int((right - left) / step) + 2
+    changes = np.bincount(starts.clip(0, size), weights, size + 1) - np.bincount(
+        (ends + 1).clip(0, size), weights, size + 1
+    )
+    cover = changes.cumsum()[:size] / 10
     pending = list(pairwise([0, *(int((rule.x - left) / step) for rule in ruled), len(cover)]))
     while pending:
         start, end = pending.pop()
@@ -85,16 +90,17 @@ def _valley(cover: Floats) -> tuple[int, int] | None:
     low = (sides > 0) & (cover <= _CROSSING * sides)
     if not low.any():
         return None
-    lowest = np.pad(low & (cover < cover[low].min() + 0.01), 1)
-    runs = np.flatnonzero(np.diff(lowest)).reshape(-1, 2)
-    start, end = runs[np.diff(runs).argmax()].tolist()
+    lowest = np.zeros(len(cover) + 2, np.bool_)
+    lowest[1:-1] = low & (cover < cover[low].min() + 0.01)
+    runs = (lowest[1:] != lowest[:-1]).nonzero()[0].reshape(-1, 2)
+    start, end = runs[(runs[:, 1] - runs[:, 0]).argmax()].tolist()
     return start, end
 
 
 def _assign(phrases: Sequence[Phrase], separators: Sequence[Separator], unit: float) -> None:
     xs = [separator.x for separator in separators]
     for phrase in phrases:
-        slack = min(unit / 2, (phrase.right - phrase.left) / 2)
+        slack = (width if (width := phrase.right - phrase.left) < unit else unit) / 2
         phrase.first, phrase.last = bisect(xs, phrase.left + slack), bisect(xs, phrase.right - slack)
     # To reach into a channel is not yet to reach the next column.
     extents = column_extents(phrases, len(xs) + 1)
@@ -111,20 +117,21 @@ def column_extents(phrases: Sequence[Phrase], count: int) -> list[tuple[float, f
     for phrase in phrases:
         if phrase.first == phrase.last:
             start, end = extents[phrase.first]
-            extents[phrase.first] = min(start, phrase.left), max(end, phrase.right)
+            if phrase.left < start or phrase.right > end:
+                extents[phrase.first] = min(start, phrase.left), max(end, phrase.right)
     return extents
 
 
 def _is_needed(printed: PrintedLines, separators: Sequence[Separator], index: int, header_end: float) -> bool:
     if separators[index].is_ruled:
         return True
-    sides = [[p for p in printed.phrases if p.first == p.last == column] for column in (index, index + 1)]
+    lines = [[p for p in line if index <= p.first == p.last <= index + 1] for line in printed.lines]
+    sides = [[p for line in lines for p in line if p.first == column] for column in (index, index + 1)]
     headed = [any(phrase.y < header_end for phrase in side) for side in sides]
     bodies = [[phrase for phrase in side if phrase.y > header_end] for side in sides]
     if bodies[0] and all(phrase.text in _CURRENCIES for phrase in bodies[0]):
         return False
-    own = [{p.first for p in line if p.first == p.last and p.y > header_end} for line in printed.lines]
-    shared = sum({index, index + 1} <= columns for columns in own)
+    shared = sum(len({p.first for p in line if p.y > header_end}) > 1 for line in lines if line[1:])
     if any(separator.is_ruled for separator in separators):
         # Within a ruled column, gaps line up in dates and in justified text too.
         is_values = all(2 * sum(p.is_number for p in body) > len(body) for body in bodies)
