@@ -79,10 +79,9 @@ def with_words_in_order(line: Line, words: Sequence[Word]) -> Line:
 
 def bounds(lines: Iterable[Line]) -> Box:
     """The box around lines and their words. A skewed line's words reach beyond its corners."""
-    boxes: list[Box] = []
-    for line in lines:
-        boxes += [(x, y, x, y) for x, y in line.quad] + [word.box for word in line.words]
-    return union(boxes)
+    lines = list(lines)
+    xs, ys = zip(*[point for line in lines for point in line.quad], strict=True)
+    return union([(min(xs), min(ys), max(xs), max(ys))] + [word.box for line in lines for word in line.words])
 
 
 def union(boxes: Iterable[Box]) -> Box:

@@ -133,6 +133,8 @@ class Column:
         follows_heading = is_cut_short and len(group) == 1 and last.left < left + 2 * unit
         if row.text[:1].islower() and not follows_heading:
             return False
+        if not is_closed and len(group) > 2:
+            return False
         before, face = self._faces.of(*group[-3:]), self._faces.of(row)
         small, large = sorted((before.size, face.size))
         if large > 1.13 * small and min(len(last.text), len(row.text)) > 5:

@@ -81,7 +81,7 @@ def make_row(lines: Sequence[Line], pieces: Pieces, row: list[int], frame: Level
     if len(row) == 1:
         line, (left, right, y, height) = lines[row[0]], places[row[0]]
         return TextRow(line, line.text, left, right, y, height, False, (row[0],), row[0])
-    widest = max(row, key=lambda i: places[i][1] - places[i][0])
+    widest = max(row, key=pieces.width.item)
     left, right = places[row[0]][0], max(places[i][1] for i in row)
     parts = [lines[i] for i in row]
     line = join_lines(parts, frame)

@@ -66,6 +66,8 @@ def _clipped(segments: Floats, low: float, high: float, start: float, end: float
 
 def _covered(segments: list[list[float]], low: float, high: float, start: float, end: float) -> float:
     near = segments[bisect_left(segments, [low]) : bisect_left(segments, [high, math.inf])]
+    if not (near := [segment for segment in near if segment[1] < end and segment[2] > start]):
+        return 0
     reached, total = start, 0.0
     for _, first, last in sorted(near, key=itemgetter(1)):
         total += max(0.0, min(last, end) - max(first, reached))
@@ -116,18 +118,24 @@ def _segments(grey: Pixels, on_words: Pixels, least: float, size: float) -> Floa
         cv2.subtract(runs, _packed(on_words, rows)), cv2.MORPH_OPEN, np.ones((1, bare), np.uint8)
     )
     crossing = np.ones((1, round(size / 2) | 1), np.uint8)
+    contours = cv2.findContours(clear, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    boxes = [
+        (left, top, width, height)
+        for left, top, width, height in map(cv2.boundingRect, contours)
+        if 2 * height <= width and height <= 0.7 * size + 0.02 * width
+    ]
+    if not boxes:
+        return np.zeros((0, 3))
+    # Each goes on where words' boxes hide it.
+    profiles = np.array([runs[top : top + height].max(axis=0) for _, top, _, height in boxes])
     found = []
-    for contour in cv2.findContours(clear, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        left, top, width, height = cv2.boundingRect(contour)
-        if height > 0.7 * size + 0.02 * width or width < 2 * height:
-            continue
-        # It goes on where words' boxes hide it.
-        along = cv2.morphologyEx(
-            runs[top : top + height].max(axis=0)[None], cv2.MORPH_CLOSE, crossing
-        ).tobytes()
+    for (left, top, width, height), profile in zip(
+        boxes, cv2.morphologyEx(profiles, cv2.MORPH_CLOSE, crossing), strict=True
+    ):
+        along = profile.tobytes()
         start, end = along.rfind(0, 0, left) + 1, along.find(0, left + width - 1)
         found.append((int(rows[top]) + height / 2, start, end if end >= 0 else len(along)))
-    return np.array(found, np.float64).reshape(-1, 3)
+    return np.array(found, np.float64)
 
 
 def _rows_with_edges(grey: Pixels, on_words: Pixels, length: int, bare: int) -> Indices:
@@ -135,7 +143,7 @@ def _rows_with_edges(grey: Pixels, on_words: Pixels, length: int, bare: int) -> 
 
     Such an edge shows in a sample of the columns too, and most rows have none.
     """
-    step = max(bare // 3, 1)
+    step = max(bare // 2, 1)
     edges = _edges(_packed(grey[:, ::step]))
     clear = cv2.subtract(edges, _packed(on_words[:, ::step]))
     long, free = (
