@@ -71,6 +71,11 @@ class ModelSpec:
         return self.task not in ("detection", "recognition", "features")
 
     @property
+    def reads_strips(self) -> bool:
+        """Whether its graph is known to take the rewrite for lines of several widths in one call."""
+        return self.task == "recognition" and self.graph in (_TINY_REC.graph, _SMALL_REC.graph)
+
+    @property
     def files(self) -> tuple[PinnedFile, ...]:
         return (self.graph, self.config) if self.config else (self.graph,)
 

@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 from pagemill.engine import self_test
+from pagemill.engine.batches import Strip
 from pagemill.engine.graphs import derive
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.providers import runtime
@@ -108,3 +109,29 @@ def test_a_cache_that_cannot_be_written_only_warns(tmp_path, caplog):
     (tmp_path / "file").touch()
     assert DerivedCache(tmp_path / "file").get("graph", lambda: b"built") == b"built"
     assert "PAGEMILL_CACHE_DIR" in caplog.text
+
+
+def test_the_detector_in_half_precision_finds_the_same_text(sources):
+    grey = scanned(np.tile(self_test.line()[12:44, :256], (3, 1)))
+    expected, _ = run(derive.detector(sources[0]), grey)
+    found, witness = run(derive.detector(sources[0], for_cuda=True, half=True), grey)
+    assert np.abs(found.astype(int) - expected).mean() < 0.2
+    assert np.isfinite(witness).all()
+
+
+@pytest.mark.parametrize("for_cuda", [False, True])
+def test_a_line_in_a_strip_reads_as_it_does_alone_wherever_it_lies(sources, for_cuda):
+    long = scanned(np.tile(self_test.line(), 4))[0, 0]
+    lines = [long[:, 40 : 40 + width] for width in (96, 1216, 320)]
+    strip = Strip(4, 1952)
+    graph, alone = (
+        derive.recogniser(sources[1], strip=strip, for_cuda=for_cuda),
+        derive.recogniser(sources[1]),
+    )
+    classes, probabilities = run(graph, strip.tensor(lines))
+    for row, line in enumerate(lines):
+        (best,), (sure,) = run(alone, line[None, None])
+        assert classes[row, : len(best)].tolist() == best.tolist()
+        np.testing.assert_allclose(probabilities[row, : len(best)], sure, atol=1e-3)
+    _, moved = run(graph, strip.tensor([255 - lines[2], lines[2], lines[0], lines[0][::-1]]))
+    assert moved[[1, 2]].tolist() == probabilities[[2, 0]].tolist()

@@ -4,12 +4,14 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pagemill.engine import self_test, structure_check
 from pagemill.engine.adapter import as_model_session, warn_of_unused_heads
+from pagemill.engine.batches import Batch, leading
 from pagemill.engine.inference import AddedRecogniser, ModelRunner, Pixels
 from pagemill.engine.models import Models
 from pagemill.engine.outputs import SPLITTERS
@@ -28,6 +30,13 @@ _OUT_OF_MEMORY = (
     "available memory",
     "8007000e",
 )
+
+
+class Called(NamedTuple):
+    """An output for each input, and the time that the device spent on the call."""
+
+    outputs: Sequence[Any]
+    busy_seconds: float
 
 
 @dataclass(frozen=True)
@@ -59,11 +68,11 @@ class Engine(ModelRunner):
         self._checks = checks or _Checks()
         self._session: ModelSession | None = as_model_session(session, models, device)
         self._one_call = threading.Lock()
-        self._batch_sizes: dict[tuple[ModelSpec, Shape], int] = {}
+        self._batches: dict[tuple[ModelSpec, Shape], Batch] = {}
         # Now, so that a thread that queues inputs does not wait for a call to end.
         for model in self.profile.models:
             for shape in model.shapes:
-                self.batch_size(model, shape)
+                self.batch(model, shape)
 
     def sibling(self) -> "Engine | None":
         """An engine for another of the processor's cores, if the provider has one to give."""
@@ -71,14 +80,18 @@ class Engine(ModelRunner):
             other = session.sibling()
         return None if other is None else Engine(other, self.device, self._models, self._checks)
 
-    def batch_size(self, model: ModelSpec, shape: Shape) -> int:
-        """The rows of every call for this model and shape. Fewer inputs cost the same."""
-        if (model, shape) not in self._batch_sizes:
+    def batch(self, model: ModelSpec, shape: Shape) -> Batch:
+        """Inputs with the same batch can share a call of the model. Fewer inputs cost the same."""
+        if (batch := self._batches.get((model, shape))) is None:
             if shape not in model.shapes:
                 raise ValueError(f"{model.name} takes inputs of the shapes {model.shapes}, not {shape}")
             with self._calling() as session:
-                self._batch_sizes[model, shape] = session.rows(model, shape)
-        return self._batch_sizes[model, shape]
+                batch = self._batches[model, shape] = session.batch(model, shape)
+        return batch
+
+    def batch_size(self, model: ModelSpec, shape: Shape) -> int:
+        """How many inputs of this shape fill a call."""
+        return leading(self.batch(model, shape), repeat(np.empty(shape, np.uint8)))
 
     def add_recogniser(self, content: bytes) -> AddedRecogniser:
         """From its file. Raises what `prepare` raises."""
@@ -94,7 +107,7 @@ class Engine(ModelRunner):
 
         Raises `UnsupportedModelError`, or `EngineError` if the model cannot be had.
         """
-        self.batch_size(model, model.shapes[0])
+        self.batch(model, model.shapes[0])
         if refusal := self._checks.refusals.get(model):
             raise UnsupportedModelError(refusal)
         try:
@@ -109,19 +122,20 @@ class Engine(ModelRunner):
 
     def run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> list[Any]:
         """In as few calls of the provider as the inputs' shapes allow."""
-        by_shape: dict[Shape, list[int]] = {}
+        by_batch: dict[Batch, list[int]] = {}
         for position, pixels in enumerate(inputs):
-            by_shape.setdefault(pixels.shape, []).append(position)
+            by_batch.setdefault(self.batch(model, pixels.shape), []).append(position)
         outputs: dict[int, Any] = {}
-        for shape, positions in by_shape.items():
-            rows = self.batch_size(model, shape)
-            for start in range(0, len(positions), rows):
-                batch = positions[start : start + rows]
-                outputs.update(zip(batch, self.run_batch(model, [inputs[p] for p in batch]), strict=True))
+        for batch, left in by_batch.items():
+            while left:
+                count = leading(batch, (inputs[position] for position in left))
+                taken, left = left[:count], left[count:]
+                called = self.run_batch(model, [inputs[position] for position in taken])
+                outputs.update(zip(taken, called.outputs, strict=True))
         return [outputs[position] for position in range(len(inputs))]
 
-    def run_batch(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Sequence[Any]:
-        """Up to `batch_size` inputs of one shape, in one call of the provider."""
+    def run_batch(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Called:
+        """One call of the provider. Another thread may prepare and queue the next while this one waits."""
         if model.finds_structure or model.added:
             self._require_checked(model)
         return self._call(model, inputs)
@@ -140,7 +154,9 @@ class Engine(ModelRunner):
         try:
             problem = None
             if model.finds_structure:
-                problem = structure_check.problem(model, lambda pixels: self._call(model, [pixels])[0])
+                problem = structure_check.problem(
+                    model, lambda pixels: self._call(model, [pixels]).outputs[0]
+                )
             else:
                 # Its alphabet may lack the test line's, so only the form of its outputs is checked.
                 self._call(model, [self_test.line()])
@@ -160,19 +176,21 @@ class Engine(ModelRunner):
             f"Choose another {'recogniser' if model.added else 'structure'} or another provider."
         )
 
-    def _call(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Sequence[Any]:
+    def _call(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Called:
         shapes = {pixels.shape for pixels in inputs}
-        rows = self.batch_size(model, inputs[0].shape) if len(shapes) == 1 else -1
-        if len(inputs) > rows or any(pixels.dtype != np.uint8 for pixels in inputs):
+        batches = {self.batch(model, shape) for shape in shapes}
+        batch = batches.pop() if len(batches) == 1 else None
+        if not batch or leading(batch, inputs) < len(inputs) or any(p.dtype != np.uint8 for p in inputs):
             raise ValueError(
                 f"{len(inputs)} inputs of the shapes {sorted(shapes)} are not one batch of uint8"
             )
-        tensor = np.zeros((rows, 1, *inputs[0].shape), np.uint8)
-        np.stack(inputs, out=tensor[: len(inputs), 0])
+        tensor = batch.tensor(inputs)
         with self._calling() as session:
-            outputs = session.run(model, tensor)
+            pending = session.start(model, tensor)
+        with self._as_faults():
+            outputs, seconds = pending()
         config = self._models.config_of(model)
-        return SPLITTERS[model.task](outputs, tensor, len(inputs), config, self.device.name)
+        return Called(SPLITTERS[model.task](outputs, batch, inputs, config, self.device.name), seconds)
 
     def check(self) -> None:
         """Run the self-test, or raise `DeviceFault`."""
@@ -194,11 +212,16 @@ class Engine(ModelRunner):
         with self._one_call:
             if self._session is None:
                 raise ValueError("the engine is closed")
-            try:
+            with self._as_faults():
                 yield self._session
-            except (DeviceFault, UnsupportedModelError):
-                raise
-            except Exception as error:
-                message = f"{self.device.name}: {str(error) or type(error).__name__}"
-                full = isinstance(error, MemoryError) or any(w in message.lower() for w in _OUT_OF_MEMORY)
-                raise DeviceFault("out_of_memory" if full else "lost", message) from error
+
+    @contextmanager
+    def _as_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (DeviceFault, UnsupportedModelError):
+            raise
+        except Exception as error:
+            message = f"{self.device.name}: {str(error) or type(error).__name__}"
+            full = isinstance(error, MemoryError) or any(w in message.lower() for w in _OUT_OF_MEMORY)
+            raise DeviceFault("out_of_memory" if full else "lost", message) from error

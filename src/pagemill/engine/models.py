@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from pagemill.engine import recogniser_file
+from pagemill.engine.batches import Strip
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.inference import AddedRecogniser, ModelConfig
 from pagemill.engine.providers.runtime import onnxruntime
@@ -21,12 +22,12 @@ from pagemill.profiles import FEATURE_MODEL, HEAD_BASE, ModelSpec, PinnedFile, P
 from pagemill.recognisers import RecogniserPin, shipped_file
 
 # Raise it with any change under graphs/ that alters a derived graph.
-TRANSFORM_VERSION = 7
+TRANSFORM_VERSION = 8
 
 # A hub that cannot be reached takes minutes to fail, which not every page is to wait for.
 _DOWNLOAD_PAUSE_SECONDS = 300
 
-Variant = Literal["fp32", "fp32-tanh", "cuda-fp32", "cuda-fp16", "directml"]
+Variant = Literal["fp32", "fp32-tanh", "fp16", "cuda-fp32", "cuda-fp16", "directml"]
 
 
 class Models:
@@ -35,8 +36,19 @@ class Models:
     Every graph has one input, `pixels`, with the free dimensions `rows`, `height` and `width`.
     """
 
-    def __init__(self, profile: Profile, folder: Path, cache: DerivedCache, *, offline: bool = False) -> None:
+    def __init__(
+        self,
+        profile: Profile,
+        folder: Path,
+        cache: DerivedCache,
+        *,
+        offline: bool = False,
+        may_round: bool = True,
+    ) -> None:
         self.profile = profile
+        # Whether a provider may compute in less than single precision.
+        self.may_round = may_round
+        self.cache_folder = cache.folder.parent
         self._folder = folder
         self._cache = cache
         self._offline = offline
@@ -70,12 +82,13 @@ class Models:
             self._failures[model] = time.monotonic() + _DOWNLOAD_PAUSE_SECONDS, error
             raise
 
-    def graph(self, model: ModelSpec, variant: Variant = "fp32") -> bytes:
+    def graph(self, model: ModelSpec, variant: Variant = "fp32", strip: Strip | None = None) -> bytes:
         """The model as an ONNX graph, with the outputs of `Detection` or of `Recognition`.
 
         A structure model has one graph for every variant, with the outputs that `engine.outputs` checks.
+        `strip` is for a model that `reads_strips`.
         """
-        return self._graph(model, variant, self._heads_beside(model))
+        return self._graph(model, variant, self._heads_beside(model), strip)
 
     def detector(self, variant: Literal["fp32", "directml"] = "fp32") -> bytes:
         return self.graph(self.profile.detector, variant)
@@ -87,7 +100,9 @@ class Models:
     def _heads_beside(self, model: ModelSpec) -> tuple[RecogniserPin, ...]:
         return self.profile.heads if model in (self.profile.recogniser, FEATURE_MODEL) else ()
 
-    def _graph(self, model: ModelSpec, variant: Variant, heads: Sequence[RecogniserPin]) -> bytes:
+    def _graph(
+        self, model: ModelSpec, variant: Variant, heads: Sequence[RecogniserPin], strip: Strip | None = None
+    ) -> bytes:
         added = self._added[model] if model.added else None
         if model.finds_structure or (isinstance(added, Network) and not added.rewritable):
             variant = "fp32"
@@ -106,7 +121,9 @@ class Models:
             if model.task == "layout":
                 return doc_layout.derive(source)
             if model.task == "detection":
-                return derive.detector(source, for_directml=for_directml)
+                return derive.detector(
+                    source, for_cuda="cuda" in variant, half="fp16" in variant, for_directml=for_directml
+                )
             return derive.recogniser(
                 source,
                 for_cuda="cuda" in variant and not is_network,
@@ -116,9 +133,11 @@ class Models:
                 head=added if isinstance(added, Head) else None,
                 further_heads=[_shipped_head(pin.name) for pin in heads],
                 with_features=model.task == "features",
+                strip=strip,
             )
 
-        self.graph_ids.append(name := _graph_id(model, variant, heads))
+        name = _graph_id(model, variant, heads) + (f"-strip{strip.rows}x{strip.width}" if strip else "")
+        self.graph_ids.append(name)
         return self._cache.get(name, build)
 
     @cached_property

@@ -1,16 +1,20 @@
 """Check what a device returned for a batch, and split it into an output for each input."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from pagemill.engine.batches import Batch, Strip
 from pagemill.engine.inference import ModelConfig, Objects, Pixels, Steps
 from pagemill.engine.provider import Outputs
-from pagemill.engine.shapes import LAYOUT_SHAPE, PIXELS_PER_STEP
+from pagemill.engine.shapes import LAYOUT_SHAPE, LINE_WIDTHS, PIXELS_PER_STEP
 from pagemill.engine.types import DeviceFault
 from pagemill.profiles import LAYOUT_MODEL, ModelTask
+
+Inputs = Sequence[Pixels]
 
 # A softmax in half precision can round to just over one.
 _MAX_PROBABILITY = 1.01
@@ -18,24 +22,25 @@ _MAX_PROBABILITY = 1.01
 _REGION_COLUMNS = 7
 
 
-def _maps(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Pixels]:
+def _maps(outputs: Outputs, batch: Batch, inputs: Inputs, config: ModelConfig, device: str) -> list[Pixels]:
     (found, witness), source = outputs, f"the detector on {device}"
     if not np.isfinite(witness).all():
         raise DeviceFault("non_finite", f"{source} gave NaN or infinity")
-    if found.size != tensor.size or found.dtype != np.uint8:
+    if found.size != math.prod(batch.tensor_shape) or found.dtype != np.uint8:
         raise DeviceFault("wrong_output", f"{source} gave a map of the wrong form")
     # A lost device may hand back buffers that it never wrote, which would pass for a blank page.
     if not witness.any():
         raise DeviceFault("wrong_output", f"{source} gave only zeros")
-    return list(found.reshape(tensor.shape)[:count, 0])
+    return list(found.reshape(batch.tensor_shape)[: len(inputs), 0])
 
 
-def _steps(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Steps]:
+def _steps(outputs: Outputs, batch: Batch, inputs: Inputs, config: ModelConfig, device: str) -> list[Steps]:
     (classes, probabilities), source = outputs, f"the recogniser on {device}"
-    steps, alphabets = tensor.shape[-1] // PIXELS_PER_STEP, (config.alphabet, *config.head_alphabets)
-    shapes = (len(tensor), steps), (len(tensor), len(alphabets) * steps)
+    count, alphabets = len(inputs), (config.alphabet, *config.head_alphabets)
+    steps = (max(LINE_WIDTHS) if isinstance(batch, Strip) else batch.shape[1]) // PIXELS_PER_STEP
+    shapes = (batch.rows, steps), (batch.rows, len(alphabets) * steps)
     if classes.shape != probabilities.shape or classes.shape not in shapes:
-        raise DeviceFault("wrong_output", f"{source} gave the shape {classes.shape} for {tensor.shape}")
+        raise DeviceFault("wrong_output", f"{source} gave the shape {classes.shape} for {batch.tensor_shape}")
     classes, probabilities = (values[:count].reshape(count, -1, steps) for values in (classes, probabilities))
     if not np.isfinite(probabilities).all():
         raise DeviceFault("non_finite", f"{source} gave NaN or infinity")
@@ -44,23 +49,28 @@ def _steps(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, de
     # The best class cannot have probability zero, but a buffer that the device never wrote does.
     if probabilities.min() <= 0 or probabilities.max() > _MAX_PROBABILITY:
         raise DeviceFault("wrong_output", f"{source} gave an impossible probability")
+    ends = (pixels.shape[1] // PIXELS_PER_STEP for pixels in inputs)
     return [
-        Steps(best[0], sure[0], (best[1:], sure[1:]) if len(best) > 1 else None)
-        for best, sure in zip(classes, np.minimum(probabilities, 1), strict=True)
+        Steps(best[0, :end], sure[0, :end], (best[1:, :end], sure[1:, :end]) if len(best) > 1 else None)
+        for best, sure, end in zip(classes, np.minimum(probabilities, 1), ends, strict=True)
     ]
 
 
-def _features(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Steps]:
-    lines = _steps(outputs[:2], tensor, count, config, device)
+def _features(
+    outputs: Outputs, batch: Batch, inputs: Inputs, config: ModelConfig, device: str
+) -> list[Steps]:
+    lines = _steps(outputs[:2], batch, inputs, config, device)
     return [replace(steps, features=outputs[2][row].astype(np.float16)) for row, steps in enumerate(lines)]
 
 
-def _queries(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Objects]:
+def _queries(
+    outputs: Outputs, batch: Batch, inputs: Inputs, config: ModelConfig, device: str
+) -> list[Objects]:
     """Table Transformer's. Its last class means that a query found nothing."""
     (probabilities, boxes), source = outputs, f"Table Transformer on {device}"
-    if probabilities.ndim != 3 or boxes.shape != (len(tensor), probabilities.shape[1], 4):
+    if probabilities.ndim != 3 or boxes.shape != (batch.rows, probabilities.shape[1], 4):
         raise DeviceFault("wrong_output", f"{source} gave boxes of the shape {boxes.shape}")
-    probabilities, boxes = probabilities[:count], boxes[:count]
+    probabilities, boxes = probabilities[: len(inputs)], boxes[: len(inputs)]
     if not (np.isfinite(probabilities).all() and np.isfinite(boxes).all()):
         raise DeviceFault("non_finite", f"{source} gave NaN or infinity")
     if not np.allclose(probabilities.sum(axis=2), 1, atol=_MAX_PROBABILITY - 1):
@@ -71,7 +81,9 @@ def _queries(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, 
     return list(map(Objects, probabilities[..., :-1].argmax(axis=2), scores, corners, np.zeros_like(scores)))
 
 
-def _regions(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, device: str) -> list[Objects]:
+def _regions(
+    outputs: Outputs, batch: Batch, inputs: Inputs, config: ModelConfig, device: str
+) -> list[Objects]:
     """PP-DocLayoutV3's, for a batch of one page."""
     (rows,), source = outputs, f"the layout model on {device}"
     if rows.ndim != 2 or rows.shape[1] != _REGION_COLUMNS:
@@ -86,8 +98,8 @@ def _regions(outputs: Outputs, tensor: Pixels, count: int, config: ModelConfig, 
     return [Objects(rows[:, 0].astype(np.intp), rows[:, 1], boxes, rows[:, 6])]
 
 
-# Each takes the outputs, the batch, how many of its rows are not padding, and the device's name.
-SPLITTERS: dict[ModelTask, Callable[[Outputs, Pixels, int, ModelConfig, str], Sequence[Any]]] = {
+# Each takes the outputs, the batch, its inputs, the model's configuration and the device's name.
+SPLITTERS: dict[ModelTask, Callable[[Outputs, Batch, Inputs, ModelConfig, str], Sequence[Any]]] = {
     "detection": _maps,
     "recognition": _steps,
     "features": _features,

@@ -5,14 +5,16 @@ It lists devices and runs graphs; padding, checks and selection are the engine's
 """
 
 import threading
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pagemill.engine.batches import Batch, Rows
 from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
 from pagemill.engine.shapes import LINE_HEIGHT, Shape
@@ -21,6 +23,8 @@ from pagemill.profiles import ModelSpec
 
 # A graph's outputs, in its own order.
 Outputs = Sequence[NDArray[Any]]
+# Waits for a call that has been started, and gives its outputs and the seconds that the device spent on it.
+Pending = Callable[[], tuple[Outputs, float]]
 # Each holds its own weights and working memory.
 _MOST_ADDED_RECOGNISERS = 8
 
@@ -89,11 +93,27 @@ class LoadedModel(ABC):
     def run(self, tensor: Pixels) -> Outputs:
         """Run it on a tensor of shape (rows, 1, height, width)."""
 
+    def start(self, tensor: Pixels) -> Pending:
+        """Override it if the device can queue a call: the next may start while another thread waits."""
+        began = time.perf_counter()
+        finished = self.run(tensor), time.perf_counter() - began
+        return lambda: finished
+
     def warm_up(self, shapes: Sequence[Shape]) -> None:  # noqa: B027
         """Pay now for the first use of these tensor shapes, where that costs anything."""
 
     def close(self) -> None:  # noqa: B027
         """Free what is not freed with the object."""
+
+
+class QueuedModel(LoadedModel):
+    """One that implements `start` instead of `run`."""
+
+    @abstractmethod
+    def start(self, tensor: Pixels) -> Pending: ...
+
+    def run(self, tensor: Pixels) -> Outputs:
+        return self.start(tensor)()[0]
 
 
 class ModelSession(Session):
@@ -112,12 +132,19 @@ class ModelSession(Session):
         """The rows of every batch of inputs with this height and width."""
         return 1
 
+    def batch(self, model: ModelSpec, shape: Shape) -> Batch:
+        """The tensor in which such inputs come. For a `Strip`, load the graph that was derived for it."""
+        return Rows(self.rows(model, shape), shape)
+
     def run(self, model: ModelSpec, tensor: Pixels) -> Outputs:
+        return self.start(model, tensor)()[0]
+
+    def start(self, model: ModelSpec, tensor: Pixels) -> Pending:
         with self._loading:
             # Put back at the end, so that the least recently used comes first.
             loaded = self._loaded.pop(model) if model in self._loaded else self._load_with_room(model)
             self._loaded[model] = loaded
-        return loaded.run(tensor)
+        return loaded.start(tensor)
 
     def unloaded(self, model: ModelSpec) -> None:
         """An added recogniser was closed to make room. It is loaded again at its next use."""
@@ -136,7 +163,7 @@ class ModelSession(Session):
             self.unloaded(oldest)
 
     def tensor_shapes(self, model: ModelSpec) -> list[Shape]:
-        return [(self.rows(model, shape), 1, *shape) for shape in model.shapes]
+        return list(dict.fromkeys(self.batch(model, shape).tensor_shape for shape in model.shapes))
 
     def warm_up(self) -> None:
         for model, loaded in self._loaded.items():

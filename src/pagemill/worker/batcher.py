@@ -1,22 +1,25 @@
-"""Turn the requests of many lanes into calls of an engine, one at a time, with full batches."""
+"""Turn the requests of many lanes into calls of an engine, with full batches."""
 
 import itertools
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+from pagemill.engine.batches import Batch, leading
 from pagemill.engine.core import Engine
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import Shape
 from pagemill.engine.types import UnsupportedModelError
 from pagemill.profiles import ModelSpec
-from pagemill.worker.protocol import ModelOutputs, RunModel
+from pagemill.worker.protocol import ModelOutputs
 
 # A batch that will not fill runs after this long, even if the device has fuller ones to do.
 _MAX_WAIT_SECONDS = 0.5
+# With less room than this, a batch counts as full.
+_FULL_SHARE = 0.9
 
 
 @dataclass
@@ -28,41 +31,54 @@ class _Request:
     refusal: UnsupportedModelError | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Item:
     request: _Request
     position: int
     pixels: Pixels
+    share: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Queue:
-    """The waiting inputs of one model and shape."""
+    """The waiting inputs of one model and batch, and the calls that they would fill."""
 
     model: ModelSpec
-    rows: int
+    batch: Batch
     items: deque[_Item] = field(default_factory=deque)
+    calls: float = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self.calls >= _FULL_SHARE or len(self.items) >= self.batch.rows
 
 
 class Batcher:
-    """Lanes' threads call `run`; each engine has a thread in `drive`."""
+    """Lanes' threads call `run`, and each engine has a thread in `drive`.
 
-    def __init__(self, batch_size: Callable[[ModelSpec, Shape], int], engines: int = 1) -> None:
-        self._batch_size = batch_size
+    A second thread for an engine prepares and queues a full batch while the first waits for the device.
+    """
+
+    def __init__(self, batch: Callable[[ModelSpec, Shape], Batch], engines: int = 1) -> None:
+        self._batch = batch
         self._engines = engines
-        self._queues: dict[tuple[ModelSpec, Shape], _Queue] = {}
+        self._queues: dict[tuple[ModelSpec, Batch], _Queue] = {}
         self._changed = threading.Condition()
         self._call_numbers = itertools.count()
         self._in_flight: set[int] = set()
 
-    def run(self, call: RunModel) -> ModelOutputs:
-        """Wait for the outputs. Raises what `batch_size` raises, with nothing queued, or a refusal."""
-        request = _Request(ModelOutputs([None] * len(call.inputs)), len(call.inputs))
-        queues = {shape: self._queue(call.model, shape) for shape in {pixels.shape for pixels in call.inputs}}
+    def run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> ModelOutputs:
+        """Wait for the outputs. Raises what `batch` raises, with nothing queued, or a refusal."""
+        request = _Request(ModelOutputs([None] * len(inputs)), len(inputs))
+        queues = {shape: self._queue(model, shape) for shape in {pixels.shape for pixels in inputs}}
         if queues:
             with self._changed:
-                for position, pixels in enumerate(call.inputs):
-                    queues[pixels.shape].items.append(_Item(request, position, pixels))
+                for position, pixels in enumerate(inputs):
+                    queue = queues[pixels.shape]
+                    queue.items.append(
+                        item := _Item(request, position, pixels, queue.batch.share(pixels.shape))
+                    )
+                    queue.calls += item.share
                 self._changed.notify_all()
             request.done.wait()
         if request.refusal:
@@ -82,42 +98,45 @@ class Batcher:
         """Raises the engine's DeviceFault."""
         while True:
             call, queue, items = self._take()
-            began = time.perf_counter()
             try:
-                outputs, refusal = engine.run_batch(queue.model, [item.pixels for item in items]), None
+                (outputs, busy), refusal = engine.run_batch(queue.model, [i.pixels for i in items]), None
             except UnsupportedModelError as error:
-                outputs, refusal = [None] * len(items), error
-            busy, cpu = (time.perf_counter() - began) / self._engines, take_cpu_seconds()
+                outputs, busy, refusal = [None] * len(items), 0, error
+            cpu, filled = take_cpu_seconds(), sum(item.share for item in items)
             with self._changed:
                 self._in_flight.remove(call)
                 for item, output in zip(items, outputs, strict=True):
-                    answer = item.request.answer
+                    answer, part = item.request.answer, item.share / filled
                     answer.outputs[item.position] = output
-                    answer.busy_seconds += busy / len(items)
-                    answer.cpu_seconds += cpu / len(items)
-                    answer.batch_rows += queue.rows / len(items)
+                    answer.busy_seconds += part * busy / self._engines
+                    answer.cpu_seconds += part * cpu
+                    answer.batch_rows += 1 / filled
                     item.request.refusal = item.request.refusal or refusal
                     item.request.missing -= 1
                     if not item.request.missing:
                         item.request.done.set()
 
     def _queue(self, model: ModelSpec, shape: Shape) -> _Queue:
-        rows = self._batch_size(model, shape)
+        batch = self._batch(model, shape)
         with self._changed:
-            return self._queues.setdefault((model, shape), _Queue(model, rows))
+            return self._queues.setdefault((model, batch), _Queue(model, batch))
 
     def _take(self) -> tuple[int, _Queue, list[_Item]]:
         with self._changed:
-            self._changed.wait_for(self.waiting)
-            overdue = time.monotonic() - _MAX_WAIT_SECONDS
-
-            def urgency(queue: _Queue) -> tuple[bool, float]:
-                since = queue.items[0].request.since
-                return len(queue.items) < queue.rows and since > overdue, since
-
-            # The oldest full batch; a part-filled one only when the device would otherwise stand idle.
-            queue = min((queue for queue in self._queues.values() if queue.items), key=urgency)
-            items = [queue.items.popleft() for _ in range(min(len(queue.items), queue.rows))]
+            while (queue := self._most_urgent()) is None:
+                self._changed.wait()
+            count = leading(queue.batch, (item.pixels for item in queue.items))
+            items = [queue.items.popleft() for _ in range(count)]
+            queue.calls = queue.calls - sum(item.share for item in items) if queue.items else 0
             call = next(self._call_numbers)
             self._in_flight.add(call)
             return call, queue, items
+
+    def _most_urgent(self) -> _Queue | None:
+        """The oldest full batch; a part-filled one only when an engine would otherwise stand idle."""
+        overdue = time.monotonic() - _MAX_WAIT_SECONDS
+        waiting = [queue for queue in self._queues.values() if queue.items]
+        due = [queue for queue in waiting if queue.is_full or queue.items[0].request.since < overdue]
+        if not due and len(self._in_flight) < self._engines:
+            due = waiting
+        return min(due, key=lambda queue: queue.items[0].request.since, default=None)

@@ -24,6 +24,7 @@ from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
 from pagemill.worker.batcher import Batcher
 from pagemill.worker.cpu_meter import CpuMeter
+from pagemill.worker.packed_outputs import pack
 from pagemill.worker.protocol import (
     AddRecogniser,
     ClaimDevice,
@@ -33,6 +34,7 @@ from pagemill.worker.protocol import (
     PrepareModel,
     Preparing,
 )
+from pagemill.worker.shared_tensors import SharedTensors
 
 HEARTBEAT_SECONDS = 0.5
 # Engines of one thread each waste the least CPU time, but each needs a lane and working memory.
@@ -44,11 +46,11 @@ def serve(parent: Parent, settings: Settings, profile: str) -> NoReturn:
         yield_session()
     engines, single_threaded = _open_engines(parent, settings, profile)
     first = engines[0]
-    batcher = Batcher(first.batch_size, len(engines))
-    # The thread that feeds the device is not to wait the default 5 ms for one that unpickles.
+    batcher = Batcher(first.batch, len(engines))
+    # The threads that feed the device are not to wait the default 5 ms for one that serves a lane.
     sys.setswitchinterval(0.0005)
     process_meter = CpuMeter()
-    for engine in engines:
+    for engine in engines * (2 if first.device.hardware_gpu else 1):
         _in_thread(_drive, parent, batcher, engine, None if single_threaded else process_meter)
 
     key = secrets.token_bytes(32)
@@ -106,6 +108,7 @@ def _accept(listener: Listener, batcher: Batcher, engine: Engine) -> None:
 
 def _serve_lane(lane: Any, batcher: Batcher, engine: Engine) -> None:
     with lane, suppress(OSError, EOFError):
+        shared = SharedTensors.accept(lane)
         lane.send(engine.config)
         while True:
             call = lane.recv()
@@ -115,7 +118,9 @@ def _serve_lane(lane: Any, batcher: Batcher, engine: Engine) -> None:
                 elif isinstance(call, AddRecogniser):
                     _prepare(lane, partial(engine.add_recogniser, call.file))
                 else:
-                    lane.send(batcher.run(call))
+                    answer = batcher.run(call.model, shared.images(call.shapes))
+                    answer.outputs = pack(call.model.task, answer.outputs, shared)
+                    lane.send(answer)
             except (EngineError, UnsupportedModelError) as error:
                 lane.send(error)
 

@@ -26,6 +26,7 @@ from pagemill.profiles import PROFILES, STRUCTURE_MODELS, ModelSpec
 from pagemill.recognisers import RecogniserPin
 from pagemill.settings import Settings
 from pagemill.storage.sources import reading_source
+from pagemill.worker.packed_outputs import unpack
 from pagemill.worker.protocol import (
     AddRecogniser,
     DeviceAddress,
@@ -39,6 +40,7 @@ from pagemill.worker.protocol import (
     RecogniserNeededError,
     RunModel,
 )
+from pagemill.worker.shared_tensors import SharedTensors, in_portions
 
 # The device has a deadline for each call. A lane may wait through this many of them.
 _DEVICE_DEADLINES = 10
@@ -119,17 +121,19 @@ class _Lane(ModelRunner):
         self._loader.close()
 
     def run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> list[Any]:
-        if not inputs:
-            return []
+        return [output for portion in in_portions(inputs) for output in self._run(model, portion)]
+
+    def _run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> list[Any]:
         with self._stage(_STAGES[model.task]), self._waiting_for_device():
-            self._device.send(RunModel(model, list(inputs)))
+            self._device.send(RunModel(model, self._shared.write(inputs)))
             answer: ModelOutputs | UnsupportedModelError = self._device.recv()
         if isinstance(answer, UnsupportedModelError):
             # So that the next page learns of it before it is read.
             self._prepared.discard(model)
             raise DocumentError(answer.code, str(answer))
+        answer.outputs = outputs = unpack(model.task, answer.outputs, self._shared)
         self._answers.append((model, answer))
-        return answer.outputs
+        return outputs
 
     def _prepare(self, model: ModelSpec) -> None:
         if model not in self._prepared:
@@ -199,6 +203,7 @@ class _Lane(ModelRunner):
         if address != self._address:
             with self._waiting_for_device():
                 self._device = Client(address.address, authkey=address.key)
+                self._shared = SharedTensors.offer(self._device)
                 self.config = self._device.recv()
             self._address = address
             self._prepared.clear()

@@ -86,20 +86,21 @@ class Preparing:
 
 @dataclass(frozen=True)
 class RunModel:
-    """Lane to device process. The inputs are arrays of the model's shapes."""
+    """Lane to device process. The inputs, of these shapes, are in the memory that the two share."""
 
     model: ModelSpec
-    inputs: Sequence[Any]
+    shapes: Sequence[tuple[int, ...]]
 
 
 @dataclass
 class ModelOutputs:
     """Device process to lane: an output for each input, and their share of the calls that made them.
 
-    `batch_rows` includes padding. A model that the provider cannot run gets UnsupportedModelError instead.
+    `outputs` travel as `packed_outputs` has them. `batch_rows` is the number of inputs, raised by their calls'
+    padding. A model that the provider cannot run gets UnsupportedModelError instead.
     """
 
-    outputs: list[Any]
+    outputs: Any
     cpu_seconds: float = 0
     busy_seconds: float = 0
     batch_rows: float = 0

@@ -6,9 +6,11 @@ import numpy as np
 from onnx import TensorProto
 from onnx.helper import make_tensor_value_info as declare
 
-from pagemill.engine.graphs import tensor_cores
+from pagemill.engine.batches import Strip
+from pagemill.engine.graphs import half_precision, tensor_cores
 from pagemill.engine.graphs.editor import PIXELS, Graph
 from pagemill.engine.graphs.fusions import fuse
+from pagemill.engine.graphs.strip import StripRewriter
 from pagemill.engine.recogniser_file import Head
 
 _DETECTOR_MEAN = np.array([0.485, 0.456, 0.406])
@@ -16,17 +18,25 @@ _DETECTOR_STD = np.array([0.229, 0.224, 0.225])
 _GROUP = 128
 
 
-def detector(source: bytes, *, for_directml: bool = False) -> bytes:
+def detector(
+    source: bytes, *, for_cuda: bool = False, half: bool = False, for_directml: bool = False
+) -> bytes:
     """Grey bytes in; the map as bytes out, with the mean logit, in which a NaN anywhere survives."""
     graph = Graph(source)
     fuse(graph)
     _take_grey(graph, _DETECTOR_MEAN, _DETECTOR_STD)
     if for_directml:
         _use_microsoft_gelu(graph)
+    if for_cuda:
+        tensor_cores.rewrite(graph)
     (sigmoid,) = graph.chain(graph.output, "Sigmoid")
     # Flat rows keep a layout change from landing on the bytes, which WebGPU cannot transpose, and share
     # the mean among many work groups.
     logits = graph.add("Reshape", sigmoid.input[0], np.array([-1, 32 * 32]))
+    if half:
+        half_precision.halve(graph)
+        half_precision.average_in_single(graph)
+        logits = graph.add("Cast", logits, to=TensorProto.FLOAT)
     scaled = graph.add("Mul", graph.add("Sigmoid", logits), np.array(255, np.float32))
     rounded = graph.add("Add", scaled, np.array(0.5, np.float32))
     graph.add("Cast", rounded, to=TensorProto.UINT8, to_tensor="map")
@@ -47,16 +57,21 @@ def recogniser(
     head: Head | None = None,
     further_heads: Sequence[Head] = (),
     with_features: bool = False,
+    strip: Strip | None = None,
 ) -> bytes:
     """Grey bytes in; each step's best class and its probability out. `tanh` approximates GELU.
 
     `head` replaces the classifier. The steps of each of `further_heads` follow its own in both outputs.
+    With `strip`, it reads that instead of rows, and each row of its outputs has the widest line's steps.
     """
     graph = Graph(source)
     fuse(graph)
     _take_grey(graph, np.full(3, 0.5), np.full(3, 0.5))
     features, *own = _classifier(graph)
     softmaxes = _padded_softmaxes(graph, features, (head.weights, head.bias) if head else own, further_heads)
+    rewriter = StripRewriter(graph, strip) if strip else None
+    if rewriter:
+        rewriter.separate_lines(features)
     if tanh:
         for gelu in graph.nodes("Gelu"):
             graph.add("Gelu", gelu.input[0], approximate="tanh", to_tensor=gelu.output[0])
@@ -65,10 +80,12 @@ def recogniser(
     if for_cuda:
         tensor_cores.rewrite(graph)
     if half:
-        tensor_cores.halve(graph)
+        half_precision.halve(graph)
     best = [_take_best(graph, softmax, by_pooling=for_cuda) for softmax in softmaxes]
     for name, parts in zip(("classes", "probabilities"), zip(*best, strict=True), strict=True):
         joined = graph.add("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
+        if rewriter:
+            joined = rewriter.by_line(joined, 1 + len(further_heads))
         graph.add("Squeeze", joined, np.array([2]), to_tensor=name)
     outputs = [
         declare("classes", TensorProto.INT32, ["rows", None]),

@@ -16,6 +16,7 @@ def fuse(graph: Graph) -> None:
     _pool_means(graph)
     _merge_gated_sums(graph)
     _pool_before_projecting(graph)
+    _move_biases_to_skips(graph)
     _fix_reshapes(graph)
 
 
@@ -110,6 +111,28 @@ def _pool_before_projecting(graph: Graph) -> None:
                 graph.makers[tensor].attribute.extend(pool.attribute)
             projected = graph.add("Conv", hidden, *projection[0].input[1:])
             graph.add("Add", skip, projected, to_tensor=pool.output[0])
+
+
+def _move_biases_to_skips(graph: Graph) -> None:
+    """In x + project(gelu(expand(x))), let the convolution that makes x add the projection's bias.
+
+    The expansion takes it off again. Where a bias is a pass over the tensor, that saves one in each block.
+    """
+    used = graph.ordered([graph.output])
+    for total in (node for node in used if node.op_type == "Add"):
+        found = graph.chain(total.input[1], "Conv", "Gelu", "Conv", "Conv")
+        if not found or found[3].output[0] != total.input[0]:
+            continue
+        project, _, expand, mix = found
+        readers = sum(mix.output[0] in node.input for node in used)
+        if (
+            readers == 2
+            and is_pointwise(graph, expand)
+            and all(len(c.input) > 2 for c in (project, expand, mix))
+        ):
+            bias, weights = graph.constants[project.input.pop()], graph.constants[expand.input[1]]
+            mix.input[2] = graph.constant(graph.constants[mix.input[2]] + bias)
+            expand.input[2] = graph.constant(graph.constants[expand.input[2]] - weights[:, :, 0, 0] @ bias)
 
 
 def _fix_reshapes(graph: Graph) -> None:

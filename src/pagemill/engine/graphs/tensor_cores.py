@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from onnx import TensorProto
 
 from pagemill.engine.graphs.editor import Graph, attribute, is_pointwise
 
@@ -13,16 +12,6 @@ _CHANNELS_PER_GROUP = 8
 def rewrite(graph: Graph) -> None:
     _multiply_pointwise(graph)
     _group_depthwise(graph)
-
-
-def halve(graph: Graph) -> None:
-    """Compute in half precision. Call it before adding the nodes that must stay in single."""
-    for name, value in graph.constants.items():
-        if value.dtype == np.float32:
-            graph.constants[name] = value.astype(np.float16)
-    for cast in graph.nodes("Cast"):
-        if attribute(cast, "to") == TensorProto.FLOAT:
-            graph.add("Cast", cast.input[0], to=TensorProto.FLOAT16, to_tensor=cast.output[0])
 
 
 def _multiply_pointwise(graph: Graph) -> None:

@@ -30,7 +30,7 @@ _GOOD_WITH_TANH = ("PP-OCRv6_small_rec_onnx", "PP-OCRv6_tiny_rec_onnx")
 
 class CpuProvider(Provider):
     def devices(self) -> list[Device]:
-        return [Device("cpu", 0, _processor_name(), "cpu", hardware_gpu=False)]
+        return [Device("cpu", 0, processor_name(), "cpu", hardware_gpu=False)]
 
     def open(self, device: Device, models: Models, limits: Limits) -> Session:
         return _CpuSession(models, limits.threads or usable_cores())
@@ -62,7 +62,7 @@ class _CpuSession(ModelSession):
         return self
 
 
-def _processor_name() -> str:
+def processor_name() -> str:
     with contextlib.suppress(OSError), open("/proc/cpuinfo", encoding="utf-8") as lines:
         for line in lines:
             if line.startswith("model name"):

@@ -36,13 +36,21 @@ class Driver:
 
     def prepare(self, index: int) -> int:
         """Make threads sleep, not spin, while they wait for this device. Returns its free megabytes."""
-        handle = self._integer("cuDeviceGet", index)
-        context, free, total = c_void_p(), c_size_t(), c_size_t()
-        self._call("cuDevicePrimaryCtxSetFlags_v2", handle, _BLOCKING_SYNC)
-        self._call("cuDevicePrimaryCtxRetain", byref(context), handle)
-        self._call("cuCtxSetCurrent", context)
+        free, total = c_size_t(), c_size_t()
+        self._call("cuDevicePrimaryCtxSetFlags_v2", self._integer("cuDeviceGet", index), _BLOCKING_SYNC)
+        self._call("cuCtxSetCurrent", self.context(index))
         self._call("cuMemGetInfo_v2", byref(free), byref(total))
         return free.value >> 20
+
+    def context(self, index: int) -> c_void_p:
+        """The one that ONNX Runtime uses."""
+        context = c_void_p()
+        self._call("cuDevicePrimaryCtxRetain", byref(context), self._integer("cuDeviceGet", index))
+        return context
+
+    def status(self, function: str, *arguments: Any) -> int:
+        """Call a function, which gives zero if it succeeds."""
+        return int(getattr(self._library, function)(*arguments))
 
     def _describe(self, index: int) -> Device:
         handle = self._integer("cuDeviceGet", index)
@@ -77,7 +85,7 @@ class Driver:
     def _call(self, function: str, *arguments: Any) -> None:
         if not hasattr(self._library, function):
             raise EngineError("driver_version_unsupported", f"the NVIDIA driver lacks {function}. Update it.")
-        if (status := getattr(self._library, function)(*arguments)) == 0:
+        if (status := self.status(function, *arguments)) == 0:
             return
         detail = f"the NVIDIA driver answered {function} with error {status}. Check `nvidia-smi`."
         if status == _OUT_OF_MEMORY:

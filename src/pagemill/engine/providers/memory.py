@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+from pagemill.engine.batches import STRIP_GAP, Batch, Rows, Strip
 from pagemill.engine.provider import Limits
-from pagemill.engine.shapes import Shape
+from pagemill.engine.shapes import LINE_WIDTHS, Shape
 from pagemill.engine.types import Device, EngineError, NoRoomError
 from pagemill.profiles import ModelSpec, ModelTask
 
 _SMALLEST_SHARE = 1 / 8
 _MAX_ROWS = 24
+# A strip has a row for so many of its pixels. Most lines are twice as long.
+_PIXELS_PER_ROW = 288
 # Estimates: the weights, and the working memory for the largest shape.
 _STRUCTURE_MB: dict[ModelTask, int] = {"table_detection": 600, "table_structure": 600, "layout": 1000}
 _ADDED_RECOGNISER_MB = 600
@@ -76,3 +79,11 @@ def rows_for(model: ModelSpec, shape: Shape, batch_pixels: int) -> int:
     Batches twice as large were no faster, since their padding rose from 11 to 31 %.
     """
     return max(1, min(_MAX_ROWS, batch_pixels // shape[1])) if model.task == "recognition" else 1
+
+
+def batch_for(model: ModelSpec, shape: Shape, batch_pixels: int) -> Batch:
+    """A strip for a recogniser that can read one, and otherwise rows."""
+    if model.reads_strips:
+        width = max(batch_pixels - batch_pixels % STRIP_GAP, *LINE_WIDTHS)
+        return Strip(width // _PIXELS_PER_ROW, width)
+    return Rows(rows_for(model, shape, batch_pixels), shape)

@@ -1,9 +1,9 @@
-"""What the CUDA provider decides for itself. Its graphs are tested on the processor, elsewhere."""
+"""A second try in single precision for what overflows in half."""
 
 import numpy as np
 
 from pagemill.engine.provider import LoadedModel
-from pagemill.engine.providers.cuda import HalfPrecision
+from pagemill.engine.providers.overflow import HalfPrecision
 
 
 class Overflowing(LoadedModel):

@@ -1,0 +1,53 @@
+"""Half precision, with a second try in single for an input that passes its range."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pagemill.engine.inference import Pixels
+from pagemill.engine.provider import LoadedModel, Outputs, Pending, QueuedModel
+from pagemill.engine.shapes import Shape
+
+# Their text in half precision is within 0.1 % of the CPU's.
+GOOD_IN_HALF = ("PP-OCRv6_tiny_det_onnx", "PP-OCRv6_small_det_onnx", "PP-OCRv6_small_rec_onnx")
+
+
+class HalfPrecision(QueuedModel):
+    """Dithering can overflow. Only the rows that did take the outputs of single precision.
+
+    A faulty device gives NaN a second time.
+    """
+
+    def __init__(self, half: LoadedModel, load_single: Callable[[], LoadedModel]) -> None:
+        self._half = half
+        self._load_single = load_single
+        self._single: LoadedModel | None = None
+        self._using_single = threading.Lock()
+
+    def start(self, tensor: Pixels) -> Pending:
+        pending = self._half.start(tensor)
+
+        def finish() -> tuple[Outputs, float]:
+            outputs, seconds = pending()
+            if np.isfinite(outputs[1]).all():
+                return outputs, seconds
+            with self._using_single:
+                self._single = self._single or self._load_single()
+                again, more = self._single.start(tensor)()
+            # A recogniser's outputs have a row for each line. A detector's are flat.
+            rows = len(outputs[1]) if outputs[1].ndim == 2 else len(tensor)
+            is_sound = np.isfinite(outputs[1]).reshape(rows, -1).all(axis=1, keepdims=True)
+            return [
+                np.where(is_sound, first.reshape(rows, -1), second.reshape(rows, -1)).reshape(first.shape)
+                for first, second in zip(outputs, again, strict=True)
+            ], seconds + more
+
+        return finish
+
+    def warm_up(self, shapes: Sequence[Shape]) -> None:
+        self._half.warm_up(shapes)
+
+    def close(self) -> None:
+        for loaded in filter(None, (self._half, self._single)):
+            loaded.close()
