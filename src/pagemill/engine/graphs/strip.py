@@ -28,8 +28,10 @@ class StripRewriter:
         self._columns_of_lines = cache(self._index_columns)
         self._lines_of_columns = cache(self._index_lines)
         self._is_line = cache(self._mask)
-        row = graph.add("Slice", PIXELS.name, *_span(LINE_HEIGHT, LINE_HEIGHT + 1, 2))
-        self._numbers = graph.add("Reshape", graph.add("Cast", row, to=TensorProto.INT32), np.array([-1]))
+        # WebGPU cannot slice integers.
+        self._grey = graph.add("Cast", PIXELS.name, to=TensorProto.FLOAT)
+        row = graph.add("Slice", self._grey, *_span(LINE_HEIGHT, LINE_HEIGHT + 1, 2))
+        self._numbers = graph.add("Reshape", row, np.array([-1]))
         is_own = graph.add("Equal", self._every(STRIP_GAP), _column(1, strip.rows + 1))
         owned = graph.add("Cast", is_own, to=TensorProto.FLOAT)
         # Each line's start and length, in gaps. A row that no line has repeats the start of the first.
@@ -68,7 +70,7 @@ class StripRewriter:
     def _rewrite(self, node: NodeProto, height: int, pitch: int, gates: set[str]) -> tuple[int, int]:
         graph = self._graph
         if node.input[0] == PIXELS.name:
-            node.input[0] = graph.add("Slice", PIXELS.name, *_span(0, LINE_HEIGHT, 2))
+            graph.add("Slice", self._grey, *_span(0, LINE_HEIGHT, 2), to_tensor=node.output[0])
         for position, name in enumerate(node.input):
             if name in gates:
                 by_line = graph.add("Reshape", name, np.array([self._strip.rows, -1]))
@@ -129,7 +131,8 @@ class StripRewriter:
         graph.add("Gather", rows, places, to_tensor=leave.output[0])
 
     def _every(self, pitch: int) -> str:
-        return self._graph.add("Slice", self._numbers, *_span(0, self._strip.width, 0), np.array([pitch]))
+        span = _span(0, self._strip.width, 0)
+        return self._integers(self._graph.add("Slice", self._numbers, *span, np.array([pitch])))
 
     def _mask(self, pitch: int) -> str:
         numbers = self._graph.add("Reshape", self._every(pitch), np.array([1, 1, -1, 1]))
