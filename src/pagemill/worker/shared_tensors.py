@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from multiprocessing import reduction
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -33,11 +33,7 @@ class SharedTensors:
             memory = mmap.mmap(-1, _BYTES, name)
             connection.send(name)
             return cls(memory)
-        with (
-            open(os.memfd_create("tensors"), "r+b")
-            if sys.platform == "linux"
-            else tempfile.TemporaryFile() as file
-        ):
+        with _unnamed_file() as file:
             file.truncate(_BYTES)
             reduction.send_handle(connection, file.fileno(), None)
             return cls(mmap.mmap(file.fileno(), _BYTES))
@@ -63,6 +59,13 @@ class SharedTensors:
         for view, image in zip(self.images(shapes), images, strict=True):
             np.copyto(view, image, casting="no")
         return shapes
+
+
+def _unnamed_file() -> IO[bytes]:
+    """Not in /dev/shm, which containers keep small. Only some builds of Python for Linux have memfd."""
+    if create := getattr(os, "memfd_create", None):
+        return open(create("tensors"), "r+b")
+    return tempfile.TemporaryFile()
 
 
 def in_portions(images: Sequence[Pixels]) -> Iterator[Sequence[Pixels]]:
