@@ -15,10 +15,11 @@ from pagemill.ocr.geometry import LineBox, mirror_back, turn_back
 from pagemill.ocr.recognition.dashes import with_lone_dashes
 from pagemill.ocr.recognition.decoding import Reading
 from pagemill.ocr.recognition.head_choice import choose_head
-from pagemill.ocr.recognition.lines import read_lines
+from pagemill.ocr.recognition.lines import directions, read_lines
 from pagemill.ocr.recognition.logical_order import in_logical_order
 from pagemill.ocr.recognition.noise import clean_lines
 from pagemill.ocr.recognition.orientation import Orientation, is_mirrored, orient, read_sample
+from pagemill.ocr.recognition.placing import placed_lines
 from pagemill.ocr.recognition.squeeze import SQUEEZES, Squeeze
 from pagemill.ocr.recognition.words import LineWords
 from pagemill.ocr.structure.flow import StructureModels
@@ -190,9 +191,10 @@ def _read_pixels(
 def _recognise(view: _View, orientation: Orientation, squeeze: Squeeze, inference: ModelRunner) -> _Text:
     pixels, known = view.pixels, orientation.sample
     share = squeeze.suiting(known)
-    head, known, inference = choose_head(pixels, view.line_boxes, known, share, inference)
-    readings = read_lines(pixels, view.ink, view.detection, known, share, inference)
-    found = list(map(in_logical_order, clean_lines(pixels, readings, inference)))
+    ways = [way for line_box in view.line_boxes for way in directions(line_box)]
+    head, known, inference = choose_head(pixels, ways, known, share, inference)
+    readings, strip = read_lines(pixels, view.ink, view.detection, known, share, inference)
+    found = list(map(in_logical_order, clean_lines(pixels, readings, strip, inference)))
     return _Text(
         view, found, [reading.line_box for reading in readings], orientation.certain, head, inference
     )
@@ -231,9 +233,11 @@ def _page_of(blank: Page, text: _Text, structure: Structure) -> Page:
     view, found, inference = text.view, text.lines, text.inference
     ink, detection = view.ink, view.detection
     height, width = view.pixels.shape
-    is_written = any(map(str.isalnum, "".join(line.text for line in found)))
+    is_written = any(any(map(str.isalnum, line.text)) for line in found)
     sheet = Sheet(width, height, [rule.points for rule in detection.rules], detection.warp, ink.reduced)
-    lines = with_lone_dashes([line.to_line(width, height) for line in found if line.words and is_written])
+    lines = with_lone_dashes(
+        placed_lines([line for line in found if line.words and is_written], width, height)
+    )
     order = _arranged(lines, sheet, inference, structure)
     missed = ink.missed_by([*detection.line_boxes, *text.line_boxes])
     flags = page_flags(found, len(missed), ink, text.is_upright, order)

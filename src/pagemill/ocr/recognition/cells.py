@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import islice
+from statistics import median
 
 import numpy as np
 
@@ -35,27 +36,30 @@ def _are_better(cells: Sequence[Reading], whole: Reading) -> bool:
 
 def _rows(pixels: Pixels, reading: Reading, letter: float) -> list[LineBox]:
     box = reading.line_box
+    if box.spine or (not box.is_steep and (box.aspect > 8 or box.height < 2.6 * letter)):
+        return []
     upright = box.turned(-round(box.angle / (math.pi / 2)))
     is_writing = count_cjk(reading.text) and reading.confidence > 0.9 and set(reading.text) - set("十一")
-    if box.spine or is_writing or upright.height < 2.6 * letter or (not box.is_steep and box.aspect > 8):
+    if is_writing or upright.height < 2.6 * letter:
         return []
     # Drawn on its side, to keep the rows apart however many there are.
-    mask = np.rot90(ink_mask(natural(pixels, upright.turned(1))), -1)
-    mask = mask[:, mask.mean(axis=0) < 0.85]
-    if not mask.any():
+    lying = ink_mask(natural(pixels, upright.turned(1)))
+    lying = lying[lying.sum(axis=1) < 0.85 * lying.shape[1]]
+    profile = lying.sum(axis=0, dtype=np.uint8)
+    if not profile.any():
         return []
-    scale = upright.height / len(mask)
-    profile = np.where(mask.mean(axis=1) < 0.95, mask.sum(axis=1), 0)
+    scale = upright.height / len(profile)
+    profile[profile >= 0.95 * len(lying)] = 0
     runs = runs_of(profile > 0.04 * profile.max())
     sizes = (runs[:, 1] - runs[:, 0]) * scale
     runs = runs[(sizes > 0.6 * letter) & (sizes > 0.6 * sizes.max(initial=0))]
     if len(runs) < 2:
         return []
-    size, gaps = float(np.median(runs[:, 1] - runs[:, 0])), runs[1:, 0] - runs[:-1, 1]
+    size, gaps = median((runs[:, 1] - runs[:, 0]).tolist()), runs[1:, 0] - runs[:-1, 1]
     if (
         box.is_steep
-        and np.median(gaps) < 0.3 * size
-        and _is_side_label(reading, len(runs), size / mask.any(axis=0).sum())
+        and median(gaps.tolist()) < 0.3 * size
+        and _is_side_label(reading, len(runs), size / lying.any(axis=1).sum())
     ):
         return []
     margin = min(0.25 * size, float(gaps.min()))

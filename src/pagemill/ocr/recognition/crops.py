@@ -1,6 +1,7 @@
 """Cutting lines out of the full-resolution page, in the shapes that the recogniser takes."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -42,8 +43,15 @@ def cut(pixels: Pixels, line_box: LineBox, squeeze: float) -> list[Crop]:
 
 
 def padded(image: Pixels) -> Pixels:
-    tensor = np.full((LINE_HEIGHT, _bucket(image.shape[1])), _PADDING, np.uint8)
+    tensor = _blank(image.shape[1])
     tensor[:, : image.shape[1]] = image
+    return tensor
+
+
+def _blank(width: int) -> Pixels:
+    """A tensor whose first columns are still to be drawn."""
+    tensor = np.empty((LINE_HEIGHT, _bucket(width)), np.uint8)
+    tensor[:, width:] = _PADDING
     return tensor
 
 
@@ -57,31 +65,33 @@ def ink_mask(image: Pixels) -> Pixels:
     return np.asarray(mask, np.uint8)
 
 
-def warp(pixels: Pixels, line_box: LineBox, width: int) -> Pixels:
-    """Draw a box level, `width` by `LINE_HEIGHT`."""
+def warp(pixels: Pixels, line_box: LineBox, width: int, into: Pixels | None = None) -> Pixels:
+    """Draw a box level, `width` by `LINE_HEIGHT`, into a new image or a given one."""
     along, across = line_box.length / width, line_box.height / LINE_HEIGHT
     fine = math.ceil(max(along, across) / _PLAIN_SHRINK)
     xs, ys = zip(*line_box.outline(), strict=True)
     # OpenCV cannot warp from an image with a side over 32,767, so it gets only the box's surroundings.
     (left, right), (top, bottom) = _surroundings(xs, pixels.shape[1]), _surroundings(ys, pixels.shape[0])
     source, along, across = pixels[top:bottom, left:right], along / fine, across / fine
+    drawn = into if fine == 1 else None
     if line_box.spine:
         columns, rows = np.arange(width * fine) + 0.5, np.arange(LINE_HEIGHT * fine)[:, None] + 0.5
         places = line_box.place(columns * along, rows * across) - (left + 0.5, top + 0.5)
         x, y = np.moveaxis(places.astype(np.float32), -1, 0)
-        image = cv2.remap(source, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        image = cv2.remap(source, x, y, cv2.INTER_LINEAR, drawn, borderMode=cv2.BORDER_REPLICATE)
     else:
         cos, sin = math.cos(line_box.angle), math.sin(line_box.angle)
-        axes = (along * cos, -across * sin, xs[0] - left), (along * sin, across * cos, ys[0] - top)
+        a, b, c, d = along * cos, -across * sin, along * sin, across * cos
         image = cv2.warpAffine(
             source,
-            np.array([(a, b, corner + (a + b - 1) / 2) for a, b, corner in axes]),
+            np.array(((a, b, xs[0] - left + (a + b - 1) / 2), (c, d, ys[0] - top + (c + d - 1) / 2))),
             (width * fine, LINE_HEIGHT * fine),
+            drawn,
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
     if fine > 1:
-        image = cv2.resize(image, (width, LINE_HEIGHT), interpolation=cv2.INTER_AREA)
+        image = cv2.resize(image, (width, LINE_HEIGHT), into, interpolation=cv2.INTER_AREA)
     return np.asarray(image, np.uint8)
 
 
@@ -90,15 +100,15 @@ def _surroundings(places: tuple[float, ...], limit: int) -> tuple[int, int]:
 
 
 def _bucket(width: float) -> int:
-    return next((bucket for bucket in LINE_WIDTHS if bucket >= width), LINE_WIDTHS[-1])
+    return LINE_WIDTHS[bisect_left(LINE_WIDTHS, width, hi=len(LINE_WIDTHS) - 1)]
 
 
 def _crop(pixels: Pixels, line_box: LineBox, start: float, end: float, squeeze: float, gap: float) -> Crop:
-    part = line_box.part(start, end)
+    part = line_box.part(start, end) if line_box.spine or end - start < line_box.length else line_box
     natural = part.aspect * LINE_HEIGHT
     width = min(_bucket(natural * squeeze), math.ceil(natural * _MOST_STRETCH))
-    image = warp(pixels, part, width)
-    return Crop(padded(image), image, start, end, gap)
+    tensor = _blank(width)
+    return Crop(tensor, warp(pixels, part, width, tensor[:, :width]), start, end, gap)
 
 
 def _cuts(pixels: Pixels, line_box: LineBox, squeeze: float) -> list[tuple[float, float]]:
@@ -134,8 +144,12 @@ def natural(pixels: Pixels, line_box: LineBox) -> Pixels:
 def runs_of(flags: NDArray[np.bool_ | np.uint8]) -> NDArray[np.intp]:
     """The start and end of each stretch that is true."""
     framed = np.concatenate(([False], flags != 0, [False]))
-    return np.flatnonzero(framed[1:] != framed[:-1]).reshape(-1, 2)
+    return (framed[1:] != framed[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def paper_of(image: Pixels, mask: Pixels) -> int:
-    return 255 if mask.all() else int(np.median(image[mask == 0]))
+    """The median grey outside a mask."""
+    ranks = cv2.calcHist([image], [0], (mask == 0).view(np.uint8), [256], [0, 256]).cumsum(dtype=np.intp)
+    if not (count := int(ranks[-1])):
+        return 255
+    return int(ranks.searchsorted(((count + 1) // 2, count // 2 + 1)).sum()) // 2

@@ -1,9 +1,9 @@
 """Reading boxes: one recogniser call for any number of them, and greedy CTC decoding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice, pairwise
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,9 @@ from pagemill.engine.inference import Inference, Pixels, Steps
 from pagemill.engine.shapes import PIXELS_PER_STEP
 from pagemill.ocr.geometry import Floats, LineBox
 from pagemill.ocr.recognition.crops import Crop, cut
+from pagemill.ocr.recognition.groups import offsets_of
+
+Cut = tuple[LineBox, Sequence[Crop]]
 
 # A blank wider than this many line heights is a space between words.
 _WORD_GAP = 0.14
@@ -41,14 +44,18 @@ class Reading:
         return np.array([not character.isspace() for character in self.text], np.bool_)
 
     @cached_property
+    def printed_confidences(self) -> list[float]:
+        return list(compress(self.confidences.tolist(), map(str.strip, self.text)))
+
+    @cached_property
     def evidence(self) -> float:
         """About how many letters and digits were read for sure. Text read the wrong way up yields few."""
-        signs = np.array([character.isalnum() for character in self.text], np.bool_)
-        return float((self.confidences[signs] ** 4).sum())
+        signs: Iterator[float] = compress(self.confidences.tolist(), map(str.isalnum, self.text))
+        return sum([confidence**4 for confidence in signs], 0.0)
 
     @cached_property
     def confidence(self) -> float:
-        return float(self.confidences[self.printed].mean()) if self.printed.any() else 0.0
+        return sum(self.printed_confidences) / max(len(self.printed_confidences), 1)
 
     def spliced(self, start: int, end: int, text: str, confidence: float, position: float) -> Self:
         """With `text` in place of some characters."""
@@ -71,36 +78,61 @@ def read_crops(
 ) -> list[Reading]:
     if not line_boxes:
         return []
-    steps = iter(inference.recognise([crop.tensor for pieces in crops for crop in pieces]))
-    alphabet = inference.config.alphabet
-    return [
-        decode(line_box, pieces, list(islice(steps, len(pieces))), alphabet)
-        for line_box, pieces in zip(line_boxes, crops, strict=True)
-    ]
+    outputs = inference.recognise([crop.tensor for pieces in crops for crop in pieces])
+    return decode(line_boxes, crops, outputs, inference.config.alphabet)
+
+
+def read_together(groups: Sequence[Sequence[Cut]], inference: Inference) -> list[list[Reading]]:
+    """What several steps want to have read, in one call, since each call waits for the device."""
+    cuts = [own for group in groups for own in group]
+    readings = iter(read_crops([box for box, _ in cuts], [crops for _, crops in cuts], inference))
+    return [list(islice(readings, len(group))) for group in groups]
 
 
 def decode(
-    line_box: LineBox, crops: Sequence[Crop], outputs: Sequence[Steps], alphabet: Sequence[str]
-) -> Reading:
-    text = ""
-    confidences: list[float] = []
-    positions: list[float] = []
-    for crop, steps in zip(crops, outputs, strict=True):
-        if crop.gap > _WORD_GAP:
-            text += " "
-            confidences.append(1.0)
-            positions.append(crop.start)
-        classes = steps.classes
-        bounds = np.flatnonzero(np.concatenate(([True], classes[1:] != classes[:-1], [True])))
-        starts = bounds[:-1]
-        written = classes[starts] != 0
-        middles = (starts + bounds[1:])[written] * (PIXELS_PER_STEP / 2 / crop.image.shape[1])
-        peaks = np.maximum.reduceat(steps.probabilities, starts)[written]
-        entries = [alphabet[index] for index in classes[starts][written].tolist()]
-        if len(piece := "".join(entries)) > len(entries):
-            # A class may be a letter with its marks.
-            peaks, middles = (np.repeat(values, list(map(len, entries))) for values in (peaks, middles))
-        text += piece
-        confidences += peaks.tolist()
-        positions += (crop.start + np.minimum(middles, 1) * (crop.end - crop.start)).tolist()
-    return Reading(line_box, crops, text, np.array(confidences), np.array(positions), outputs=outputs)
+    line_boxes: Sequence[LineBox],
+    crops: Sequence[Sequence[Crop]],
+    outputs: Sequence[Steps],
+    alphabet: Sequence[str],
+) -> list[Reading]:
+    """Each box has its own crops, and each crop the next of `outputs`."""
+    decoded = _decoded([crop for pieces in crops for crop in pieces], outputs, alphabet)
+    steps = iter(outputs)
+    readings = []
+    for line_box, pieces in zip(line_boxes, crops, strict=True):
+        text, confidences, positions = next(decoded)
+        for crop, (more, its_confidences, its_positions) in zip(pieces[1:], decoded, strict=False):
+            spaces = int(crop.gap > _WORD_GAP)
+            text += " " * spaces + more
+            confidences = np.concatenate((confidences, [1.0] * spaces, its_confidences))
+            positions = np.concatenate((positions, [crop.start] * spaces, its_positions))
+        own = list(islice(steps, len(pieces)))
+        readings.append(Reading(line_box, pieces, text, confidences, positions, outputs=own))
+    return readings
+
+
+def _decoded(
+    crops: Sequence[Crop], outputs: Sequence[Steps], alphabet: Sequence[str]
+) -> Iterator[tuple[str, Floats, Floats]]:
+    """Each crop's text, confidences and positions."""
+    offsets = offsets_of([len(steps.classes) for steps in outputs])
+    classes = np.concatenate([steps.classes for steps in outputs])
+    is_bound = np.empty(len(classes) + 1, np.bool_)
+    is_bound[1:-1], is_bound[offsets] = classes[1:] != classes[:-1], True
+    bounds = is_bound.nonzero()[0]
+    written = classes[bounds[:-1]].nonzero()[0]
+    peaks = np.maximum.reduceat(np.concatenate([steps.probabilities for steps in outputs]), bounds[:-1])
+    entries = [alphabet[index] for index in classes[bounds[written]].tolist()]
+    if len(text := "".join(entries)) > len(entries):
+        # A class may be a letter with its marks.
+        written = written.repeat(list(map(len, entries)))
+    firsts = bounds[written].searchsorted(offsets)
+    frames = [
+        (PIXELS_PER_STEP / 2 / crop.image.shape[1], crop.start, crop.end - crop.start) for crop in crops
+    ]
+    counts = firsts[1:] - firsts[:-1]
+    scales, starts, lengths = np.array(frames).T.repeat(counts, axis=1)
+    middles = (bounds[written] + bounds[written + 1] - 2 * offsets[:-1].repeat(counts)) * scales
+    confidences, positions = peaks[written].astype(np.float64), starts + np.minimum(middles, 1) * lengths
+    for first, end in pairwise(firsts.tolist()):
+        yield text[first:end], confidences[first:end], positions[first:end]

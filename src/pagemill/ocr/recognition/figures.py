@@ -4,20 +4,21 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
+from statistics import median, median_high
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from pagemill.cjk import mostly_cjk
 from pagemill.engine.inference import Inference, Pixels
-from pagemill.ocr.geometry import LineBox
+from pagemill.engine.shapes import LINE_HEIGHT
+from pagemill.ocr.geometry import Floats, LineBox
 from pagemill.ocr.recognition.crops import Crop, crop_of, ink_mask, natural, runs_of
 from pagemill.ocr.recognition.decoding import Reading, read_crops
-from pagemill.ocr.recognition.marks import LineMarks
-
-Indices = NDArray[np.intp]
+from pagemill.ocr.recognition.groups import Flags, Indices, quantiles
+from pagemill.ocr.recognition.marks import SMALLER, LineMarks, StripMarks
+from pagemill.ocr.recognition.strip import Strip, unpacked
 
 _FIGURE = re.compile("[0-9%¼½¾⁰¹²³⁴-⁹]")
 _RAISED = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
@@ -37,12 +38,12 @@ class _Figure:
     is_negative: bool
 
 
-def with_figures(pixels: Pixels, readings: Sequence[Reading], inference: Inference) -> list[Reading]:
+def with_figures(
+    pixels: Pixels, readings: Sequence[Reading], strip: Strip, inference: Inference
+) -> list[Reading]:
+    """The strip begins with the readings' lines."""
     figures = [
-        figure
-        for index, reading in enumerate(readings)
-        if _FIGURE.search(reading.text) and not reading.line_box.is_steep and not mostly_cjk(reading.text)
-        for figure in _find(index, reading, pixels)
+        figure for line in _suspect_lines(readings, strip) for figure in _find(line, readings[line], pixels)
     ]
     crops = [[part] for figure in figures for part in figure.parts]
     boxes = [readings[figure.line].line_box for figure in figures for _ in figure.parts]
@@ -53,8 +54,67 @@ def with_figures(pixels: Pixels, readings: Sequence[Reading], inference: Inferen
     return result
 
 
+def _suspect_lines(readings: Sequence[Reading], strip: Strip) -> list[int]:
+    """The lines worth cutting anew for `_find`, by looser forms of its tests on the squeezed ink."""
+    signs = {
+        line: places
+        for line, reading in enumerate(readings)
+        if (places := [match.start() for match in _FIGURE.finditer(reading.text)])
+        and not (reading.line_box.is_steep or mostly_cjk(reading.text))
+    }
+    if not signs or not len(
+        (marks := StripMarks(strip, strip.starts[list(signs)], strip.ends[list(signs)])).x
+    ):
+        return []
+    lines = marks.lines
+    positions = np.concatenate([readings[line].positions[places] for line, places in signs.items()])
+    columns = np.sort(strip.columns_at(np.repeat(list(signs), list(map(len, signs.values()))), positions))
+    size = quantiles(marks.height, lines, len(readings), SMALLER)[lines]
+    # The same in columns.
+    span = size * ((strip.ends - strip.starts) / (strip.aspects * LINE_HEIGHT))[lines]
+
+    def are_near(lefts: Floats, rights: Floats) -> Flags:
+        return np.asarray(columns.searchsorted(rights) > columns.searchsorted(lefts))
+
+    foot = quantiles(marks.bottom, lines, len(readings), 0.5)[lines]
+    is_suspect = (
+        (marks.height > 0.38 * size) & (marks.height < 0.85 * size) & (marks.bottom < foot - 0.12 * size)
+    )
+    is_suspect &= are_near(marks.left - 0.4 * span, marks.right + 0.4 * span)
+    for mark in is_suspect.nonzero()[0].tolist():
+        is_suspect[mark] = _may_be_raised(marks, mark, size[mark])
+    is_bar = (marks.height < 0.25 * size) & (marks.width > 0.35 * span) & (marks.width < 1.7 * span)
+    for bar in is_bar.nonzero()[0].tolist():
+        rows = int(np.bitwise_or.reduce(strip.ink[marks.left[bar] : marks.right[bar]]))
+        above, below = rows % (1 << int(marks.top[bar])), rows >> int(marks.bottom[bar])
+        is_suspect[bar] = min(above.bit_count(), below.bit_count()) > 0.25 * size[bar]
+    firsts, afters, right = marks.clusters()
+    left, span = marks.left[firsts], span[firsts]
+    is_sign = (right - left > 0.8 * span) & (right - left < 1.9 * span)
+    is_sign &= are_near((left + right) / 2 - span, (left + right) / 2 + span)
+    for sign in is_sign.nonzero()[0].tolist():
+        own = slice(firsts[sign], afters[sign])
+        rows = slice(min(marks.top[own].tolist()), max(marks.bottom[own].tolist()))
+        if _from_slash(unpacked(strip.ink[left[sign] : right[sign]]).T[rows], 0.15, 0.85) is not None:
+            is_suspect[firsts[sign]] = True
+    return sorted(set(lines[is_suspect].tolist()))
+
+
+def _may_be_raised(marks: StripMarks, mark: int, size: float) -> bool:
+    """Whether a mark stands higher than the letters around it, with nothing beneath it."""
+    around = slice(max(mark - 6, 0), mark + 7)
+    own = marks.lines[around] == marks.lines[mark]
+    xs, bottom = marks.x[around], marks.bottom[mark]
+    if ((xs > marks.left[mark]) & (xs < marks.right[mark]) & (marks.top[around] >= bottom)).any():
+        return False
+    feet = marks.bottom[around][own & (marks.height[around] > 0.55 * size)].tolist()
+    return not feet or bool(bottom < median_high(feet) - 0.2 * size)
+
+
 def _find(line: int, reading: Reading, pixels: Pixels) -> Iterator[_Figure]:
-    marks = LineMarks(pixels, reading)
+    marks = LineMarks(pixels, reading.line_box)
+    if not len(marks.x):
+        return
     size = marks.size
     free = np.ones(len(marks.x), np.bool_)
 
@@ -69,16 +129,13 @@ def _find(line: int, reading: Reading, pixels: Pixels) -> Iterator[_Figure]:
             line, left, right, 0.15 * size * marks.scale, tuple(map(_enlarged, parts)), is_negative
         )
 
-    if not size:
-        return
-    signs = marks.columns[[match.start() for match in _FIGURE.finditer(reading.text)]]
-    reached = np.maximum.accumulate(marks.right)
-    for group in np.split(np.arange(len(free)), np.flatnonzero(marks.left[1:] >= reached[:-1]) + 1):
-        left, right = marks.left[group[0]], reached[group[-1]]
-        is_near = (
-            0.85 * size < right - left < 1.7 * size and (np.abs(signs - (left + right) / 2) < size).any()
-        )
-        if is_near and (halves := _halves(marks.mask_of(group))):
+    signs = reading.positions[[match.start() for match in _FIGURE.finditer(reading.text)]] / marks.scale
+    firsts, afters, rights = marks.clusters()
+    widths = rights - marks.left[firsts]
+    is_near = (np.abs(signs[:, None] - (rights - widths / 2)) < size).any(axis=0)
+    for sign in (is_near & (widths > 0.85 * size) & (widths < 1.7 * size)).nonzero()[0].tolist():
+        group = np.arange(firsts[sign], afters[sign])
+        if halves := _halves(marks.mask_of(group)):
             free[group] = False
             yield figure(group, *halves)
     bars = (marks.height < 0.2 * size) & (marks.width > 0.4 * size) & (marks.width < 1.6 * size)
@@ -87,38 +144,52 @@ def _find(line: int, reading: Reading, pixels: Pixels) -> Iterator[_Figure]:
             free[(marks.x > marks.left[bar]) & (marks.x < marks.right[bar])] = False
             yield figure(np.array([bar]), *halves)
     small = (marks.height > 0.42 * size) & (marks.height < 0.8 * size) & (marks.width < 3 * marks.height)
-    high = np.flatnonzero(free & small & (marks.bottom < np.median(marks.bottom) - 0.15 * size))
-    high = np.array([i for i in high if marks.bottom[i] < marks.baseline(marks.x[i]) - 0.26 * size], np.intp)
+    high = np.flatnonzero(free & small & (marks.bottom < median(marks.bottom.tolist()) - 0.15 * size))
+    high = high[[marks.bottom[i] < _baseline(marks, marks.x[i]) - 0.26 * size for i in high.tolist()]]
+    if not len(high):
+        return
     # The other figures of a raised number stand level with one that is clearly raised.
     level = np.abs(marks.bottom[:, None] - marks.bottom[high]) + np.abs(marks.top[:, None] - marks.top[high])
     close = (
         np.abs(marks.x[:, None] - marks.x[high]) < (marks.width[:, None] + marks.width[high]) / 2 + 0.3 * size
     )
     high = np.flatnonzero(free & ((level <= 0.15 * size) & close).any(axis=1))
-    for group in np.split(
-        high, np.flatnonzero(marks.left[high[1:]] - marks.right[high[:-1]] > 0.3 * size) + 1
-    ):
-        if len(group):
-            # The top of a broken letter has the rest beneath it.
-            under = (marks.x > marks.left[group].min()) & (marks.x < marks.right[group].max())
-            if not (under & (marks.top >= marks.bottom[group].max() - 1)).any():
-                yield figure(group, marks.mask_of(group))
+    breaks = np.flatnonzero(marks.left[high[1:]] - marks.right[high[:-1]] > 0.3 * size) + 1
+    for start, end in pairwise([0, *breaks.tolist(), len(high)]):
+        group = high[start:end]
+        left, right = marks.left[group[0]], marks.right[group].max()
+        # The top of a broken letter has the rest beneath it.
+        under = (marks.x > left) & (marks.x < right) & (marks.top >= marks.bottom[group].max() - 1)
+        if not under.any() and ((signs > left - 0.5 * size) & (signs < right + 0.5 * size)).any():
+            yield figure(group, marks.mask_of(group))
+
+
+def _baseline(marks: LineMarks, x: float) -> float:
+    """From the nearest letters, for a line may slope in its box."""
+    letters = np.flatnonzero(marks.height > 0.55 * marks.size)
+    return float(median(marks.bottom[letters[np.abs(marks.x[letters] - x).argsort()[:11]]].tolist()))
+
+
+def _from_slash(mask: Pixels, lean: float, share: float) -> Floats | None:
+    """How far each pixel is to the right of a slash, if one leans so much and has that share of ink."""
+    height = len(mask)
+    if height < 10:
+        return None
+    rim = height // 10 + 1
+    foot, head = mask[-rim].tobytes().find(1) + 1, mask[rim - 1].tobytes().rfind(1) - 1
+    if not foot or head - foot < lean * height:
+        return None
+    y, x = np.arange(height)[:, None], np.arange(mask.shape[1])
+    across = x - (head + (foot - head) * (y - rim + 1) / max(height - 2 * rim + 1, 1))
+    inked = (mask & (np.abs(across) <= 1.5))[rim:-rim].any(axis=1)
+    return across if np.count_nonzero(inked) >= share * len(inked) else None
 
 
 def _halves(mask: Pixels) -> tuple[Pixels, Pixels] | None:
     """What stands above and below a slash that runs through a whole sign, touching it or not."""
+    if (across := _from_slash(mask, 0.35, 0.95)) is None:
+        return None
     height = len(mask)
-    y, x = np.indices(mask.shape)
-    rim = height // 10 + 1
-    if height < 10:
-        return None
-    foot, head = np.flatnonzero(mask[-rim])[:1], np.flatnonzero(mask[rim - 1])[-1:]
-    if not (len(foot) and len(head)):
-        return None
-    foot, head = foot[0] + 1, head[0] - 1
-    across = x - (head + (foot - head) * (y - rim + 1) / max(height - 2 * rim + 1, 1))
-    if head - foot < 0.35 * height or (mask & (np.abs(across) <= 1.5))[rim:-rim].any(axis=1).mean() < 0.95:
-        return None
     stroke = 0.07 * height + 0.5
     halves = (mask & (across < -stroke)).view(np.uint8), (mask & (across > stroke)).view(np.uint8)
     (_, _, _, upper), (_, top, _, lower) = (cv2.boundingRect(half) for half in halves)
@@ -149,7 +220,10 @@ def _around_bar(pixels: Pixels, box: LineBox, marks: LineMarks, bar: int) -> tup
 def _enlarged(mask: Pixels) -> Crop:
     x, y, width, height = cv2.boundingRect(mask)
     margin = height // 4
-    image = 255 - 255 * np.pad(mask[y : y + height, x : x + width], ((margin,), (2 * margin,)))
+    sign = 255 - 255 * mask[y : y + height, x : x + width]
+    image = cv2.copyMakeBorder(
+        sign, margin, margin, 2 * margin, 2 * margin, cv2.BORDER_CONSTANT, value=(255,)
+    )
     return crop_of(cv2.GaussianBlur(image, (3, 3), 0), 1)
 
 

@@ -4,7 +4,7 @@ Confidence cannot tell, for the recogniser takes a long s for an f without a dou
 where it sees, again and again, the very thing that it was made for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -30,16 +30,29 @@ _TONED_SHARE = 0.05
 _FOREIGN_LETTERS = 3
 
 
+@lru_cache(maxsize=8)
+def _picked(alphabet: tuple[str, ...], test: Callable[[str], bool]) -> NDArray[np.bool_]:
+    return np.array(list(map(test, alphabet)))
+
+
+def _is_s(character: str) -> bool:
+    return character == "s"
+
+
+def _is_toned(character: str) -> bool:
+    return "\u1ea0" <= character <= "\u1ef9"
+
+
 def _has_long_s(counts: NDArray[np.intp], alphabet: tuple[str, ...]) -> bool:
     """The head writes both kinds as s, and the long one is the later class."""
-    round_s, long_s = counts[np.array(alphabet) == "s"]
+    round_s, long_s = counts[_picked(alphabet, _is_s)]
     return bool(long_s >= max(_FEWEST_SIGHTINGS, _LONG_S_SHARE * (round_s + long_s)))
 
 
 def _has_toned_vowels(counts: NDArray[np.intp], alphabet: tuple[str, ...]) -> bool:
     """Of several kinds, since specks under a line make dotted vowels only."""
-    toned = counts[["\u1ea0" <= character <= "\u1ef9" for character in alphabet]]
-    letters = counts[[character.isalpha() for character in alphabet]].sum()
+    toned = counts[_picked(alphabet, _is_toned)]
+    letters = counts[_picked(alphabet, str.isalpha)].sum()
     return bool(np.count_nonzero(toned) >= _FEWEST_SIGHTINGS and toned.sum() >= _TONED_SHARE * letters)
 
 
@@ -58,16 +71,16 @@ def choose_head(
     if not inference.config.head_alphabets:
         return None, known, inference
     have = {reading.line_box for reading in known}
-    unread = [box for box in line_boxes if not box.is_steep and box not in have]
+    unread = [box for box in line_boxes if box not in have]
     readings = [*known, *read(pixels, unread, squeeze, inference)]
-    index = _suitable_head(readings, inference)
+    index = _suitable_head([reading for reading in readings if not reading.line_box.is_steep], inference)
     if index is None:
         return None, readings, inference
     reader = _WithHead(inference, index)
-    again = [
-        decode(r.line_box, r.crops, list(map(reader.by_head, r.outputs)), reader.config.alphabet)
-        for r in readings
-    ]
+    outputs = [reader.by_head(steps) for reading in readings for steps in reading.outputs]
+    again = decode(
+        [r.line_box for r in readings], [r.crops for r in readings], outputs, reader.config.alphabet
+    )
     return SHIPPED[index], again, reader
 
 
@@ -76,10 +89,10 @@ def _suitable_head(readings: Sequence[Reading], inference: ModelRunner) -> int |
     characters = sum(len(reading.text) for reading in readings)
     if not of_heads:
         return None
-    classes, probabilities = (np.hstack(values) for values in zip(*of_heads, strict=True))
+    classes, probabilities = (np.concatenate(values, axis=1) for values in zip(*of_heads, strict=True))
     for index, alphabet in enumerate(inference.config.head_alphabets):
         sure = classes[index] * (probabilities[index] > _SURE)
-        counts = np.bincount(sure[np.diff(sure, prepend=0) != 0], minlength=len(alphabet))
+        counts = np.bincount(sure[np.append(True, sure[1:] != sure[:-1])], minlength=len(alphabet))
         reads_most = counts[1:].sum() >= _LEAST_READ * characters
         if reads_most and _IS_FOR[SHIPPED[index]](counts, alphabet):
             return index

@@ -1,5 +1,6 @@
 """Dropped capitals, which the detector misses, or runs together with the lines beside them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -43,7 +44,7 @@ def read_initials(
             and probe.positions[0] < 0.3 * box.length
         ):
             confidence, middle = probe.confidences[probe.printed][:1], np.array([box.length / 2])
-            letters.append(Reading(box, cut(pixels, box, 1), letter, confidence, middle))
+            letters.append(Reading(box, cut(pixels, box, 1), letter, confidence, middle, has_all_spaces=True))
             kept = (b for b in boxes if b in initial.beside or not box.covers(np.array([b.x, b.y])))
             boxes = [initial.beside.get(b, b) for b in kept]
     return letters, boxes
@@ -53,20 +54,22 @@ def _find(line_boxes: Sequence[LineBox], ink: Ink) -> list[_Initial]:
     lines = [box for box in line_boxes if not box.is_steep and box.aspect > 4]
     if len(lines) < 2 or ink.print_size is None:
         return []
-    starts = np.array([box.place(np.array(0), np.array(box.height / 2)) for box in lines])
     shaped = (ink.widths < 1.8 * ink.heights) & (ink.widths > 0.12 * ink.heights) & (ink.fills > 0.15)
     large = (ink.heights > 2.2 * ink.print_size) & (ink.heights < 20 * ink.print_size)
+    marks = np.flatnonzero(shaped & large)
+    if not len(marks):
+        return []
+    xs, ys = np.array(list(map(_beginning, lines))).T
+    heights = ink.heights[marks, None]
+    are_near = np.abs(ys - ink.centres[marks, 1:]) < 0.5 * heights
+    are_near &= np.abs(xs - ink.centres[marks, :1]) < ink.widths[marks, None] / 2 + 0.6 * heights
     found = []
-    for mark in np.flatnonzero(shaped & large).tolist():
+    for index in np.flatnonzero(are_near.sum(axis=1) >= 2).tolist():
+        mark, near = marks[index], are_near[index].nonzero()[0]
         (x, y), width, height = ink.centres[mark].tolist(), float(ink.widths[mark]), float(ink.heights[mark])
-        across, down = (starts - (x, y)).T
-        near = np.flatnonzero((np.abs(down) < 0.5 * height) & (np.abs(across) < width / 2 + 0.6 * height))
-        beside = [lines[index] for index in near[np.argsort(down[near])].tolist()]
-        if (
-            len(beside) < 2
-            or np.ptp(down[near]) < 0.3 * height
-            or np.ptp(down[near]) < 0.5 * beside[-1].height
-        ):
+        near = near[ys[near].argsort()]
+        beside = [lines[index] for index in near.tolist()]
+        if ys[near[-1]] - ys[near[0]] < max(0.3 * height, 0.5 * beside[-1].height):
             continue
         along, rise = (ink.centres - (x, y)).T
         # Beside the letter the lines stand back. A blot that joins two lines' letters has more beneath it.
@@ -85,6 +88,13 @@ def _find(line_boxes: Sequence[LineBox], ink: Ink) -> list[_Initial]:
             parts[beside[0]] = first.rows(0.1 * last.height, 1.15 * last.height)
         found.append(_Initial(box, parts))
     return found[:_MOST]
+
+
+def _beginning(box: LineBox) -> tuple[float, float]:
+    """The middle of its first edge."""
+    if box.spine:
+        return box.spine[0]
+    return box.x - box.length / 2 * math.cos(box.angle), box.y - box.length / 2 * math.sin(box.angle)
 
 
 def _in_its_word(pixels: Pixels, initial: _Initial) -> Crop:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise
+from operator import sub
 
 import numpy as np
 
@@ -35,8 +36,8 @@ def _may_have_leaders(reading: Reading) -> bool:
     box = reading.line_box
     if box.is_steep or _BROKEN.search(reading.text):
         return not box.is_steep
-    signs = np.array([character.isalnum() for character in reading.text], np.bool_)
-    return bool(np.diff(reading.positions[signs], prepend=0, append=box.length).max() > 2 * box.height)
+    places = [0, *compress(reading.positions.tolist(), map(str.isalnum, reading.text)), box.length]
+    return bool(max(map(sub, places[1:], places)) > 2 * box.height)
 
 
 def _ends(pixels: Pixels, reading: Reading) -> list[LineBox] | None:

@@ -8,17 +8,18 @@ from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.detection.detector import DetectedLines
 from pagemill.ocr.detection.ink import Ink
 from pagemill.ocr.geometry import LineBox
-from pagemill.ocr.recognition.candidates import with_candidates
+from pagemill.ocr.recognition.candidates import cut_candidates, with_candidates
 from pagemill.ocr.recognition.cells import unstacked
 from pagemill.ocr.recognition.combs import read_combs
 from pagemill.ocr.recognition.crops import cut
-from pagemill.ocr.recognition.decoding import Reading, read, read_crops
+from pagemill.ocr.recognition.decoding import Reading, read, read_together
 from pagemill.ocr.recognition.figures import with_figures
 from pagemill.ocr.recognition.initials import read_initials
 from pagemill.ocr.recognition.leaders import without_leaders
 from pagemill.ocr.recognition.omissions import with_omissions
-from pagemill.ocr.recognition.second_reading import with_second_readings
+from pagemill.ocr.recognition.second_reading import cut_trial, with_second_readings
 from pagemill.ocr.recognition.spacing import respaced
+from pagemill.ocr.recognition.strip import Strip
 from pagemill.ocr.recognition.vertical import read_stacked
 from pagemill.ocr.scripts import with_latin_marks
 
@@ -33,18 +34,28 @@ def read_lines(
     known: Sequence[Reading],
     squeeze: float,
     inference: Inference,
-) -> list[Reading]:
+) -> tuple[list[Reading], Strip]:
     """Read a page's lines, but not again those that are `known`. Each later step has work on few pages."""
     fields, line_boxes = read_combs(pixels, detection.line_boxes, detection.rules, inference)
     initials, line_boxes = read_initials(pixels, line_boxes, ink, inference)
     readings = _read_each_way(pixels, line_boxes, known, squeeze, inference)
     readings = unstacked(pixels, readings, ink.print_size or 0.005 * max(pixels.shape), squeeze, inference)
     readings = without_leaders(pixels, readings, inference)
-    readings = _reconsidered(pixels, readings, squeeze, inference)
-    readings = with_second_readings(pixels, readings, squeeze, inference)
-    readings = with_candidates(pixels, readings, detection.candidates, inference)
-    readings = with_omissions(pixels, with_figures(pixels, _in_page_script(readings), inference), inference)
-    return [*(respaced(pixels, reading) for reading in readings), *fields, *initials]
+    doubts = _doubts(readings)
+    cuts = (
+        [(box, cut(pixels, box, 1 if box.aspect < 8 else min(1.3 * squeeze, 1))) for box in doubts.values()],
+        cut_trial(pixels, readings, squeeze),
+        cut_candidates(pixels, readings, detection.candidates),
+    )
+    again, tried, candidates = read_together(cuts, inference)
+    readings = _turned_like_neighbours(
+        pixels, _reconsidered(readings, dict(zip(doubts, again, strict=True))), inference
+    )
+    readings = with_candidates(with_second_readings(pixels, readings, tried, squeeze, inference), candidates)
+    strip = Strip([*readings, *fields, *initials])
+    readings = with_figures(pixels, _in_page_script(readings), strip, inference)
+    readings = with_omissions(pixels, [*readings, *fields, *initials], strip, inference)
+    return [respaced(pixels, reading) for reading in readings], strip
 
 
 def _read_each_way(
@@ -55,10 +66,10 @@ def _read_each_way(
     inference: Inference,
 ) -> list[Reading]:
     readings = {reading.line_box: reading for reading in known}
-    ways = [_directions(line_box) for line_box in line_boxes]
+    ways = [directions(line_box) for line_box in line_boxes]
     unread = [way for choices in ways for way in choices if way not in readings]
     readings.update(zip(unread, read(pixels, unread, squeeze, inference), strict=True))
-    best = [max((readings[way] for way in choices), key=_merit) for choices in ways]
+    best = [max(map(readings.__getitem__, own), key=_merit) if own[1:] else readings[own[0]] for own in ways]
     columns = [i for i, reading in enumerate(best) if reading.line_box.is_steep and mostly_cjk(reading.text)]
     stood_up = read_stacked(pixels, [best[i] for i in columns], inference)
     for index, stacked in zip(columns, stood_up, strict=True):
@@ -69,6 +80,8 @@ def _read_each_way(
 
 def _in_page_script(readings: Sequence[Reading]) -> Sequence[Reading]:
     """On a page with no Chinese or Japanese, take their marks for the Latin ones that they look like."""
+    if not count_cjk("".join([reading.text for reading in readings])):
+        return readings
     texts = [with_latin_marks(reading.text) for reading in readings]
     text = "".join(texts)
     is_written = any(mostly_cjk(own) and r.evidence > 2 for own, r in zip(texts, readings, strict=True))
@@ -77,31 +90,36 @@ def _in_page_script(readings: Sequence[Reading]) -> Sequence[Reading]:
     return [r if own == r.text else replace(r, text=own) for own, r in zip(texts, readings, strict=True)]
 
 
-def _reconsidered(
-    pixels: Pixels, readings: Sequence[Reading], squeeze: float, inference: Inference
-) -> list[Reading]:
-    """Read again the few lines that were squeezed too hard, or that may stand on their heads."""
-    cramped = [i for i, reading in enumerate(readings) if _is_cramped(reading)]
-    poor = [i for i, reading in enumerate(readings) if _is_poor(reading) and i not in cramped]
-    line_boxes = [readings[i].line_box for i in cramped] + [readings[i].line_box.turned(2) for i in poor]
+def _doubts(readings: Sequence[Reading]) -> dict[int, LineBox]:
+    """The boxes to read again, for the few lines that were squeezed too hard or may stand on their heads."""
+    doubts = {}
+    for index, reading in enumerate(readings):
+        if _is_cramped(reading):
+            doubts[index] = reading.line_box
+        elif _is_poor(reading):
+            doubts[index] = reading.line_box.turned(2)
+    return doubts
+
+
+def _reconsidered(readings: Sequence[Reading], again: dict[int, Reading]) -> list[Reading]:
     result = list(readings)
-    crops = [cut(pixels, box, 1 if box.aspect < 8 else min(1.3 * squeeze, 1)) for box in line_boxes]
-    second = read_crops(line_boxes, crops, inference)
-    for index, again in zip(cramped + poor, second, strict=True):
-        if index in cramped or _is_clearly_better(again, result[index]):
-            result[index] = again
-    return _turned_like_neighbours(pixels, result, inference)
+    for index, second in again.items():
+        if second.line_box == result[index].line_box or _is_clearly_better(second, result[index]):
+            result[index] = second
+    return result
 
 
 def _is_clearly_better(turned: Reading, first: Reading) -> bool:
     if turned.confidence > 0.97 and sum(map(str.isalpha, turned.text)) >= 2:
         return turned.evidence > 1.15 * first.evidence + 0.9
-    return turned.evidence > max(2 * first.evidence + 2, 0.8 * turned.printed.sum())
+    return turned.evidence > max(2 * first.evidence + 2, 0.8 * len(turned.printed_confidences))
 
 
 def _turned_like_neighbours(pixels: Pixels, readings: list[Reading], inference: Inference) -> list[Reading]:
     """Figures read well either way up, so a short line next to an inverted one is tried as that one is."""
     inverted = [r.line_box for r in readings if r.line_box.is_inverted]
+    if not inverted:
+        return readings
     near = [
         index
         for index, box in enumerate(reading.line_box for reading in readings)
@@ -119,12 +137,14 @@ def _turned_like_neighbours(pixels: Pixels, readings: list[Reading], inference: 
 
 def _is_poor(reading: Reading) -> bool:
     line_box = reading.line_box
-    sure = (reading.confidences[reading.printed] ** 4).sum()
-    is_doubtful_label = 2 < line_box.aspect < 8 and reading.confidence < 0.95
-    is_illegible = line_box.aspect > 3 and sure < max(
-        min(0.8 * line_box.aspect, 8 + 0.3 * line_box.aspect), 0.45 * reading.printed.sum()
-    )
-    return not line_box.is_steep and (is_doubtful_label or is_illegible)
+    aspect = line_box.aspect
+    if line_box.is_steep or aspect <= 2:
+        return False
+    if aspect < 8 and reading.confidence < 0.95:
+        return True
+    confidences = reading.printed_confidences
+    least = max(min(0.8 * aspect, 8 + 0.3 * aspect), 0.45 * len(confidences))
+    return aspect > 3 and sum([confidence**4 for confidence in confidences]) < least
 
 
 def _is_cramped(reading: Reading) -> bool:
@@ -133,7 +153,8 @@ def _is_cramped(reading: Reading) -> bool:
     return width < _LEAST_PITCH * (len(reading.text) + count_cjk(reading.text))
 
 
-def _directions(line_box: LineBox) -> list[LineBox]:
+def directions(line_box: LineBox) -> list[LineBox]:
+    """The ways in which a box is read."""
     if line_box.is_arc:
         # Round a stamp, the letters stand on either side of the arc.
         return [line_box, line_box.turned(2)]

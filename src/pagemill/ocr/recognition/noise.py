@@ -1,8 +1,10 @@
 """Telling text from what only looks like it: show-through from the reverse, rules and specks."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
+from statistics import median
 
 import cv2
 import numpy as np
@@ -11,6 +13,7 @@ from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import Crop, cut, padded
 from pagemill.ocr.recognition.decoding import Reading, read_crops
+from pagemill.ocr.recognition.strip import Strip
 from pagemill.ocr.recognition.words import LineWords, find_words
 
 _SURE = 0.95
@@ -20,11 +23,14 @@ _USUAL_CONTRAST = 200.0
 _RULE_SIGNS = frozenset("_-–—―─━=|丨.,·…'`‘’~:。、 ")
 
 
-def clean_lines(pixels: Pixels, readings: Sequence[Reading], inference: Inference) -> list[LineWords]:
+def clean_lines(
+    pixels: Pixels, readings: Sequence[Reading], strip: Strip, inference: Inference
+) -> list[LineWords]:
     """Find the words, and drop what is not text. Being hard to read is never reason enough."""
-    lines = _without_show_through(pixels, _with_show_through_bleached(readings, inference), inference)
+    lines = _with_show_through_bleached(readings, find_words(readings, strip), inference)
+    lines = _without_show_through(pixels, lines, inference)
     heights = [line.ink_height for line in lines if len(line.text) > 3]
-    usual = float(np.median(heights)) if heights else 0.01 * max(pixels.shape)
+    usual = median(heights) if heights else 0.01 * max(pixels.shape)
     return [line for line in lines if not _is_mark(line, usual)]
 
 
@@ -46,14 +52,15 @@ def _is_mark(line: LineWords, usual_height: float) -> bool:
     return tiny or line.confidence < 0.5 or (line.is_blot and text.isalnum())
 
 
-def _with_show_through_bleached(readings: Sequence[Reading], inference: Inference) -> list[LineWords]:
+def _with_show_through_bleached(
+    readings: Sequence[Reading], found: Sequence[LineWords], inference: Inference
+) -> list[LineWords]:
     """Read doubtful lines again without the show-through that lies between their own letters."""
-    lines = [find_words(reading) for reading in readings]
+    lines = list(found)
     affected = [i for i, line in enumerate(lines) if _has_show_through(line, readings[i])]
     crops = [[_bleached(crop) for crop in readings[i].crops] for i in affected]
     again = read_crops([readings[i].line_box for i in affected], crops, inference)
-    for index, reading in zip(affected, again, strict=True):
-        line = find_words(reading)
+    for index, line in zip(affected, find_words(again), strict=True):
         if 1 - line.confidence < 0.5 * (1 - lines[index].confidence):
             lines[index] = line
     return lines
@@ -62,20 +69,25 @@ def _with_show_through_bleached(readings: Sequence[Reading], inference: Inferenc
 def _has_show_through(line: LineWords, reading: Reading) -> bool:
     if line.line_box.is_steep or line.line_box.aspect < 4 or not line.words:
         return False
-    faint = line.contrasts < _FAINT * line.contrast
-    if reading.confidences.min() > 0.8 or (line.confidences[faint] > _SURE).any():
+    if min(reading.confidences.tolist()) > 0.8:
+        return False
+    if (line.confidences[line.contrasts < _FAINT * line.contrast] > _SURE).any():
         return False
     image = reading.crops[0].image
     dark, paper = _levels(image)
-    strong = (image < (dark + paper) / 2).view(np.uint8)
-    faint_ink = (image < paper - 0.15 * (paper - dark)) & (cv2.dilate(strong, np.ones((7, 7), np.uint8)) == 0)
-    return paper - dark > 80 and bool(np.count_nonzero(faint_ink) > 0.2 * np.count_nonzero(strong))
+    if paper - dark <= 80:
+        return False
+    # As whole numbers, with which greys are compared without being converted.
+    strong = (image < math.ceil((dark + paper) / 2)).view(np.uint8)
+    inked = (image < math.ceil(paper - 0.15 * (paper - dark))).view(np.uint8)
+    faint = inked > cv2.dilate(strong, np.ones((7, 7), np.uint8))
+    return bool(np.count_nonzero(faint) > 0.2 * cv2.countNonZero(strong))
 
 
 def _levels(image: Pixels) -> tuple[float, float]:
     """The grey of a line's ink and of its paper."""
-    shares = np.cumsum(cv2.calcHist([image], [0], None, [256], [0, 256])) / image.size
-    dark, paper = np.searchsorted(shares, (0.02, 0.75)).tolist()
+    shares = cv2.calcHist([image], [0], None, [256], [0, 256]).cumsum() / image.size
+    dark, paper = shares.searchsorted((0.02, 0.75)).tolist()
     return dark, paper
 
 
@@ -90,9 +102,7 @@ def _without_show_through(
     pixels: Pixels, lines: Sequence[LineWords], inference: Inference
 ) -> list[LineWords]:
     """Show-through is faint and mirrored, so faint, doubtful text is read once more in a mirror."""
-    sure = [p.contrasts[p.confidences > _SURE] for p in lines if p.confidence > _SURE and len(p.text) > 3]
-    contrasts = np.concatenate(sure) if sure else np.zeros(0)
-    faint = _FAINT * (float(np.quantile(contrasts, 0.6)) if len(contrasts) else _USUAL_CONTRAST)
+    faint = _FAINT * _usual_contrast(lines)
     suspects = [
         (index, start, end, _around(line, start, end))
         for index, line in enumerate(lines)
@@ -119,8 +129,18 @@ def _without_show_through(
     return [line for line in kept if line]
 
 
+def _usual_contrast(lines: Sequence[LineWords]) -> float:
+    """That of the page's well-read words."""
+    sure = [line for line in lines if line.confidence > _SURE and len(line.text) > 3]
+    if not sure:
+        return _USUAL_CONTRAST
+    confidences = np.concatenate([line.confidences for line in sure])
+    contrasts = np.sort(np.concatenate([line.contrasts for line in sure])[confidences > _SURE])
+    return float(np.interp(0.6 * (len(contrasts) - 1), np.arange(len(contrasts)), contrasts))
+
+
 def _reads_well(reading: Reading) -> bool:
-    return bool(reading.evidence > 0.7 * max(reading.printed.sum(), reading.line_box.aspect))
+    return bool(reading.evidence > 0.7 * max(len(reading.printed_confidences), reading.line_box.aspect))
 
 
 def _faint_ends(line: LineWords, faint: float) -> list[tuple[int, int]]:
@@ -128,7 +148,9 @@ def _faint_ends(line: LineWords, faint: float) -> list[tuple[int, int]]:
     count = len(line.words)
     if line.contrast < faint:
         return [(0, count)] if line.confidence < 0.99 or line.unread > 0.2 else []
-    strong = np.flatnonzero(line.contrasts >= faint).tolist()
+    if count and min(line.contrasts[0], line.contrasts[-1]) >= faint:
+        return []
+    strong = [index for index, contrast in enumerate(line.contrasts.tolist()) if contrast >= faint]
     runs = [(strong[-1] + 1, count), (0, strong[0])] if strong else [(0, count)]
     parts = [(start, end, line.part(start, end)) for start, end in runs if start < end]
     return [

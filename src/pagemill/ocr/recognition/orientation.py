@@ -110,7 +110,7 @@ def _is_vertical_writing(pixels: Pixels, readings: Sequence[Reading], inference:
     """The recogniser reads a column as readily as a line, so only standing its characters up can tell."""
     probe = max(readings, key=lambda reading: reading.evidence)
     if not mostly_cjk(probe.text):
-        return all(is_stack_of_cells(pixels, reading.line_box) for reading in readings)
+        return all(is_stack_of_cells(pixels, reading) for reading in readings)
     return read_stacked(pixels, [probe], inference)[0].evidence > 0.8 * probe.evidence
 
 
@@ -119,8 +119,8 @@ def _evidence(readings: Sequence[Reading]) -> float:
 
 
 def _reads(readings: Sequence[Reading], confidence: float, signs_per_height: float) -> bool:
-    signs = sum(reading.printed.sum() for reading in readings)
-    total = sum(reading.confidences[reading.printed].sum() for reading in readings)
+    signs = sum(len(reading.printed_confidences) for reading in readings)
+    total = sum(sum(reading.printed_confidences) for reading in readings)
     length = sum(reading.line_box.aspect for reading in readings)
     return bool(total >= confidence * signs and _evidence(readings) >= signs_per_height * length)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
@@ -21,15 +22,7 @@ _VOWELS = frozenset("AEIOUYÀÁÂÄÈÉÊËÍÎÏÓÔÖÚÛÜ")
 
 def respaced(pixels: Pixels, reading: Reading) -> Reading:
     """Where letters stand evenly apart, only a blank that is clearly wider than the rest is a space."""
-    words = reading.text.split()
-    lone = sum(len(word) == 1 and word.isalpha() for word in words)
-    is_run_on = any(len(word) > 9 and word.isupper() for word in words)
-    if (
-        reading.has_all_spaces
-        or reading.line_box.is_steep
-        or count_cjk(reading.text)
-        or not (lone >= 2 or is_run_on)
-    ):
+    if reading.has_all_spaces or not _may_be_spaced(reading.text) or reading.line_box.is_steep:
         return reading
     printed = np.flatnonzero(reading.printed)
     blanks = _blanks(pixels, reading)
@@ -38,7 +31,9 @@ def respaced(pixels: Pixels, reading: Reading) -> Reading:
     spaces = np.diff(printed) > 1
     wanted = spaces.copy()
     for first, end in runs_of((blanks > _LOOSE) & lettered[:-1] & lettered[1:]).tolist():
-        usual = float(np.median(blanks[first:end]))
+        if end + 1 - first < _FEWEST_LETTERS:
+            continue
+        usual = median(blanks[first:end].tolist())
         is_wide = blanks > np.where(spaces, 1.45 * usual, max(1.7 * usual, _LEAST_SPACE))
         is_wide |= ~(lettered[:-1] & lettered[1:])
         borders = np.flatnonzero(np.concatenate(([True], is_wide, [True])))
@@ -58,9 +53,17 @@ def respaced(pixels: Pixels, reading: Reading) -> Reading:
     return reading
 
 
+def _may_be_spaced(text: str) -> bool:
+    """Whether it has lone letters, or capitals that may be several words."""
+    words = text.split()
+    lone = [word for word in words if len(word) == 1 and word.isalpha()]
+    run_on = [word for word in words if len(word) > 9 and word.isupper()]
+    return (len(lone) >= 2 or bool(run_on)) and not count_cjk(text)
+
+
 def _is_word(letters: str) -> bool:
     """Rather than the headings of columns, A B C D."""
-    is_series = (np.diff([ord(letter) for letter in letters]) == 1).all()
+    is_series = all(ord(b) - ord(a) == 1 for a, b in pairwise(letters))
     return len(letters) >= _FEWEST_LETTERS and not is_series and not _VOWELS.isdisjoint(letters.upper())
 
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median
 
 import cv2
 import numpy as np
@@ -15,13 +16,13 @@ import numpy as np
 from pagemill.cjk import is_cjk
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.engine.shapes import LINE_HEIGHT, LINE_WIDTHS
-from pagemill.ocr.geometry import LineBox
-from pagemill.ocr.recognition.crops import Crop, ink_mask, padded, warp
+from pagemill.ocr.recognition.crops import Crop, ink_mask, padded, paper_of, runs_of, warp
 from pagemill.ocr.recognition.decoding import Reading, read_crops
 
 _CELL = 40
 _CELLS_PER_CROP = LINE_WIDTHS[-1] // _CELL
 _LATIN = re.compile("[0-9A-Za-z!！]+(?:[ .,][0-9A-Za-z]+)*")
+_WORD = re.compile("[a-z]{3,}")
 _ROUND_O = re.compile("[〇○](?=[A-Za-z])|(?<=[A-Za-z])[〇○]")
 # The long vowel mark follows only kana.
 _UPRIGHT_I = re.compile("(?<=[A-ZＡ-Ｚ])[ーⅠ]")
@@ -51,16 +52,19 @@ def _with_latin(stacked: Reading, lying: Reading) -> Reading:
     return replace(stacked, text=_UPRIGHT_I.sub("I", stacked.text))
 
 
-def is_stack_of_cells(pixels: Pixels, line_box: LineBox) -> bool:
+def is_stack_of_cells(pixels: Pixels, reading: Reading) -> bool:
     """Whether a box is a column of short entries, such as a table's digits: even marks, well apart."""
-    mask = ink_mask(warp(pixels, line_box, round(line_box.aspect * LINE_HEIGHT)))
-    runs = np.flatnonzero(np.diff(mask.any(axis=0), prepend=False, append=False)).reshape(-1, 2)
+    # Words that are read well are no such marks.
+    if reading.confidence > 0.95 and len(_WORD.findall(reading.text)) >= 3:
+        return False
+    mask = ink_mask(warp(pixels, reading.line_box, round(reading.line_box.aspect * LINE_HEIGHT)))
+    runs = runs_of(mask.max(axis=0))
     # What touches either end belongs to the next cell, which has a box of its own.
     runs = runs[(runs[:, 0] > 0) & (runs[:, 1] < mask.shape[1])]
     if len(runs) < 2:
         return False
     sizes, gaps = runs[:, 1] - runs[:, 0], runs[1:, 0] - runs[:-1, 1]
-    size = float(np.median(sizes))
+    size = median(sizes.tolist())
     even = sizes.max() < 1.4 * sizes.min() and gaps.min() > 0.2 * size
     return bool(even and 1 < size / mask.any(axis=1).sum() < 5)
 
@@ -80,7 +84,7 @@ def _restacked(pixels: Pixels, reading: Reading) -> list[Crop]:
     width = max(_CELL, round(line_box.length / _pitch(reading) * _CELL))
     image = warp(pixels, line_box, width)
     mask = ink_mask(image)
-    paper = int(np.median(image[mask == 0])) if not mask.all() else 255
+    paper = paper_of(image, mask)
     cuts = _cell_borders(mask)
     crops = []
     for first in range(0, len(cuts) - 1, _CELLS_PER_CROP):

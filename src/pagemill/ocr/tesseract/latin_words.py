@@ -26,7 +26,7 @@ def with_latin_words(pixels: Pixels, lines: Sequence[LineWords], inference: Infe
     for (index, start, end, left, _), reading in zip(runs, read(pixels, boxes, 1, inference), strict=True):
         if reading.confidence < _SURE or not _LATIN.fullmatch(reading.text):
             continue
-        found, line = find_words(reading), result[index]
+        (found,), line = find_words([reading]), result[index]
         is_whole = found.unread < 0.1 and len(found.text) + 2 >= len(line.part(start, end).text)
         if is_whole and not LOOKALIKES.fullmatch(found.text):
             found.boxes[:, ::2] += left

@@ -61,7 +61,7 @@ class Tesseract:
     def read(self, pixels: Pixels, line_box: LineBox, languages: Sequence[Language]) -> LineWords:
         """The words from left to right, with Tesseract's confidences: see `calibrated`."""
         words = _from_the_left(self.words(line_image(pixels, line_box), languages))
-        line = find_words(_reading(pixels, line_box, words))
+        (line,) = find_words([_reading(pixels, line_box, words)])
         return replace(line, unread=0.0) if line.words else line
 
     def script_of(self, images: Sequence[Pixels]) -> tuple[str, int] | None:
