@@ -144,7 +144,7 @@ def natural(pixels: Pixels, line_box: LineBox) -> Pixels:
 def runs_of(flags: NDArray[np.bool_ | np.uint8]) -> NDArray[np.intp]:
     """The start and end of each stretch that is true."""
     framed = np.concatenate(([False], flags != 0, [False]))
-    return (framed[1:] != framed[:-1]).nonzero()[0].reshape(-1, 2)
+    return np.flatnonzero(framed[1:] != framed[:-1]).reshape(-1, 2)
 
 
 def paper_of(image: Pixels, mask: Pixels) -> int:

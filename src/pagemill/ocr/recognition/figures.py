@@ -62,9 +62,10 @@ def _suspect_lines(readings: Sequence[Reading], strip: Strip) -> list[int]:
         if (places := [match.start() for match in _FIGURE.finditer(reading.text)])
         and not (reading.line_box.is_steep or mostly_cjk(reading.text))
     }
-    if not signs or not len(
-        (marks := StripMarks(strip, strip.starts[list(signs)], strip.ends[list(signs)])).x
-    ):
+    if not signs:
+        return []
+    marks = StripMarks(strip, strip.starts[list(signs)], strip.ends[list(signs)])
+    if not len(marks.x):
         return []
     lines = marks.lines
     positions = np.concatenate([readings[line].positions[places] for line, places in signs.items()])
@@ -85,8 +86,8 @@ def _suspect_lines(readings: Sequence[Reading], strip: Strip) -> list[int]:
         is_suspect[mark] = _may_be_raised(marks, mark, size[mark])
     is_bar = (marks.height < 0.25 * size) & (marks.width > 0.35 * span) & (marks.width < 1.7 * span)
     for bar in is_bar.nonzero()[0].tolist():
-        rows = int(np.bitwise_or.reduce(strip.ink[marks.left[bar] : marks.right[bar]]))
-        above, below = rows % (1 << int(marks.top[bar])), rows >> int(marks.bottom[bar])
+        ink = int(np.bitwise_or.reduce(strip.ink[marks.left[bar] : marks.right[bar]]))
+        above, below = ink % (1 << int(marks.top[bar])), ink >> int(marks.bottom[bar])
         is_suspect[bar] = min(above.bit_count(), below.bit_count()) > 0.25 * size[bar]
     firsts, afters, right = marks.clusters()
     left, span = marks.left[firsts], span[firsts]

@@ -16,12 +16,6 @@ def offsets_of(counts: Indices | list[int]) -> Indices:
     return offsets.cumsum()
 
 
-def ranges(starts: Indices, ends: Indices) -> Indices:
-    """The numbers from each start up to its end, in one array."""
-    offsets = offsets_of(ends - starts)
-    return np.asarray(np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(ends - starts))
-
-
 def quantiles(values: Floats | Indices, groups: Indices, count: int, share: float) -> Floats:
     """For each of `count` groups, the value that so great a share of its values precede, or 0 if it has none.
 

@@ -8,22 +8,25 @@ from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
+from pagemill.ocr.detection.bitmap import Bitmap
+from pagemill.ocr.detection.marks import find_marks
+from pagemill.ocr.detection.ranges import spread
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import ink_mask, natural, paper_of
-from pagemill.ocr.recognition.groups import Indices, ranges
-from pagemill.ocr.recognition.strip import Strip, unpacked
+from pagemill.ocr.recognition.groups import Flags, Indices
+from pagemill.ocr.recognition.strip import Strip
 
 # The share of a line's marks that are smaller than its capitals and figures.
 SMALLER = 0.85
 # About so many of a strip's columns are labelled at a time, which bounds the memory.
-_AT_ONCE = 4096
+_AT_ONCE = 16384
 
 
 class Marks:
-    """Marks from left to right, given as OpenCV's statistics of them."""
+    """Marks from left to right, given as rows of their left, top, width, height and area."""
 
-    def __init__(self, stats: NDArray[np.integer]) -> None:
-        self.left, self.top, self.width, self.height, self.area = np.array(stats.T, np.intp, order="C")
+    def __init__(self, stats: Indices) -> None:
+        self.left, self.top, self.width, self.height, self.area = stats
         self.right, self.bottom = self.left + self.width, self.top + self.height
         self.x = (self.left + self.right) / 2
 
@@ -38,22 +41,21 @@ class StripMarks(Marks):
     """The marks in some spans of a strip, which are in order, and the `lines` that they are in."""
 
     def __init__(self, strip: Strip, starts: Indices, ends: Indices) -> None:
-        columns = ranges(starts, ends + 1)
-        ink = strip.ink[columns]
-        ink[(ends + 1 - starts).cumsum() - 1] = 0
-        # One blank column is enough to keep marks apart.
-        is_kept = ink != 0
-        is_kept[1:] |= is_kept[:-1].copy()
-        columns, ink = columns[is_kept], ink[is_kept]
-        blanks = (ink == 0).nonzero()[0]
-        cuts = blanks[blanks.searchsorted(np.arange(0, len(ink), _AT_ONCE)[1:])].tolist()
-        parts = [np.zeros((0, 5), np.int32)]
-        for start, end in pairwise([0, *cuts, len(ink)]):
-            if start < end:
-                *_, stats = _labelled(cv2.transpose(unpacked(ink[start:end])))
-                stats[:, 0] = columns[start + stats[:, 0]]
-                parts.append(stats)
-        super().__init__(np.concatenate(parts))
+        cuts = (ends - starts).cumsum() // _AT_ONCE
+        parts = [np.zeros((5, 0), np.intp)]
+        for first, after in pairwise([0, *((cuts[1:] > cuts[:-1]).nonzero()[0] + 1).tolist(), len(cuts)]):
+            # A blank column after each span keeps their marks apart.
+            counts = (ends + 1 - starts)[first:after]
+            _, columns = spread(starts[first:after], counts)
+            ink = strip.ink[columns]
+            ink[counts.cumsum() - 1] = 0
+            if ink.any():
+                # As a bitmap, the strip lies on its side.
+                found = find_marks(Bitmap(ink[None], LINE_HEIGHT))
+                top, left, height, width = found.boxes()
+                stats = np.array((columns[left], top, width, height, found.areas()))
+                parts.append(stats[:, _are_own(stats)])
+        super().__init__(np.concatenate(parts, axis=1))
         self.lines = strip.lines_at(self.left)
 
 
@@ -63,8 +65,14 @@ class LineMarks(Marks):
     def __init__(self, pixels: Pixels, line_box: LineBox) -> None:
         self.image = natural(pixels, line_box)
         self.mask = ink_mask(self.image)
-        self._labels, self._numbers, stats = _labelled(self.mask)
-        super().__init__(stats)
+        _, labels, found, _ = cv2.connectedComponentsWithStatsWithAlgorithm(
+            self.mask, 8, cv2.CV_16U, cv2.CCL_BBDT
+        )
+        stats = np.array(found[1:].T, np.intp)
+        own = _are_own(stats).nonzero()[0]
+        own = own[stats[0, own].argsort(kind="stable")]
+        self._labels, self._numbers = np.asarray(labels, np.uint16), own + 1
+        super().__init__(stats.take(own, axis=1))
         self.scale = line_box.length / self.image.shape[1]
         # The height of capitals and figures.
         heights = sorted(self.height.tolist())
@@ -83,22 +91,15 @@ class LineMarks(Marks):
         image[others] = paper_of(self.image, self.mask)
         return image
 
-    def _ink_of(self, chosen: Indices, labels: cv2.typing.MatLike) -> Pixels:
+    def _ink_of(self, chosen: Indices, labels: NDArray[np.uint16]) -> Pixels:
         is_chosen = np.zeros(self._numbers.max(initial=0) + 2, np.uint8)
         is_chosen[self._numbers[chosen]] = 1
         return np.asarray(is_chosen.take(labels, mode="clip"), np.uint8)
 
 
-def _labelled(mask: cv2.typing.MatLike) -> tuple[cv2.typing.MatLike, Indices, NDArray[np.int32]]:
-    """The labels of a line's pixels, and the labels and statistics of its own marks from left to right."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStatsWithAlgorithm(
-        mask, 8, cv2.CV_32S, cv2.CCL_SPAGHETTI
-    )
-    top, bottom = stats[:, 1], stats[:, 1] + stats[:, 3]
-    # What reaches in from the lines above and below is not this line's.
-    own = (stats[:, 4] >= 4) & ((top > 0) | (bottom > 0.45 * LINE_HEIGHT))
-    own &= (bottom < LINE_HEIGHT) | (top < 0.6 * LINE_HEIGHT)
-    own[0] = False
-    numbers = own.nonzero()[0]
-    numbers = numbers[stats[numbers, 0].argsort(kind="stable")]
-    return labels, numbers, np.asarray(stats[numbers], np.int32)
+def _are_own(stats: Indices) -> Flags:
+    """Specks are not a line's marks, nor is what reaches in from the lines above and below."""
+    _, top, _, height, area = stats
+    bottom = top + height
+    is_clear_of_top = (top > 0) | (bottom > 0.45 * LINE_HEIGHT)
+    return np.asarray((area >= 4) & is_clear_of_top & ((bottom < LINE_HEIGHT) | (top < 0.6 * LINE_HEIGHT)))

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
+from pagemill.ocr.detection.ranges import spread
 from pagemill.ocr.geometry import Floats
 from pagemill.ocr.recognition.crops import ink_mask
 from pagemill.ocr.recognition.decoding import Reading
-from pagemill.ocr.recognition.groups import Flags, Indices, offsets_of, ranges
+from pagemill.ocr.recognition.groups import Flags, Indices, offsets_of
 
 Bits = NDArray[np.uint64]
 
@@ -84,7 +85,8 @@ class Strip:
         for reading, start, end in zip(readings, starts, ends, strict=True):
             crops = reading.crops
             image = crops[0].image if len(crops) == 1 else np.hstack([crop.image for crop in crops])
-            rows[start:end] = np.packbits(cv2.transpose(ink_mask(image)), bitorder="little").view(rows.dtype)
+            lying = np.asarray(cv2.transpose(ink_mask(image)), np.uint8)
+            rows[start:end] = np.packbits(lying, bitorder="little").view(rows.dtype)
             np.maximum.reduce(image[BODY], out=self.lights[start:end])
             np.minimum.reduce(image[BODY], out=self.darks[start:end])
         self.ink: Bits = packed.view("<u8")[:, 0]
@@ -99,7 +101,7 @@ class Strip:
     def columns_at(self, lines: Indices, distances: Floats) -> Indices:
         # Most characters stand on the very edge of a column, where rounding must not decide.
         places = np.interp(distances + self._origins[lines], self._distances, self._seams) + 1e-4
-        return np.minimum(np.maximum(places.astype(np.intp), self.starts[lines]), self.ends[lines] - 1)
+        return np.asarray(np.minimum(np.maximum(places, self.starts[lines]), self.ends[lines] - 1), np.intp)
 
     def distances_at(self, lines: Indices, columns: Indices) -> Floats:
         """From the beginnings of their lines' boxes."""
@@ -139,9 +141,9 @@ class Blanks:
         """The first of the widest blanks within each span, cut to fit, or else the span's middle."""
         firsts = self.around(starts)
         counts = np.maximum(self.around(ends) - firsts, 0) + 1
-        offsets, blanks = offsets_of(counts), ranges(firsts, firsts + counts)
-        lefts = np.maximum(self.starts[blanks], starts.repeat(counts))
-        widths = np.maximum(np.minimum(self.ends[blanks], ends.repeat(counts)) - lefts, 0)
+        offsets, (spans, blanks) = offsets_of(counts), spread(firsts, counts)
+        lefts = np.maximum(self.starts[blanks], starts[spans])
+        widths = np.maximum(np.minimum(self.ends[blanks], ends[spans]) - lefts, 0)
         limit = self.ends[-1]
         widths, rest = np.divmod(np.maximum.reduceat((widths + 1) * limit - 1 - lefts, offsets[:-1]), limit)
         lefts = np.where(widths > 0, limit - 1 - rest, (starts + ends) // 2)

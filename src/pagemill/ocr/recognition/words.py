@@ -12,9 +12,10 @@ import numpy as np
 from pagemill.cjk import count_cjk, is_cjk
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
+from pagemill.ocr.detection.ranges import spread
 from pagemill.ocr.geometry import Floats, LineBox
 from pagemill.ocr.recognition.decoding import Reading
-from pagemill.ocr.recognition.groups import Flags, Indices, quantiles, ranges
+from pagemill.ocr.recognition.groups import Flags, Indices, quantiles
 from pagemill.ocr.recognition.strip import BODY, GAP, Bits, Blanks, Letters, Strip, unpacked
 
 # In line heights.
@@ -133,7 +134,8 @@ def _unread(strip: Strip, body: Bits, columns: Indices) -> Floats:
     reach = LINE_HEIGHT * 2 // 5
     stops = np.concatenate(([-reach - 1], np.sort(columns), [strip.width + reach]))
     far = (stops[1:] - stops[:-1] > 2 * reach).nonzero()[0]
-    missed = strokes[ranges(*strokes.searchsorted((stops[far] + reach + 1, stops[far + 1] - reach + 1)))]
+    starts, ends = strokes.searchsorted((stops[far] + reach + 1, stops[far + 1] - reach + 1))
+    missed = strokes[spread(starts, ends - starts)[1]]
     shares = np.bincount(strip.lines_at(missed), minlength=len(totals)) / np.maximum(totals, 1)
     return np.where(breaks < np.maximum(2, 0.7 * strip.aspects), 0.0, shares)
 
