@@ -10,7 +10,7 @@ import numpy as np
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
 from pagemill.ocr.detection.ink import Ink
-from pagemill.ocr.geometry import LineBox
+from pagemill.ocr.geometry import LineBox, measures
 from pagemill.ocr.recognition.crops import Crop, crop_of, cut, ink_mask, natural, paper_of
 from pagemill.ocr.recognition.decoding import Reading, read_crops
 
@@ -45,8 +45,9 @@ def read_initials(
         ):
             confidence, middle = probe.confidences[probe.printed][:1], np.array([box.length / 2])
             letters.append(Reading(box, cut(pixels, box, 1), letter, confidence, middle, has_all_spaces=True))
-            kept = (b for b in boxes if b in initial.beside or not box.covers(np.array([b.x, b.y])))
-            boxes = [initial.beside.get(b, b) for b in kept]
+            are_within = box.covers(measures(boxes)[:2].T).tolist()
+            pairs = zip(boxes, are_within, strict=True)
+            boxes = [initial.beside.get(b, b) for b, within in pairs if not within or b in initial.beside]
     return letters, boxes
 
 
