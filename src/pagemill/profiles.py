@@ -11,6 +11,9 @@ ProfileName = Literal["fast", "standard", "accurate", "medium"]
 
 Structure = Literal["geometry", "tables", "layout"]
 
+# What may be asked for. With `auto`, a provider computes in less where that is known to read as well.
+PrecisionChoice = Literal["auto", "fp32"]
+
 ModelTask = Literal["detection", "recognition", "features", "table_detection", "table_structure", "layout"]
 
 _SHAPES: dict[ModelTask, tuple[Shape, ...]] = {

@@ -129,4 +129,5 @@ def _read_one(
     used = EngineInfo(engine.device.provider, engine.device.name, engine.profile.name)
     page = read_page(loaded, runner, engine.profile, options, tesseract)
     provenance = engine.profile.provenance_with(options.structure, options.pin_of(page.recogniser))
-    return replace(page, engine=used, provenance=provenance.including(page.provenance))
+    provenance = replace(provenance.including(page.provenance), precision=runner.config.precision)
+    return replace(page, engine=used, provenance=provenance)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -23,7 +23,7 @@ from pagemill.export.formats import AltoUnit, MetsImages
 from pagemill.export.formats import Format as Format
 from pagemill.folder_identity import FolderIdentity
 from pagemill.languages import needing_tesseract, parse_languages
-from pagemill.profiles import DEFAULT_PROFILE, ProfileName
+from pagemill.profiles import DEFAULT_PROFILE, PrecisionChoice, ProfileName
 from pagemill.profiles import Structure as Structure
 from pagemill.recognisers import RecogniserPin, built_in, check_reference, shipped_pins
 
@@ -111,6 +111,7 @@ class ReadOptions:
     structure: Structure = "geometry"
     recogniser: RecogniserPin | None = None
     languages: tuple[str, ...] = ()
+    precision: PrecisionChoice = "auto"
 
     @property
     def may_use_tesseract(self) -> bool:
@@ -126,6 +127,8 @@ class ReadOptions:
             parts.append(f"recogniser={self.recogniser.sha256}")
         if self.languages:
             parts.append(f"language={','.join(self.languages)}")
+        if self.precision != "auto":
+            parts.append(f"precision={self.precision}")
         return parts
 
     def pin_of(self, recogniser: str | None) -> RecogniserPin | None:
@@ -220,12 +223,18 @@ class AcceptedRequest(JobRequest):
     `roots` confines a remote producer's job, and is None for an operator's. No producer can set it.
     `had_password` outlasts the password, which a job forgets when it ends.
     `stored_recogniser` is the version that the name stood for when the job was created.
+    `precision` is the setting of the process that accepted it.
     """
 
     roots: tuple[str, ...] | None = None
     output_identity: FolderIdentity | None = None
     had_password: bool = False
     stored_recogniser: RecogniserPin | None = None
+    precision: PrecisionChoice = "auto"
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return replace(super().read_options, precision=self.precision)
 
     def _recogniser_pin(self) -> RecogniserPin | None:
         return self.stored_recogniser or super()._recogniser_pin()

@@ -14,6 +14,7 @@ ReadStatus = Literal["read", "native", "blank", "failed"]
 # Its name in the first release.
 PageStatus = ReadStatus
 Direction = Literal["ltr", "rtl", "ttb"]
+Precision = Literal["fp32", "fp16", "int8"]
 RegionKind = Literal[
     "heading",
     "paragraph",
@@ -154,25 +155,32 @@ class EngineInfo:
 
 @dataclass(frozen=True, slots=True)
 class Provenance:
-    """The pipeline version that read a page, and the name and SHA-256 of each of its models."""
+    """The pipeline version that read a page, and the name and SHA-256 of each of its models.
+
+    `precision` is the lowest in which its recogniser computed, or None where that was not recorded.
+    """
 
     pipeline: int
     models: tuple[tuple[str, str], ...]
+    precision: Precision | None = None
 
     @property
     def id(self) -> str:
-        """A checksum of both."""
-        return hashlib.sha256(json.dumps([self.pipeline, sorted(self.models)]).encode()).hexdigest()[:16]
+        """A checksum of all that is recorded."""
+        facts = [self.pipeline, sorted(self.models), *([self.precision] if self.precision else [])]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
     def including(self, other: "Provenance | None") -> "Provenance":
-        return Provenance(self.pipeline, (*self.models, *other.models)) if other else self
+        if other is None:
+            return self
+        return Provenance(self.pipeline, (*self.models, *other.models), self.precision or other.precision)
 
     def to_json(self) -> dict[str, Any]:
-        return {"pipeline": self.pipeline, "models": dict(self.models)}
+        return {"pipeline": self.pipeline, "models": dict(self.models), "precision": self.precision}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(fields["pipeline"], tuple(fields["models"].items()))
+        return cls(fields["pipeline"], tuple(fields["models"].items()), fields.get("precision"))
 
 
 @dataclass(frozen=True, slots=True)

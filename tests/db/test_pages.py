@@ -94,7 +94,7 @@ def test_a_reused_page_keeps_its_engine_and_cost_but_adds_to_no_total(store):
 def test_whatever_can_change_the_text_prevents_reuse(store):
     add_job(store, "scan")
     read_all(store)
-    for options in ({"profile": "fast"}, {"existing_text": "redo"}, {"force": True}):
+    for options in ({"profile": "fast"}, {"existing_text": "redo"}, {"precision": "fp32"}, {"force": True}):
         add_job(store, "scan", **options)
         assert read_all(store) == 1, options
     add_job(store, "scan", priority="low", formats=("txt",))

@@ -1,5 +1,6 @@
 """A result is credited to the models and the pipeline that read it, whatever runs later."""
 
+import hashlib
 import json
 from dataclasses import replace
 
@@ -10,8 +11,10 @@ from pagemill.db import documents, results
 from pagemill.db.database import Store
 from pagemill.export.verify import Checked, verify
 from pagemill.request import ReadOptions
+from pagemill.results import Provenance
 from tests.db.test_released_stores import RELEASED, restore
 from tests.support import mill
+from tests.support.system import write_scan
 
 TINY_DETECTOR = "193bab7a04fca699a6c82e6abb5b81bdb28177f0abd4062552b04908dafb19f8"
 NEW_HASH = "ab" * 32
@@ -52,6 +55,39 @@ def test_results_from_before_provenance_was_stored_get_that_of_their_time(settin
         pages = [page for d in listed for page in results.finished_pages(store, d.id) if page.engine]
     facts = {(page.provenance.pipeline, page.provenance.models[0]) for page in pages}
     assert facts == {(1, ("PP-OCRv6_tiny_det_onnx", TINY_DETECTOR))}
+    assert {page.provenance.precision for page in pages} == {None}
+
+
+def test_a_checksum_covers_the_precision_only_where_one_was_recorded():
+    facts = {"pipeline": 1, "models": {"a": "b"}}
+    assert Provenance.from_json(facts).id == hashlib.sha256(b'[1, [["a", "b"]]]').hexdigest()[:16]
+    assert len({Provenance.from_json(facts | {"precision": p}).id for p in (None, "fp32", "int8")}) == 3
+
+
+@pytest.mark.slow
+def test_a_job_that_asks_for_fp32_never_gets_a_rounded_result(make_system):
+    system = make_system(provider="cpu", profile="standard", lanes=1)
+    system.extra_env = {"VNNI": "1"}
+    write_scan(system.inbox / "a.png", "First page")
+
+    def page():
+        return json.loads((system.out / "a.json").read_text())["pages"][0]
+
+    system.serve().finish(system.submit(formats=["json", "alto"]))
+    assert (page()["text"], page()["provenance"]["precision"]) == ("First page", "int8")
+    assert "precision=int8;" in (system.out / "a.alto.xml").read_text()
+    assert list(verify(str(system.out), system.settings, Checked(), inputs=False)) == []
+
+    system.values["precision"] = "fp32"
+    job = system.submit(formats=["json"])
+    assert system.finish(job).pages.failed == 1
+    assert "PAGEMILL_PRECISION=fp32" in json.dumps(system.manifest())
+
+    system.worker.terminate()
+    system.worker.wait()
+    system.wait_ready(system.start("worker"))
+    system.cli("retry", job)
+    assert (system.finish(job).pages.reused, page()["provenance"]["precision"]) == (0, "fp32")
 
 
 @pytest.mark.parametrize(

@@ -85,5 +85,27 @@ def test_a_misread_line_fails_and_is_drawn(failures, tmp_path):
         assert drawn.getpixel((130, 180)) == (255, 0, 0)
 
 
+def test_speed_is_compared_with_the_processor_as_it_runs_and_text_with_single_precision(
+    monkeypatch, tmp_path, model_dir
+):
+    def trial(target, settings, count):
+        if target == ENDURANCE_TRIAL:
+            return Endurance({}, [], [0])
+        line, seconds, precision = {
+            ("cuda", "auto"): (LINE, 1, "fp16"),
+            ("cpu", "auto"): (replace(LINE, text="rounded"), 1, "int8"),
+            ("cpu", "fp32"): (LINE, 2, "fp32"),
+        }[settings.provider, settings.precision]
+        device = Device(settings.provider, 0, "Card", "card", True)
+        readings, times = {page: [(line,)] for page in PAGES}, {page: [seconds] for page in PAGES}
+        return Start(device, (), qualify.time.time(), readings, times, precision)
+
+    monkeypatch.setattr(qualify, "_trial", trial)
+    settings = Settings(provider="cuda", model_dir=model_dir)
+    report = qualify.qualify(settings, qualify.Plan(1, 1, 1, False), tmp_path / "r.json", print)
+    assert [check.name for check in report.checks if not check.passed] == ["speed_up", "fast_pages"]
+    assert report.precision == "fp16"
+
+
 def test_a_report_that_cannot_be_written_is_refused_before_any_trial(make_system):
     assert "Cannot write the report" in make_system().cli("qualify", "--report", "no/r.json", code=2).stderr

@@ -6,6 +6,7 @@ import pytest
 
 from pagemill.engine.calibration import Verdict, Verdicts
 from pagemill.engine.graphs.cache import DerivedCache
+from pagemill.engine.models import Models
 from pagemill.engine.registry import cache_folder
 from pagemill.launcher.devices import worker_settings
 from pagemill.profiles import PROFILES
@@ -19,7 +20,8 @@ def pins(register, tmp_path, monkeypatch, model_dir):
     """Card 0 is blind, and card 1 has passed its calibration earlier."""
     register(cuda="OneBadGpu")
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path / 'site'}{os.pathsep}{ROOT}", prepend=os.pathsep)
-    verdicts = Verdicts(DerivedCache(cache_folder(tmp_path)), PROFILES["fast"])
+    cache = DerivedCache(cache_folder(tmp_path))
+    verdicts = Verdicts(cache, Models(PROFILES["fast"], model_dir, cache))
     verdicts.remember(providers.Gpu().devices()[1], Verdict(None, "fast enough"))
 
     def discover(**values):

@@ -169,6 +169,7 @@ async def retry_job(request: Request, deps: Deps, job_id: str) -> Response:
         recogniser=asked.recogniser,
         language=asked.language,
         password=asked.password.get_secret_value() if asked.password else None,
+        precision=deps.settings.precision,
     )
     return reply(await run_in_threadpool(_status, deps, job_id))
 

@@ -169,6 +169,7 @@ def retry(
             recogniser=recogniser,
             language=language,
             password=password,
+            precision=settings.precision,
         )
         what = plural(count, "flagged page") if flagged else f"{count:,} of its pages and files"
         say(f"Job {job}: {what} queued again.")

@@ -13,7 +13,7 @@ from pagemill.db.results import drop_unused
 from pagemill.db.schema import documents, jobs, pages
 from pagemill.errors import ConflictError, HasCorrectionsError
 from pagemill.nouns import plural
-from pagemill.profiles import Structure
+from pagemill.profiles import PrecisionChoice, Structure
 
 _DELETE_BATCH = 500
 
@@ -73,12 +73,14 @@ def retry(
     recogniser: str | None = None,
     language: str | None = None,
     password: str | None = None,
+    precision: PrecisionChoice = "auto",
 ) -> int:
     """Queue a job's failed pages and files again, or else its flagged pages. Returns how many.
 
     A cancelled job also goes on where it stopped. `profile` then holds for its unread pages too or, with
     `flagged`, for those that still await their second reading. `structure`, `recogniser` and `language`
-    hold for every page that the job reads from now on. A corrected or checked page is not read again.
+    hold for every page that the job reads from now on, as does a `precision` of `fp32`. A corrected or
+    checked page is not read again.
     """
     of_job = documents.c.job_id == job_id
     untouched = sa.and_(pages.c.state == "done", pages.c.revision == 0, pages.c.checked_at.is_(None))
@@ -132,6 +134,8 @@ def retry(
                 change_request(connection, job_id, pinned)
             if language is not None:
                 change_request(connection, job_id, {"language": language})
+            if precision != "auto":
+                change_request(connection, job_id, {"precision": precision})
             if password is not None:
                 values["password"] = password
                 change_request(connection, job_id, {"had_password": True})

@@ -56,7 +56,7 @@ class PackedPage:
     words: int
     recogniser: str | None = None
     advice: str | None = None
-    # Tesseract's part of it.
+    # What only the lane knows of it: the precision, and Tesseract's part.
     provenance: Provenance | None = None
     # The data that the lane had, if more might have let it read the page.
     language_data: str | None = None

@@ -22,7 +22,7 @@ from pagemill.errors import PagemillError
 from pagemill.processes.child import Child, ChildDiedError, Failed
 from pagemill.processes.targets import COLD_START_TRIAL, ENDURANCE_TRIAL, Target
 from pagemill.profiles import PROFILES
-from pagemill.results import Line
+from pagemill.results import Line, Precision
 from pagemill.settings import Settings
 
 # About two pixels of the detector's map.
@@ -61,6 +61,7 @@ class Qualification:
     passed: bool
     device: Device
     profile: str
+    precision: Precision
     graph_sha256: dict[str, str]
     processor: str
     software: dict[str, str | None]
@@ -84,12 +85,11 @@ def qualify(settings: Settings, plan: Plan, target: Path, report: Callable[[str]
         firsts.append(round(starts[-1].first_result_at - began, 2))
         settings = settings.model_copy(update={"provider": starts[0].device.provider})
     report("The same pages on the processor")
-    on_cpu = settings.model_copy(update={"provider": "cpu", "device": None})
-    reference: Start = _trial(COLD_START_TRIAL, on_cpu, plan.runs)
+    rival, reference = _on_processor(settings, plan.runs)
     report("Creating and closing engines")
     endurance: Endurance = _trial(ENDURANCE_TRIAL, settings, plan.cycles)
 
-    timings = {name: _timing(name, starts, reference) for name in reference.seconds}
+    timings = {name: _timing(name, starts, rival) for name in rival.seconds}
     agreement, overlays = _agreement(starts, reference, target)
     growth = endurance.rss_mb[-1] - endurance.rss_mb[0]
     checks = [
@@ -109,6 +109,7 @@ def qualify(settings: Settings, plan: Plan, target: Path, report: Callable[[str]
         passed=all(check.passed for check in checks),
         device=starts[0].device,
         profile=settings.profile,
+        precision=starts[0].precision,
         graph_sha256=_hashes(starts[0].graph_ids, settings),
         processor=f"{reference.device.name}, {usable_cores()} cores",
         software={"system": platform.platform(), "onnxruntime": runtime.onnxruntime().__version__} | packages,
@@ -121,6 +122,15 @@ def qualify(settings: Settings, plan: Plan, target: Path, report: Callable[[str]
     )
     target.write_text(json.dumps(asdict(found), indent=1) + "\n", "utf-8")
     return found
+
+
+def _on_processor(settings: Settings, runs: int) -> tuple[Start, Start]:
+    """As it would really run, for its speed; and in single precision, for its text."""
+    settings = settings.model_copy(update={"provider": "cpu", "device": None})
+    rival: Start = _trial(COLD_START_TRIAL, settings, runs)
+    if rival.precision == "fp32":
+        return rival, rival
+    return rival, _trial(COLD_START_TRIAL, settings.model_copy(update={"precision": "fp32"}), 1)
 
 
 def _trial(target: Target, settings: Settings, count: int) -> Any:
@@ -147,9 +157,9 @@ def _hashes(graph_ids: tuple[str, ...], settings: Settings) -> dict[str, str]:
     return {name: hashlib.sha256(graph).hexdigest() for name in graph_ids if (graph := cache.read(name))}
 
 
-def _timing(name: str, starts: list[Start], reference: Start) -> Timing:
+def _timing(name: str, starts: list[Start], rival: Start) -> Timing:
     own = [seconds for start in starts for seconds in start.seconds[name]]
-    return Timing(*(percentile(times, rank) for times in (own, reference.seconds[name]) for rank in (50, 95)))
+    return Timing(*(percentile(times, rank) for times in (own, rival.seconds[name]) for rank in (50, 95)))
 
 
 def _agreement(starts: list[Start], reference: Start, target: Path) -> tuple[list[Check], list[str]]:

@@ -18,7 +18,7 @@ from pagemill.engine.types import Device, DeviceFault
 from pagemill.ocr.pipeline import read_page
 from pagemill.processes.child import Parent
 from pagemill.profiles import PROFILES
-from pagemill.results import Line
+from pagemill.results import Line, Precision
 from pagemill.settings import Settings
 from pagemill.worker.device_lock import DeviceLock, LockHolder
 
@@ -34,6 +34,7 @@ class Start:
     first_result_at: float
     readings: dict[str, list[tuple[Line, ...]]]
     seconds: dict[str, list[float]]
+    precision: Precision = "fp32"
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def _read_pages(engine: Engine, runs: int) -> Start:
             first = first or time.time()
         readings[name], seconds[name] = list(dict.fromkeys(results)), times[WARM_UPS:]
     assert first is not None
-    return Start(engine.device, engine.graph_ids, first, readings, seconds)
+    return Start(engine.device, engine.graph_ids, first, readings, seconds, engine.config.precision)
 
 
 def _open(settings: Settings) -> Engine:

@@ -12,10 +12,9 @@ from pagemill.cores import usable_cores
 from pagemill.engine import self_test
 from pagemill.engine.core import Engine
 from pagemill.engine.graphs.cache import DerivedCache
-from pagemill.engine.models import TRANSFORM_VERSION
+from pagemill.engine.models import TRANSFORM_VERSION, Models
 from pagemill.engine.providers import runtime
 from pagemill.engine.types import Device, Reason
-from pagemill.profiles import Profile
 
 # A typical page: its detector input, and the length of its lines.
 _PAGE_AREA = 960 * 736
@@ -35,11 +34,11 @@ class Verdict:
 
 
 class Verdicts:
-    """Verdicts by device, driver, runtime, models and the cores that the device was compared with."""
+    """Verdicts by device, driver, runtime, models, precision and the cores that it was compared with."""
 
-    def __init__(self, cache: DerivedCache, profile: Profile) -> None:
+    def __init__(self, cache: DerivedCache, models: Models) -> None:
         self._cache = cache
-        self._profile = profile
+        self._models = models
 
     def recall(self, device: Device) -> Verdict | None:
         if (stored := self._cache.read(self._name(device))) is None:
@@ -56,7 +55,8 @@ class Verdicts:
         facts = (
             (device.provider, device.key, device.name, device.driver),
             (runtime.onnxruntime().__version__, runtime.package_version("onnxruntime-ep-webgpu")),
-            ([model.graph.sha256 for model in self._profile.models], TRANSFORM_VERSION),
+            ([model.graph.sha256 for model in self._models.profile.models], TRANSFORM_VERSION),
+            self._models.may_round,
             _cores(),
         )
         return f"verdict-{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}"

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -59,7 +59,6 @@ class Engine(ModelRunner):
     ) -> None:
         self.device = device
         self.profile = models.profile
-        self.config = models.config
         self.trace: tuple[TraceEntry, ...] = ()
         self.graph_ids = tuple(dict.fromkeys(models.graph_ids))
         self._models = models
@@ -67,6 +66,7 @@ class Engine(ModelRunner):
             warn_of_unused_heads(session, models, device)
         self._checks = checks or _Checks()
         self._session: ModelSession | None = as_model_session(session, models, device)
+        self.config = replace(models.config, precision=self._session.precision(self.profile.recogniser))
         self._one_call = threading.Lock()
         self._batches: dict[tuple[ModelSpec, Shape], Batch] = {}
         # Now, so that a thread that queues inputs does not wait for a call to end.
@@ -100,7 +100,8 @@ class Engine(ModelRunner):
         except RecogniserFileError as error:
             raise UnsupportedModelError(f"The recogniser cannot be used: {error}") from None
         self.prepare(added.model)
-        return added
+        with self._calling() as session:
+            return replace(added, precision=session.precision(added.model))
 
     def prepare(self, model: ModelSpec) -> None:
         """The slow part of a further model's first use, during which other calls go on.

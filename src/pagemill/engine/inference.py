@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.profiles import ModelSpec, Profile
+from pagemill.results import Precision
 
 Pixels = NDArray[np.uint8]
 
@@ -33,6 +34,7 @@ class AddedRecogniser:
 
     model: ModelSpec
     alphabet: tuple[str, ...]
+    precision: Precision = "fp32"
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Objects:
 class ModelConfig:
     """What the models' own configuration files say. `alphabet[0]` is the blank, `alphabet[-1]` the space.
 
-    `head_alphabets` are those of the profile's `heads`.
+    `head_alphabets` are those of the profile's `heads`. `precision` is the recogniser's on its device.
     """
 
     alphabet: tuple[str, ...]
@@ -66,6 +68,7 @@ class ModelConfig:
     box_threshold: float
     unclip_ratio: float
     head_alphabets: tuple[tuple[str, ...], ...] = ()
+    precision: Precision = "fp32"
 
 
 class Inference(Protocol):
@@ -107,9 +110,11 @@ class WithRecogniser(ModelRunner):
 
     def __init__(self, runner: ModelRunner, added: AddedRecogniser | None) -> None:
         self._runner = runner
-        alphabet = added.alphabet if added else runner.config.alphabet
+        own = added or runner.config
         self.profile = replace(runner.profile, recogniser=added.model) if added else runner.profile
-        self.config = replace(runner.config, alphabet=alphabet, head_alphabets=())
+        self.config = replace(
+            runner.config, alphabet=own.alphabet, head_alphabets=(), precision=own.precision
+        )
 
     def run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> list[Any]:
         return self._runner.run(model, inputs)

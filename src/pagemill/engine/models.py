@@ -27,7 +27,7 @@ TRANSFORM_VERSION = 8
 # A hub that cannot be reached takes minutes to fail, which not every page is to wait for.
 _DOWNLOAD_PAUSE_SECONDS = 300
 
-Variant = Literal["fp32", "fp32-tanh", "fp16", "cuda-fp32", "cuda-fp16", "directml"]
+Variant = Literal["fp32", "fp32-tanh", "int8", "fp16", "cuda-fp32", "cuda-fp16", "directml"]
 
 
 class Models:
@@ -108,7 +108,7 @@ class Models:
             variant = "fp32"
 
         def build() -> bytes:
-            from pagemill.engine.graphs import as_published, derive, doc_layout, table_transformer
+            from pagemill.engine.graphs import as_published, derive, doc_layout, eight_bit, table_transformer
 
             if isinstance(added, Network) and not added.rewritable:
                 return as_published.recogniser(added.graph)
@@ -124,7 +124,7 @@ class Models:
                 return derive.detector(
                     source, for_cuda="cuda" in variant, half="fp16" in variant, for_directml=for_directml
                 )
-            return derive.recogniser(
+            derived = derive.recogniser(
                 source,
                 for_cuda="cuda" in variant and not is_network,
                 half="fp16" in variant,
@@ -135,6 +135,9 @@ class Models:
                 with_features=model.task == "features",
                 strip=strip,
             )
+            if variant == "int8":
+                return eight_bit.quantise(derived, eight_bit.calibration(model.name))
+            return derived
 
         name = _graph_id(model, variant, heads) + (f"-strip{strip.rows}x{strip.width}" if strip else "")
         self.graph_ids.append(name)

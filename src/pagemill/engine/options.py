@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from pagemill.profiles import PrecisionChoice
 from pagemill.settings import Settings
 
 
@@ -18,6 +19,7 @@ class EngineOptions:
     offline: bool = False
     vram_mb: int | None = None
     threads: int | None = None
+    precision: PrecisionChoice = "auto"
 
     @classmethod
     def of(cls, settings: Settings, *, threads: int | None = None) -> Self:
@@ -29,4 +31,5 @@ class EngineOptions:
             offline=settings.offline,
             vram_mb=settings.vram_mb,
             threads=threads,
+            precision=settings.precision,
         )

@@ -20,6 +20,7 @@ from pagemill.engine.models import Models
 from pagemill.engine.shapes import LINE_HEIGHT, Shape
 from pagemill.engine.types import Device, NoRoomError
 from pagemill.profiles import ModelSpec
+from pagemill.results import Precision
 
 # A graph's outputs, in its own order.
 Outputs = Sequence[NDArray[Any]]
@@ -135,6 +136,13 @@ class ModelSession(Session):
     def batch(self, model: ModelSpec, shape: Shape) -> Batch:
         """The tensor in which such inputs come. For a `Strip`, load the graph that was derived for it."""
         return Rows(self.rows(model, shape), shape)
+
+    def precision(self, model: ModelSpec) -> Precision:
+        """The lowest in which `load` makes the model compute. Results record their recogniser's.
+
+        It must be `fp32` unless `self.models.may_round`.
+        """
+        return "fp32"
 
     def run(self, model: ModelSpec, tensor: Pixels) -> Outputs:
         return self.start(model, tensor)()[0]

@@ -40,10 +40,7 @@ def open_engine(
     provider, chain = options.provider, _chain(options.provider)
     require_models(profile, options)
     cache = DerivedCache(cache_folder(options.cache_dir))
-    models, limits = (
-        Models(profile, model_folder(options.model_dir), cache, offline=options.offline),
-        Limits(options.threads, options.vram_mb),
-    )
+    models, limits = _models(profile, options, cache), Limits(options.threads, options.vram_mb)
     trace: list[TraceEntry] = []
     for name in chain:
         candidate = None
@@ -53,9 +50,7 @@ def open_engine(
                 visible_devices(source, devices) if provider == "auto" else devices, options.device
             )
             if provider == "auto" and name != "cpu":
-                engine, detail = _calibrate(
-                    source, candidate, models, limits, claim, Verdicts(cache, profile)
-                )
+                engine, detail = _calibrate(source, candidate, models, limits, claim, Verdicts(cache, models))
             else:
                 engine, detail = _open(source, candidate, models, limits, claim), "passed the self-test"
         except EngineError as error:
@@ -74,12 +69,10 @@ def open_engine(
 def require_worth_using(device: Device, profile: Profile, options: EngineOptions) -> None:
     """Raise the `EngineError` for which `auto` would pass over this GPU, if there is one."""
     cache = DerivedCache(cache_folder(options.cache_dir))
-    verdicts = Verdicts(cache, profile)
+    models = _models(profile, options, cache)
+    verdicts = Verdicts(cache, models)
     if (verdict := verdicts.recall(device)) is None or verdict.rejection:
-        source, models = (
-            find_devices(device.provider)[0],
-            Models(profile, model_folder(options.model_dir), cache),
-        )
+        source = find_devices(device.provider)[0]
         engine, _ = _calibrate(source, device, models, Limits(vram_mb=options.vram_mb), None, verdicts)
         engine.close()
 
@@ -114,6 +107,11 @@ def find_devices(name: str) -> tuple[Provider, list[Device]]:
     if not devices:
         raise EngineError("adapter_unavailable", f"{name} finds no device. Run `pagemill doctor`.")
     return source, devices
+
+
+def _models(profile: Profile, options: EngineOptions, cache: DerivedCache) -> Models:
+    folder, may_round = model_folder(options.model_dir), options.precision == "auto"
+    return Models(profile, folder, cache, offline=options.offline, may_round=may_round)
 
 
 def _chain(provider: str) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from pagemill.export.manifest import open_manifest
 from pagemill.export.manifest.base import Manifest, parse_entry
 from pagemill.export.manifest.completeness import unfinished
 from pagemill.request import MANIFEST_NAME
-from pagemill.results import Provenance, ReadStatus
+from pagemill.results import Precision, Provenance, ReadStatus
 from pagemill.settings import Settings
 from pagemill.storage.checks import reason
 from pagemill.storage.files import read_chunks
@@ -59,6 +59,7 @@ class _Engine(BaseModel):
     profile: str
     pipeline: int
     models: dict[str, str]
+    precision: Precision | None = None
     checksum: str | None = None
 
 
@@ -143,7 +144,8 @@ def _check_record(line: _Line) -> Iterator[Discrepancy]:
         yield Discrepancy("gap", line.path, "the manifest does not say what read it")
     for engine in line.engines:
         # Not compared with this version's pins: another may have read the pages.
-        if engine.checksum not in (None, Provenance(engine.pipeline, tuple(engine.models.items())).id):
+        recorded = Provenance(engine.pipeline, tuple(engine.models.items()), engine.precision)
+        if engine.checksum not in (None, recorded.id):
             yield Discrepancy("changed", line.path, "its models are not those that were recorded")
     listed = {output.path for output in line.outputs}
     for kind, suffix in (("page", FORMATS["page"].suffix), ("mets", FORMATS["mets"].page_suffix)):

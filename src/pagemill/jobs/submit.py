@@ -91,7 +91,7 @@ def _checked(request: JobRequest, settings: Settings, check_source: Callable[[st
     sources = tuple(map(check_source, request.sources))
     output = None if request.output is None else storage.check_output(request.output, settings)
     located = {"sources": sources, "output": output, "output_identity": output_identity(output)}
-    return AcceptedRequest.model_validate(dict(request) | located)
+    return AcceptedRequest.model_validate(dict(request) | located | {"precision": settings.precision})
 
 
 def output_identity(output: str | None) -> FolderIdentity | None:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_va
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pagemill.export.formats import DEFAULT_IIIF_BASE_URL
-from pagemill.profiles import DEFAULT_PROFILE, ProfileName
+from pagemill.profiles import DEFAULT_PROFILE, PrecisionChoice, ProfileName
 from pagemill.settings.fields import BaseUrl, Folder, Seconds, Texts
 from pagemill.settings.ingest import IngestEntry, Place, absolute
 
@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     provider: str = "auto"
     device: int | None = Field(default=None, ge=0)
     profile: ProfileName = DEFAULT_PROFILE
+    precision: PrecisionChoice = "auto"
     lanes: int | None = Field(default=None, ge=1, le=256)
     clerks: int | None = Field(default=None, ge=1, le=64)
     vram_mb: int | None = Field(default=None, ge=256)

@@ -76,7 +76,8 @@ _Place = tuple[_Page, int]
 
 def open_models(settings: Settings) -> tuple[ModelRunner, Head]:
     """On the CPU, whose features are the same from run to run; and the head as it was published."""
-    options = replace(EngineOptions.of(settings, threads=usable_cores()), provider="cpu", device=None)
+    options = EngineOptions.of(settings, threads=usable_cores())
+    options = replace(options, provider="cpu", device=None, precision="fp32")
     engine = open_engine(PROFILES["standard"], options)
     source = read_verified(model_folder(settings.model_dir), HEAD_BASE, HEAD_BASE.graph)
     return FeatureRunner(engine), derive.published_head(source, engine.config.alphabet)

@@ -22,8 +22,10 @@ from pagemill.ocr.tesseract.lines import Tesseract
 from pagemill.processes.child import Parent
 from pagemill.processes.priority import yield_session
 from pagemill.processes.sandbox import Progress, answer_calls
-from pagemill.profiles import PROFILES, STRUCTURE_MODELS, ModelSpec
+from pagemill.profiles import PIPELINE_VERSION, PROFILES, STRUCTURE_MODELS, ModelSpec
 from pagemill.recognisers import RecogniserPin
+from pagemill.request import ReadOptions
+from pagemill.results import Precision, Provenance
 from pagemill.settings import Settings
 from pagemill.storage.sources import reading_source
 from pagemill.worker.packed_outputs import unpack
@@ -60,6 +62,15 @@ def serve(parent: Parent, settings: Settings) -> NoReturn:
     answer_calls(parent, lane.read, DeviceGoneError, RecogniserNeededError, on_idle=lane.close_source)
 
 
+def _require_precision(options: ReadOptions, offered: Precision) -> None:
+    if options.precision not in ("auto", offered):
+        raise DocumentError(
+            UnsupportedModelError.code,
+            f"the job asks for {options.precision}, and this worker reads in {offered}. "
+            f"Start every worker with PAGEMILL_PRECISION={options.precision}, then retry the job.",
+        )
+
+
 class _Lane(ModelRunner):
     """Runs models by asking the device process."""
 
@@ -90,6 +101,7 @@ class _Lane(ModelRunner):
                 path, request.number, password=request.password, existing_text=request.options.existing_text
             )
         self._connect(call.device)
+        _require_precision(request.options, runner.config.precision)
         for model in STRUCTURE_MODELS[request.options.structure]:
             self._prepare(model)
         data = LanguageData.find(self._settings.tessdata_dir)
@@ -104,7 +116,8 @@ class _Lane(ModelRunner):
         stages = {name: round(seconds, 4) for name, seconds in self._stages.items()}
         is_unread = page.advice is not None or "unsupported_script" in page.flags
         may_lack_data = is_unread and request.options.may_use_tesseract and not request.options.languages
-        page = replace(page, stage_seconds=tuple(stages.items()))
+        provenance = Provenance(PIPELINE_VERSION, (), runner.config.precision).including(page.provenance)
+        page = replace(page, stage_seconds=tuple(stages.items()), provenance=provenance)
         packed = PackedPage.of(page, data.names() if may_lack_data else None)
         recognitions = [answer for model, answer in self._answers if model.task == "recognition"]
         metrics = PageMetrics(

@@ -2,6 +2,7 @@
 
 SABOTAGE=1          a decoder crashes, hangs or eats memory on page 2 of a file named for that fault
 CLOCK_SKEW=SECONDS  this host's clock is wrong
+VNNI=1              the device process takes the processor for one with VNNI
 """
 
 import os
@@ -22,6 +23,11 @@ if os.environ.get("SABOTAGE") and "pagemill.worker.lane:serve" in sys.orig_argv:
         return _load(self, path, number, **options)
 
     PageLoader.load = _sabotaged
+
+if os.environ.get("VNNI") and "pagemill.worker.device_server:serve" in sys.orig_argv:
+    from pagemill.engine.providers import cpu
+
+    cpu.has_vnni = lambda: True
 
 if _skew := float(os.environ.get("CLOCK_SKEW", "0")):
     _time, _time_ns = time.time, time.time_ns

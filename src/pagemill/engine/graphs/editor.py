@@ -47,6 +47,10 @@ class Graph:
             else:
                 self.makers[node.output[0]] = node
         self.output: str = aliases.get(graph.output[0].name, graph.output[0].name)
+        self.outputs: list[ValueInfoProto] = list(graph.output)
+        # A graph that was derived has names from `_fresh` already.
+        taken = (*self.constants, *self.makers, *(node.name for node in graph.node))
+        self._names = max((int(n.rpartition(".")[2]) for n in taken if n.startswith("pagemill.")), default=0)
 
     def nodes(self, op_type: str) -> Iterator[NodeProto]:
         return iter([node for node in self.makers.values() if node.op_type == op_type])

@@ -44,6 +44,8 @@ def engine_facts(reader: Attribution) -> list[tuple[str, str]]:
     engine, provenance = reader
     facts = [("provider", engine.provider), ("device", writable(engine.device)), ("profile", engine.profile)]
     if provenance:
+        if provenance.precision:
+            facts.append(("precision", provenance.precision))
         facts += [("pipeline", str(provenance.pipeline)), *provenance.models]
     return facts
 
