@@ -9,9 +9,10 @@ from onnx.helper import make_tensor_value_info as declare
 from pagemill.engine.batches import Strip
 from pagemill.engine.graphs import half_precision, tensor_cores
 from pagemill.engine.graphs.editor import PIXELS, Graph
-from pagemill.engine.graphs.fusions import fuse
+from pagemill.engine.graphs.fusions import average_in_stages, fuse
 from pagemill.engine.graphs.strip import StripRewriter
 from pagemill.engine.recogniser_file import Head
+from pagemill.engine.shapes import LINE_HEIGHT
 
 _DETECTOR_MEAN = np.array([0.485, 0.456, 0.406])
 _DETECTOR_STD = np.array([0.229, 0.224, 0.225])
@@ -19,7 +20,12 @@ _GROUP = 128
 
 
 def detector(
-    source: bytes, *, for_cuda: bool = False, half: bool = False, for_directml: bool = False
+    source: bytes,
+    *,
+    for_cuda: bool = False,
+    half: bool = False,
+    for_webgpu: bool = False,
+    for_directml: bool = False,
 ) -> bytes:
     """Grey bytes in; the map as bytes out, with the mean logit, in which a NaN anywhere survives."""
     graph = Graph(source)
@@ -27,6 +33,8 @@ def detector(
     _take_grey(graph, _DETECTOR_MEAN, _DETECTOR_STD)
     if for_directml:
         _use_microsoft_gelu(graph)
+    if half or for_webgpu:
+        average_in_stages(graph)
     if for_cuda:
         tensor_cores.rewrite(graph)
     (sigmoid,) = graph.chain(graph.output, "Sigmoid")
@@ -53,6 +61,7 @@ def recogniser(
     for_cuda: bool = False,
     half: bool = False,
     tanh: bool = False,
+    for_webgpu: bool = False,
     for_directml: bool = False,
     head: Head | None = None,
     further_heads: Sequence[Head] = (),
@@ -72,6 +81,8 @@ def recogniser(
     rewriter = StripRewriter(graph, strip) if strip else None
     if rewriter:
         rewriter.separate_lines(features)
+    if for_webgpu:
+        average_in_stages(graph, LINE_HEIGHT)
     if tanh:
         for gelu in graph.nodes("Gelu"):
             graph.add("Gelu", gelu.input[0], approximate="tanh", to_tensor=gelu.output[0])
@@ -81,7 +92,7 @@ def recogniser(
         tensor_cores.rewrite(graph)
     if half:
         half_precision.halve(graph)
-    best = [_take_best(graph, softmax, by_pooling=for_cuda) for softmax in softmaxes]
+    best = [_take_best(graph, *softmax, by_pooling=for_cuda) for softmax in softmaxes]
     for name, parts in zip(("classes", "probabilities"), zip(*best, strict=True), strict=True):
         joined = graph.add("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
         if rewriter:
@@ -120,7 +131,8 @@ def _take_grey(graph: Graph, mean: np.ndarray, std: np.ndarray) -> None:
     mix = [0.5 / std]
     if (mean != 0.5).any():
         mix.append((0.5 - mean) / std)
-        tensor = graph.add("Pad", tensor, np.array([0, 0, 0, 0, 0, 1, 0, 0]), np.array(1, np.float32))
+        ones = graph.add("Add", graph.add("Mul", grey, np.array(0, np.float32)), np.array(1, np.float32))
+        tensor = graph.add("Concat", tensor, ones, axis=1)
     weights = np.einsum("ochw,kc->okhw", graph.constants[conv.input[1]], np.array(mix))
     conv.input[:2] = [tensor, graph.constant(weights.astype(np.float32))]
 
@@ -133,8 +145,8 @@ def _classifier(graph: Graph) -> tuple[str, np.ndarray, np.ndarray]:
 
 def _padded_softmaxes(
     graph: Graph, features: str, classifier: Sequence[np.ndarray], heads: Sequence[Head]
-) -> list[str]:
-    """One for the classifier, and one for all the heads with their steps end to end.
+) -> list[tuple[str, int]]:
+    """One for the classifier, and one for all the heads with their steps end to end, with their classes.
 
     Each is filled to whole groups with classes that never win. Its bias becomes the weight of a constant
     feature, which saves a pass over the largest tensor.
@@ -144,21 +156,22 @@ def _padded_softmaxes(
     steps = graph.add("Pad", features, np.array([0, 0, 0, 0, 0, rows - count]), np.array(1, np.float32))
 
     def logits(weights: np.ndarray, bias: np.ndarray, classes: int) -> str:
-        padded = np.zeros((rows, classes + -classes % _GROUP), np.float32)
+        padded = np.zeros((rows, classes), np.float32)
         padded[:count, : len(bias)] = weights
         padded[count] = -1e4
         padded[count, : len(bias)] = bias
         return graph.add("MatMul", steps, padded)
 
-    tensors = [logits(classifier[0], classifier[1], len(classifier[1]))]
+    own = len(classifier[1]) + -len(classifier[1]) % _GROUP
+    tensors = [(logits(classifier[0], classifier[1], own), own)]
     if heads:
-        most = max(len(head.alphabet) for head in heads)
+        most = max(len(head.alphabet) + -len(head.alphabet) % _GROUP for head in heads)
         parts = [logits(head.weights, head.bias, most) for head in heads]
-        tensors.append(graph.add("Concat", *parts, axis=1) if len(parts) > 1 else parts[0])
-    return [graph.add("Softmax", tensor, axis=2) for tensor in tensors]
+        tensors.append((graph.add("Concat", *parts, axis=1) if len(parts) > 1 else parts[0], most))
+    return [(graph.add("Softmax", tensor, axis=2), classes) for tensor, classes in tensors]
 
 
-def _take_best(graph: Graph, softmax: str, *, by_pooling: bool) -> tuple[str, str]:
+def _take_best(graph: Graph, softmax: str, classes: int, *, by_pooling: bool) -> tuple[str, str]:
     """Find the best group of classes, then the best in it: ArgMax is several times slower than ReduceMax.
 
     The probability is gathered, because a maximum may drop a NaN.
@@ -169,11 +182,16 @@ def _take_best(graph: Graph, softmax: str, *, by_pooling: bool) -> tuple[str, st
 
     groups = graph.add("Reshape", softmax, np.array([0, 0, -1, _GROUP]))
     if by_pooling:  # cuDNN's reduction is slow, and so is the processor's pooling.
-        peaks = graph.add("Squeeze", graph.add("MaxPool", groups, kernel_shape=[1, _GROUP]), np.array([3]))
+        # It pools with channels last, so a group is every 128th class.
+        image = graph.add("Transpose", groups, perm=[0, 3, 1, 2])
+        pooled = graph.add("MaxPool", image, kernel_shape=[1, classes // _GROUP])
+        peaks = graph.add("Squeeze", graph.add("Transpose", pooled, perm=[0, 2, 3, 1]), np.array([2]))
+        first, step = position_of_best(peaks), _GROUP
     else:
         peaks = graph.add("ReduceMax", groups, np.array([3]), keepdims=0)
-    first = graph.add("Mul", position_of_best(peaks), np.array(_GROUP, np.int32))
-    members = graph.add("Add", first, np.arange(_GROUP, dtype=np.int32))
-    best = graph.add("Add", first, position_of_best(graph.add("GatherElements", softmax, members, axis=2)))
+        first, step = graph.add("Mul", position_of_best(peaks), np.array(_GROUP, np.int32)), 1
+    members = graph.add("Add", first, np.arange(0, classes if by_pooling else _GROUP, step, dtype=np.int32))
+    within = position_of_best(graph.add("GatherElements", softmax, members, axis=2))
+    best = graph.add("Add", first, graph.add("Mul", within, np.array(step, np.int32)))
     probability = graph.add("Cast", graph.add("GatherElements", softmax, best, axis=2), to=TensorProto.FLOAT)
     return best, probability

@@ -5,7 +5,10 @@ import math
 import numpy as np
 from onnx import NodeProto
 
-from pagemill.engine.graphs.editor import Graph, attribute, is_pointwise
+from pagemill.engine.graphs.editor import PIXELS, Graph, attribute, is_pointwise
+
+# The pixels, each way, to a position of the detector's coarsest images. Every input's width is a multiple.
+_COARSEST = 32
 
 
 def fuse(graph: Graph) -> None:
@@ -18,6 +21,23 @@ def fuse(graph: Graph) -> None:
     _pool_before_projecting(graph)
     _move_biases_to_skips(graph)
     _fix_reshapes(graph)
+
+
+def average_in_stages(graph: Graph, height: int = _COARSEST) -> None:
+    """Average blocks of `height` pixels before a whole image: a GPU gives each mean to a single thread."""
+    pitches = {PIXELS.name: np.ones(2)}
+    for node in graph.ordered([graph.output]):
+        pitch = next((pitches[name] for name in node.input if name in pitches), None)
+        if pitch is None:
+            continue
+        if node.op_type == "GlobalAveragePool":
+            block = ((height, _COARSEST) // pitch).astype(int).tolist()
+            if max(block) > 1:
+                node.input[0] = graph.add("AveragePool", node.input[0], kernel_shape=block, strides=block)
+        elif node.op_type == "Resize":
+            pitches[node.output[0]] = pitch / graph.constants[node.input[2]][2:]
+        else:
+            pitches[node.output[0]] = pitch * attribute(node, "strides", 1)
 
 
 def _rewrite_conv(graph: Graph, conv: NodeProto, scale: np.ndarray, shift: np.ndarray, output: str) -> None:

@@ -80,7 +80,9 @@ class StripRewriter:
             return height, pitch
         kernel = attribute(node, "kernel_shape") or graph.constants[node.input[1]].shape[2:]
         down, across = attribute(node, "strides", [1, 1])
-        if kernel[1] > across:
+        if node.op_type == "AveragePool" and kernel[0] == height:
+            self._average(node.input[0], height, pitch, across, to_tensor=node.output[0])
+        elif kernel[1] > across:
             node.input[0] = self._cleared(node.input[0], pitch)
         return math.ceil(height / down), pitch * across
 
@@ -88,9 +90,19 @@ class StripRewriter:
         kept = self._graph.add("Where", self._is_line(pitch), self._channels_last(image), _float(0))
         return self._channels_first(kept)
 
+    def _average(self, image: str, height: int, pitch: int, columns: int, to_tensor: str = "") -> str:
+        """Over the whole height and so many columns. A product is faster at the height than a pooling."""
+        graph, block = self._graph, [1, columns]
+        rows = graph.add("Reshape", self._channels_last(image), np.array([height, -1]))
+        row = graph.add("MatMul", np.full((1, height), 1 / height, np.float32), rows)
+        row = self._channels_first(
+            graph.add("Reshape", row, np.array([1, 1, self._strip.width // pitch, -1]))
+        )
+        return graph.add("AveragePool", row, kernel_shape=block, strides=block, to_tensor=to_tensor)
+
     def _average_by_line(self, pool: NodeProto, height: int, pitch: int) -> None:
-        graph, cell = self._graph, [height, STRIP_GAP // pitch]
-        means = graph.add("AveragePool", pool.input[0], kernel_shape=cell, strides=cell)
+        graph = self._graph
+        means = self._average(pool.input[0], height, pitch, STRIP_GAP // pitch)
         means = graph.add(
             "Reshape", self._channels_last(means), np.array([self._strip.width // STRIP_GAP, -1])
         )

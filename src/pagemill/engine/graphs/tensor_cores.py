@@ -3,15 +3,19 @@
 import math
 
 import numpy as np
+from onnx import NodeProto
 
 from pagemill.engine.graphs.editor import Graph, attribute, is_pointwise
 
+# Tensor cores take this many channels at a time.
 _CHANNELS_PER_GROUP = 8
 
 
 def rewrite(graph: Graph) -> None:
     _multiply_pointwise(graph)
     _group_depthwise(graph)
+    _add_biases_apart(graph)
+    _align_attention_heads(graph)
 
 
 def _multiply_pointwise(graph: Graph) -> None:
@@ -43,3 +47,38 @@ def _group_depthwise(graph: Graph) -> None:
             diagonal[np.arange(channels), np.arange(channels) % size] = weights[:, 0]
             conv.input[1] = graph.constant(diagonal)
             next(a for a in conv.attribute if a.name == "group").i = channels // size
+
+
+def _add_biases_apart(graph: Graph) -> None:
+    """cuDNN takes twice as long over a bias as the runtime's own addition."""
+    for conv in (*graph.nodes("Conv"), *graph.nodes("ConvTranspose")):
+        if len(conv.input) > 2:
+            plain = graph.add(conv.op_type, *conv.input[:2])
+            graph.makers[plain].attribute.extend(conv.attribute)
+            biased = graph.add("Add", graph.add("Transpose", plain, perm=[0, 2, 3, 1]), conv.input[2])
+            graph.add("Transpose", biased, perm=[0, 3, 1, 2], to_tensor=conv.output[0])
+
+
+def _align_attention_heads(graph: Graph) -> None:
+    """Fill each head with zeros to whole groups of channels."""
+
+    def change(node: NodeProto, value: np.ndarray) -> None:
+        node.input[1] = graph.constant(value)
+
+    for project in graph.nodes("MatMul"):
+        merging = graph.chain(project.input[0], "Reshape", "Transpose", "MatMul")
+        path = ("Squeeze", "Slice", "Transpose", "Reshape", "Add", "MatMul")
+        if not (merging and (splitting := graph.chain(merging[2].input[1], *path))):
+            continue
+        merge, (split, add, product) = merging[0], splitting[3:]
+        *leading, heads, size = graph.constants[split.input[1]]
+        extra = -size % _CHANNELS_PER_GROUP
+
+        def filled(values: np.ndarray, size: int = size, extra: int = extra) -> np.ndarray:
+            return np.pad(values.reshape(-1, size), ((0, 0), (0, extra))).reshape(*values.shape[:-1], -1)
+
+        change(product, filled(graph.constants[product.input[1]]))
+        change(add, filled(graph.constants[add.input[1]]))
+        change(split, np.array([*leading, heads, size + extra]))
+        change(merge, np.array([*graph.constants[merge.input[1]][:-1], heads * (size + extra)]))
+        change(project, filled(graph.constants[project.input[1]].T).T)
