@@ -56,7 +56,7 @@ class _Queue:
 class Batcher:
     """Lanes' threads call `run`, and each engine has a thread in `drive`.
 
-    A second thread for an engine prepares and queues a full batch while the first waits for the device.
+    Further threads for an engine prepare and queue full batches while the first waits for the device.
     """
 
     def __init__(self, batch: Callable[[ModelSpec, Shape], Batch], engines: int = 1) -> None:
@@ -79,7 +79,7 @@ class Batcher:
                         item := _Item(request, position, pixels, queue.batch.share(pixels.shape))
                     )
                     queue.calls += item.share
-                self._changed.notify_all()
+                self._wake_one()
             request.done.wait()
         if request.refusal:
             raise request.refusal
@@ -130,7 +130,12 @@ class Batcher:
             queue.calls = queue.calls - sum(item.share for item in items) if queue.items else 0
             call = next(self._call_numbers)
             self._in_flight.add(call)
+            self._wake_one()
             return call, queue, items
+
+    def _wake_one(self) -> None:
+        if self._most_urgent():
+            self._changed.notify()
 
     def _most_urgent(self) -> _Queue | None:
         """The oldest full batch; a part-filled one only when an engine would otherwise stand idle."""

@@ -39,6 +39,8 @@ from pagemill.worker.shared_tensors import SharedTensors
 HEARTBEAT_SECONDS = 0.5
 # Engines of one thread each waste the least CPU time, but each needs a lane and working memory.
 _MAX_CPU_ENGINES = 16
+# Threads for a GPU: one waits for its call while the others queue theirs.
+_CALLS_AHEAD = 3
 
 
 def serve(parent: Parent, settings: Settings, profile: str) -> NoReturn:
@@ -50,7 +52,7 @@ def serve(parent: Parent, settings: Settings, profile: str) -> NoReturn:
     # The threads that feed the device are not to wait the default 5 ms for one that serves a lane.
     sys.setswitchinterval(0.0005)
     process_meter = CpuMeter()
-    for engine in engines * (2 if first.device.hardware_gpu else 1):
+    for engine in engines * (_CALLS_AHEAD if first.device.hardware_gpu else 1):
         _in_thread(_drive, parent, batcher, engine, None if single_threaded else process_meter)
 
     key = secrets.token_bytes(32)

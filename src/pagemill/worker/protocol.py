@@ -96,8 +96,8 @@ class RunModel:
 class ModelOutputs:
     """Device process to lane: an output for each input, and their share of the calls that made them.
 
-    `outputs` travel as `packed_outputs` has them. `batch_rows` is the number of inputs, raised by their calls'
-    padding. A model that the provider cannot run gets UnsupportedModelError instead.
+    `outputs` travel as `packed_outputs` has them. `batch_rows` is the number of inputs, raised by
+    their calls' padding. A model that the provider cannot run gets UnsupportedModelError instead.
     """
 
     outputs: Any

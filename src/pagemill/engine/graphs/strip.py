@@ -81,7 +81,10 @@ class StripRewriter:
         kernel = attribute(node, "kernel_shape") or graph.constants[node.input[1]].shape[2:]
         down, across = attribute(node, "strides", [1, 1])
         if node.op_type == "AveragePool" and kernel[0] == height:
-            self._average(node.input[0], height, pitch, across, to_tensor=node.output[0])
+            means = graph.add(
+                "Unsqueeze", self._average(node.input[0], height, pitch, across), np.array([0, 1])
+            )
+            graph.add("Transpose", means, perm=[0, 3, 1, 2], to_tensor=node.output[0])
         elif kernel[1] > across:
             node.input[0] = self._cleared(node.input[0], pitch)
         return math.ceil(height / down), pitch * across
@@ -90,22 +93,18 @@ class StripRewriter:
         kept = self._graph.add("Where", self._is_line(pitch), self._channels_last(image), _float(0))
         return self._channels_first(kept)
 
-    def _average(self, image: str, height: int, pitch: int, columns: int, to_tensor: str = "") -> str:
-        """Over the whole height and so many columns. A product is faster at the height than a pooling."""
-        graph, block = self._graph, [1, columns]
-        rows = graph.add("Reshape", self._channels_last(image), np.array([height, -1]))
-        row = graph.add("MatMul", np.full((1, height), 1 / height, np.float32), rows)
-        row = self._channels_first(
-            graph.add("Reshape", row, np.array([1, 1, self._strip.width // pitch, -1]))
-        )
-        return graph.add("AveragePool", row, kernel_shape=block, strides=block, to_tensor=to_tensor)
+    def _average(self, image: str, height: int, pitch: int, columns: int) -> str:
+        """Over the whole height and so many columns, as (blocks, channels). Products beat a pooling."""
+        graph, blocks = self._graph, self._strip.width // pitch // columns
+        image = self._channels_last(image)
+        for size, shape in (height, [height, -1]), (columns, [blocks, columns, -1]):
+            weights = np.full((1, size), 1 / size, np.float32)
+            image = graph.add("MatMul", weights, graph.add("Reshape", image, np.array(shape)))
+        return graph.add("Reshape", image, np.array([blocks, -1]))
 
     def _average_by_line(self, pool: NodeProto, height: int, pitch: int) -> None:
         graph = self._graph
         means = self._average(pool.input[0], height, pitch, STRIP_GAP // pitch)
-        means = graph.add(
-            "Reshape", self._channels_last(means), np.array([self._strip.width // STRIP_GAP, -1])
-        )
         cells, is_within = self._columns_of_lines(STRIP_GAP)
         lengths = graph.add("Cast", self._lengths, to=TensorProto.FLOAT)
         weights = graph.add("Div", graph.add("Cast", is_within, to=TensorProto.FLOAT), lengths)

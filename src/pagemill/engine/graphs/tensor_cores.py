@@ -50,12 +50,14 @@ def _group_depthwise(graph: Graph) -> None:
 
 
 def _add_biases_apart(graph: Graph) -> None:
-    """cuDNN takes twice as long over a bias as the runtime's own addition."""
+    """cuDNN takes twice as long over a bias as the runtime, which would hand an addition back to it."""
     for conv in (*graph.nodes("Conv"), *graph.nodes("ConvTranspose")):
         if len(conv.input) > 2:
             plain = graph.add(conv.op_type, *conv.input[:2])
             graph.makers[plain].attribute.extend(conv.attribute)
-            biased = graph.add("Add", graph.add("Transpose", plain, perm=[0, 2, 3, 1]), conv.input[2])
+            biased = graph.add(
+                "Sub", graph.add("Transpose", plain, perm=[0, 2, 3, 1]), -graph.constants[conv.input[2]]
+            )
             graph.add("Transpose", biased, perm=[0, 3, 1, 2], to_tensor=conv.output[0])
 
 

@@ -2,14 +2,13 @@
 
 import contextlib
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 from pagemill.engine.batches import Batch, Strip
 from pagemill.engine.models import Models, Variant
 from pagemill.engine.provider import Limits, LoadedModel, ModelSession, Provider, Session
 from pagemill.engine.providers import memory, runtime
 from pagemill.engine.providers.cuda_driver import Driver
-from pagemill.engine.providers.cuda_models import NAME, CapturedModel, Card, UncapturedModel
+from pagemill.engine.providers.cuda_models import NAME, CapturedModel, UncapturedModel
 from pagemill.engine.providers.cuda_stream import Stream
 from pagemill.engine.providers.overflow import GOOD_IN_HALF, HalfPrecision
 from pagemill.engine.shapes import Shape
@@ -17,7 +16,7 @@ from pagemill.engine.types import Device, EngineError
 from pagemill.profiles import ModelSpec
 
 _HOW_TO_INSTALL = 'Use `uv run --with "onnxruntime-gpu[cuda,cudnn]" pagemill ...`, or see docs/devices.md.'
-_BUDGET = memory.MemoryBudget(14000, least_mb=1600, full_mb=2400)
+_BUDGET = memory.MemoryBudget(memory.FULL_BATCH_PIXELS, least_mb=1600, full_mb=2400)
 # By major version of CUDA.
 _OLDEST_CAPABILITY = {12: (6, 0), 13: (7, 5)}
 # TF32 changes the detector's map.
@@ -45,9 +44,8 @@ class CudaProvider(Provider):
         with contextlib.redirect_stdout(sys.stderr):
             runtime.onnxruntime().preload_dlls()
         stream = Stream(driver, device.index)
-        card = Card(device.index, stream, ThreadPoolExecutor(1, "cuda", stream.enter))
         half = models.may_round and driver.capability(device.index) >= _AMPERE
-        return _CudaSession(card, models, pixels, spare, half=half)
+        return _CudaSession(stream, models, pixels, spare, half=half)
 
 
 def _check_versions(driver: Driver, device: Device) -> None:
@@ -66,9 +64,9 @@ def _check_versions(driver: Driver, device: Device) -> None:
 
 class _CudaSession(ModelSession):
     def __init__(
-        self, card: Card, models: Models, batch_pixels: int, spare: memory.SpareMemory, *, half: bool
+        self, stream: Stream, models: Models, batch_pixels: int, spare: memory.SpareMemory, *, half: bool
     ) -> None:
-        self._card = card
+        self._stream = stream
         self._spare = spare
         self._half = half
         self._batch_pixels = batch_pixels
@@ -77,25 +75,24 @@ class _CudaSession(ModelSession):
     def load(self, model: ModelSpec) -> LoadedModel:
         self._spare.reserve(model)
         if model.finds_structure or (model.added and not model.reads_strips):
-            return UncapturedModel(self.models.graph(model), self._card, _AS_PUBLISHED)
+            return UncapturedModel(self.models.graph(model), self._stream, _AS_PUBLISHED)
         batch = self.batch(model, model.shapes[0])
         strip = batch if isinstance(batch, Strip) else None
         variant: Variant = "fp32" if model.task == "detection" else "cuda-fp32"
         settings = _AS_PUBLISHED if model.task == "detection" else _CHANNELS_LAST
         if not (self._half and model.name in GOOD_IN_HALF):
-            return CapturedModel(self.models.graph(model, variant, strip), self._card, settings)
+            return CapturedModel(self.models.graph(model, variant, strip), self._stream, settings)
         return HalfPrecision(
-            CapturedModel(self.models.graph(model, "cuda-fp16", strip), self._card, _CHANNELS_LAST),
-            lambda: UncapturedModel(self.models.graph(model, variant, strip), self._card, settings),
+            CapturedModel(self.models.graph(model, "cuda-fp16", strip), self._stream, _CHANNELS_LAST),
+            lambda: UncapturedModel(self.models.graph(model, variant, strip), self._stream, settings),
         )
 
     def unloaded(self, model: ModelSpec) -> None:
         self._spare.release(model)
 
     def batch(self, model: ModelSpec, shape: Shape) -> Batch:
-        return memory.batch_for(model, shape, self._batch_pixels)
+        return memory.batch_for(model, shape, self._batch_pixels, detections=2)
 
     def close(self) -> None:
         super().close()
-        self._card.thread.shutdown()
-        self._card.stream.close()
+        self._stream.close()

@@ -3,20 +3,22 @@
 import ctypes
 import sys
 from ctypes import byref, c_int, c_size_t, c_uint, c_void_p
+from functools import cached_property
 from typing import Any
 
 from pagemill.engine.types import Device, EngineError
 
+_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _COMPUTE_MAJOR, _COMPUTE_MINOR, _INTEGRATED = 75, 76, 18
 _BLOCKING_SYNC = 4
-_OUT_OF_MEMORY = 2
+OUT_OF_MEMORY = 2
 _DRIVER_MISMATCHES = (803, 804)
 
 
 class Driver:
     def __init__(self) -> None:
         try:
-            self._library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+            self._library = ctypes.CDLL(_LIBRARY)
         except OSError as error:
             raise EngineError(
                 "adapter_unavailable", "no NVIDIA driver is installed. Install one, or use --provider auto."
@@ -48,9 +50,13 @@ class Driver:
         self._call("cuDevicePrimaryCtxRetain", byref(context), self._integer("cuDeviceGet", index))
         return context
 
-    def status(self, function: str, *arguments: Any) -> int:
-        """Call a function, which gives zero if it succeeds."""
-        return int(getattr(self._library, function)(*arguments))
+    def status(self, function: str, *arguments: Any, is_brief: bool = False) -> int:
+        """Call a function, which gives zero if it succeeds. A brief one keeps the interpreter's lock."""
+        return int(getattr(self._locking if is_brief else self._library, function)(*arguments))
+
+    @cached_property
+    def _locking(self) -> ctypes.CDLL:
+        return ctypes.PyDLL(_LIBRARY)
 
     def _describe(self, index: int) -> Device:
         handle = self._integer("cuDeviceGet", index)
@@ -88,7 +94,7 @@ class Driver:
         if (status := self.status(function, *arguments)) == 0:
             return
         detail = f"the NVIDIA driver answered {function} with error {status}. Check `nvidia-smi`."
-        if status == _OUT_OF_MEMORY:
+        if status == OUT_OF_MEMORY:
             raise EngineError("device_memory_insufficient", detail)
         old = status in _DRIVER_MISMATCHES
         raise EngineError("driver_version_unsupported" if old else "adapter_unavailable", detail)

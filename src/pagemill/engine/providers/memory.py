@@ -10,8 +10,9 @@ from pagemill.profiles import ModelSpec, ModelTask
 
 _SMALLEST_SHARE = 1 / 8
 _MAX_ROWS = 24
-# A strip has a row for so many of its pixels. Most lines are twice as long.
-_PIXELS_PER_ROW = 288
+FULL_BATCH_PIXELS = 14000
+# A strip has a row for so many of its pixels. Most lines are longer.
+_PIXELS_PER_ROW = 384
 # Estimates: the weights, and the working memory for the largest shape.
 _STRUCTURE_MB: dict[ModelTask, int] = {"table_detection": 600, "table_structure": 600, "layout": 1000}
 _ADDED_RECOGNISER_MB = 600
@@ -73,17 +74,20 @@ def _bounds(device: Device, limits: Limits, free_mb: int | None) -> list[int]:
     return [mb for mb in (limits.vram_mb, free_mb, device.memory_mb) if mb is not None]
 
 
-def rows_for(model: ModelSpec, shape: Shape, batch_pixels: int) -> int:
+def rows_for(model: ModelSpec, shape: Shape, batch_pixels: int, detections: int = 1) -> int:
     """The rows of a batch. The pages in flight seldom have enough short lines to fill more.
 
-    Batches twice as large were no faster, since their padding rose from 11 to 31 %.
+    Batches twice as large were no faster, since their padding rose from 11 to 31 %. The detector has
+    `detections` rows where there is memory for full batches.
     """
+    if model.task == "detection":
+        return detections if batch_pixels >= FULL_BATCH_PIXELS else 1
     return max(1, min(_MAX_ROWS, batch_pixels // shape[1])) if model.task == "recognition" else 1
 
 
-def batch_for(model: ModelSpec, shape: Shape, batch_pixels: int) -> Batch:
+def batch_for(model: ModelSpec, shape: Shape, batch_pixels: int, detections: int = 1) -> Batch:
     """A strip for a recogniser that can read one, and otherwise rows."""
     if model.reads_strips:
         width = max(batch_pixels - batch_pixels % STRIP_GAP, *LINE_WIDTHS)
         return Strip(width // _PIXELS_PER_ROW, width)
-    return Rows(rows_for(model, shape, batch_pixels), shape)
+    return Rows(rows_for(model, shape, batch_pixels, detections), shape)

@@ -16,7 +16,7 @@ from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device, EngineError
 from pagemill.profiles import ModelSpec
 
-_BUDGET = memory.MemoryBudget(14000, least_mb=1600, full_mb=2400)
+_BUDGET = memory.MemoryBudget(memory.FULL_BATCH_PIXELS, least_mb=1600, full_mb=2400)
 
 
 class TorchProvider(Provider):
@@ -103,7 +103,7 @@ class _TorchSession(ModelSession):
 
     def batch(self, model: ModelSpec, shape: Shape) -> Batch:
         if self._batch_pixels:
-            return memory.batch_for(model, shape, self._batch_pixels)
+            return memory.batch_for(model, shape, self._batch_pixels, detections=2)
         return super().batch(model, shape)
 
     def sibling(self) -> Session | None:

@@ -29,7 +29,7 @@ _NAME = "WebGpuExecutionProvider"
 _ALLOW_SOFTWARE = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"
 _OLDEST_RUNTIME = (1, 24, 4)
 # Keeps the logits under 128 MiB, the largest buffer that every adapter can bind.
-_BUDGET = memory.MemoryBudget(14000, least_mb=800, full_mb=1200)
+_BUDGET = memory.MemoryBudget(memory.FULL_BATCH_PIXELS, least_mb=800, full_mb=1200)
 # A software adapter gains nothing from a batch, and pays for every padded row.
 _SOFTWARE_BATCH_PIXELS = 512
 
@@ -123,13 +123,15 @@ class _WebGpuSession(ModelSession):
 
     def load(self, model: ModelSpec) -> LoadedModel:
         self._spare.reserve(model)
-        return _WebGpuModel(self.models.graph(model))
+        return _WebGpuModel(
+            self.models.graph(model, "fp32" if model.added and not model.reads_strips else "webgpu")
+        )
 
     def unloaded(self, model: ModelSpec) -> None:
         self._spare.release(model)
 
     def rows(self, model: ModelSpec, shape: Shape) -> int:
-        return memory.rows_for(model, shape, self._batch_pixels)
+        return memory.rows_for(model, shape, self._batch_pixels, detections=3)
 
     def warm_up(self) -> None:
         # A software adapter would need minutes.
