@@ -1,7 +1,7 @@
 """The engine: models on one device, through one provider that never changes."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import repeat
@@ -67,6 +67,7 @@ class Engine(ModelRunner):
         self._checks = checks or _Checks()
         self._session: ModelSession | None = as_model_session(session, models, device)
         self.config = replace(models.config, precision=self._session.precision(self.profile.recogniser))
+        self.queues_calls = self._session.queues_calls
         self._one_call = threading.Lock()
         self._batches: dict[tuple[ModelSpec, Shape], Batch] = {}
         # Now, so that a thread that queues inputs does not wait for a call to end.
@@ -136,10 +137,14 @@ class Engine(ModelRunner):
         return [outputs[position] for position in range(len(inputs))]
 
     def run_batch(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Called:
-        """One call of the provider. Another thread may prepare and queue the next while this one waits."""
+        """One call of the provider."""
+        return self.start_batch(model, inputs)()
+
+    def start_batch(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Callable[[], Called]:
+        """Gives what waits for the call. If the engine `queues_calls`, others may be started meanwhile."""
         if model.finds_structure or model.added:
             self._require_checked(model)
-        return self._call(model, inputs)
+        return self._start(model, inputs)
 
     def _require_checked(self, model: ModelSpec) -> None:
         refusals = self._checks.refusals
@@ -156,11 +161,11 @@ class Engine(ModelRunner):
             problem = None
             if model.finds_structure:
                 problem = structure_check.problem(
-                    model, lambda pixels: self._call(model, [pixels]).outputs[0]
+                    model, lambda pixels: self._start(model, [pixels])().outputs[0]
                 )
             else:
                 # Its alphabet may lack the test line's, so only the form of its outputs is checked.
-                self._call(model, [self_test.line()])
+                self._start(model, [self_test.line()])()
         except DeviceFault as fault:
             problem = fault.message
         except UnsupportedModelError as error:
@@ -177,7 +182,7 @@ class Engine(ModelRunner):
             f"Choose another {'recogniser' if model.added else 'structure'} or another provider."
         )
 
-    def _call(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Called:
+    def _start(self, model: ModelSpec, inputs: Sequence[Pixels]) -> Callable[[], Called]:
         shapes = {pixels.shape for pixels in inputs}
         batches = {self.batch(model, shape) for shape in shapes}
         batch = batches.pop() if len(batches) == 1 else None
@@ -188,10 +193,14 @@ class Engine(ModelRunner):
         tensor = batch.tensor(inputs)
         with self._calling() as session:
             pending = session.start(model, tensor)
-        with self._as_faults():
-            outputs, seconds = pending()
-        config = self._models.config_of(model)
-        return Called(SPLITTERS[model.task](outputs, batch, inputs, config, self.device.name), seconds)
+
+        def finish() -> Called:
+            with self._as_faults():
+                outputs, seconds = pending()
+            config = self._models.config_of(model)
+            return Called(SPLITTERS[model.task](outputs, batch, inputs, config, self.device.name), seconds)
+
+        return finish
 
     def check(self) -> None:
         """Run the self-test, or raise `DeviceFault`."""

@@ -95,7 +95,7 @@ class LoadedModel(ABC):
         """Run it on a tensor of shape (rows, 1, height, width)."""
 
     def start(self, tensor: Pixels) -> Pending:
-        """Override it if the device can queue a call: the next may start while another thread waits."""
+        """Override it if the device can queue a call: the next may then start before it is waited for."""
         began = time.perf_counter()
         finished = self.run(tensor), time.perf_counter() - began
         return lambda: finished
@@ -119,6 +119,9 @@ class QueuedModel(LoadedModel):
 
 class ModelSession(Session):
     """Any models on one device: the profile's are loaded at once, and others at their first use."""
+
+    # Whether its usual models are `QueuedModel`s, whose `start` returns before the device has finished.
+    queues_calls = False
 
     def __init__(self, models: Models) -> None:
         self.models = models

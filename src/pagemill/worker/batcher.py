@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from pagemill.engine.batches import Batch, leading
-from pagemill.engine.core import Engine
+from pagemill.engine.core import Called, Engine
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import Shape
 from pagemill.engine.types import UnsupportedModelError
@@ -21,13 +21,15 @@ _MAX_WAIT_SECONDS = 0.5
 # With less room than this, a batch counts as full.
 _FULL_SHARE = 0.9
 
+Answer = ModelOutputs | UnsupportedModelError
+
 
 @dataclass
 class _Request:
     answer: ModelOutputs
     missing: int
+    reply: Callable[[Answer], None]
     since: float = field(default_factory=time.monotonic)
-    done: threading.Event = field(default_factory=threading.Event)
     refusal: UnsupportedModelError | None = None
 
 
@@ -53,11 +55,15 @@ class _Queue:
         return self.calls >= _FULL_SHARE or len(self.items) >= self.batch.rows
 
 
-class Batcher:
-    """Lanes' threads call `run`, and each engine has a thread in `drive`.
+@dataclass(frozen=True)
+class Call:
+    number: int
+    model: ModelSpec
+    items: list[_Item]
 
-    Further threads for an engine prepare and queue full batches while the first waits for the device.
-    """
+
+class Batcher:
+    """Lanes' requests come by `submit`. Each engine has a thread in `drive`, or one that uses `take`."""
 
     def __init__(self, batch: Callable[[ModelSpec, Shape], Batch], engines: int = 1) -> None:
         self._batch = batch
@@ -67,23 +73,16 @@ class Batcher:
         self._call_numbers = itertools.count()
         self._in_flight: set[int] = set()
 
-    def run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> ModelOutputs:
-        """Wait for the outputs. Raises what `batch` raises, with nothing queued, or a refusal."""
-        request = _Request(ModelOutputs([None] * len(inputs)), len(inputs))
+    def submit(self, model: ModelSpec, inputs: Sequence[Pixels], reply: Callable[[Answer], None]) -> None:
+        """Queue at least one input. Raises what `batch` raises, with nothing queued."""
+        request = _Request(ModelOutputs([None] * len(inputs)), len(inputs), reply)
         queues = {shape: self._queue(model, shape) for shape in {pixels.shape for pixels in inputs}}
-        if queues:
-            with self._changed:
-                for position, pixels in enumerate(inputs):
-                    queue = queues[pixels.shape]
-                    queue.items.append(
-                        item := _Item(request, position, pixels, queue.batch.share(pixels.shape))
-                    )
-                    queue.calls += item.share
-                self._wake_one()
-            request.done.wait()
-        if request.refusal:
-            raise request.refusal
-        return request.answer
+        with self._changed:
+            for position, pixels in enumerate(inputs):
+                queue = queues[pixels.shape]
+                queue.items.append(item := _Item(request, position, pixels, queue.batch.share(pixels.shape)))
+                queue.calls += item.share
+            self._wake_one()
 
     def waiting(self) -> int:
         """The number of inputs that no call has taken yet."""
@@ -97,41 +96,51 @@ class Batcher:
     def drive(self, engine: Engine, take_cpu_seconds: Callable[[], float]) -> NoReturn:
         """Raises the engine's DeviceFault."""
         while True:
-            call, queue, items = self._take()
-            try:
-                (outputs, busy), refusal = engine.run_batch(queue.model, [i.pixels for i in items]), None
-            except UnsupportedModelError as error:
-                outputs, busy, refusal = [None] * len(items), 0, error
-            cpu, filled = take_cpu_seconds(), sum(item.share for item in items)
-            with self._changed:
-                self._in_flight.remove(call)
-                for item, output in zip(items, outputs, strict=True):
-                    answer, part = item.request.answer, item.share / filled
-                    answer.outputs[item.position] = output
-                    answer.busy_seconds += part * busy / self._engines
-                    answer.cpu_seconds += part * cpu
-                    answer.batch_rows += 1 / filled
-                    item.request.refusal = item.request.refusal or refusal
-                    item.request.missing -= 1
-                    if not item.request.missing:
-                        item.request.done.set()
+            if call := self.take(wait=True):
+                self.start(call, engine, take_cpu_seconds)()
+
+    def take(self, *, wait: bool) -> Call | None:
+        """The next call to make. Without `wait`, None if none is due."""
+        with self._changed:
+            if (queue := self._changed.wait_for(self._most_urgent, None if wait else 0)) is None:
+                return None
+            count = leading(queue.batch, (item.pixels for item in queue.items))
+            call = Call(next(self._call_numbers), queue.model, [queue.items.popleft() for _ in range(count)])
+            queue.calls = queue.calls - sum(item.share for item in call.items) if queue.items else 0
+            self._in_flight.add(call.number)
+            self._wake_one()
+            return call
+
+    def start(self, call: Call, engine: Engine, take_cpu_seconds: Callable[[], float]) -> Callable[[], None]:
+        """Gives what waits for the call's end, and then answers the requests that are complete."""
+        try:
+            pending = engine.start_batch(call.model, [item.pixels for item in call.items])
+        except UnsupportedModelError as error:
+            for item in call.items:
+                item.request.refusal = error
+            return lambda: self._finish(call, Called([None] * len(call.items), 0), 0)
+        return lambda: self._finish(call, pending(), take_cpu_seconds())
+
+    def _finish(self, call: Call, called: Called, cpu_seconds: float) -> None:
+        filled, complete = sum(item.share for item in call.items), []
+        with self._changed:
+            self._in_flight.remove(call.number)
+            for item, output in zip(call.items, called.outputs, strict=True):
+                answer, part = item.request.answer, item.share / filled
+                answer.outputs[item.position] = output
+                answer.busy_seconds += part * called.busy_seconds / self._engines
+                answer.cpu_seconds += part * cpu_seconds
+                answer.batch_rows += 1 / filled
+                item.request.missing -= 1
+                if not item.request.missing:
+                    complete.append(item.request)
+        for request in complete:
+            request.reply(request.refusal or request.answer)
 
     def _queue(self, model: ModelSpec, shape: Shape) -> _Queue:
         batch = self._batch(model, shape)
         with self._changed:
             return self._queues.setdefault((model, batch), _Queue(model, batch))
-
-    def _take(self) -> tuple[int, _Queue, list[_Item]]:
-        with self._changed:
-            while (queue := self._most_urgent()) is None:
-                self._changed.wait()
-            count = leading(queue.batch, (item.pixels for item in queue.items))
-            items = [queue.items.popleft() for _ in range(count)]
-            queue.calls = queue.calls - sum(item.share for item in items) if queue.items else 0
-            call = next(self._call_numbers)
-            self._in_flight.add(call)
-            self._wake_one()
-            return call, queue, items
 
     def _wake_one(self) -> None:
         if self._most_urgent():

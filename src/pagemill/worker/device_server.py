@@ -24,23 +24,21 @@ from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
 from pagemill.worker.batcher import Batcher
 from pagemill.worker.cpu_meter import CpuMeter
-from pagemill.worker.packed_outputs import pack
+from pagemill.worker.device_loop import DeviceLoop
 from pagemill.worker.protocol import (
     AddRecogniser,
     ClaimDevice,
     DeviceAddress,
     EngineReady,
     Heartbeat,
-    PrepareModel,
     Preparing,
+    ShareTensors,
 )
 from pagemill.worker.shared_tensors import SharedTensors
 
 HEARTBEAT_SECONDS = 0.5
 # Engines of one thread each waste the least CPU time, but each needs a lane and working memory.
 _MAX_CPU_ENGINES = 16
-# Threads for a GPU: one waits for its call while the others queue theirs.
-_CALLS_AHEAD = 3
 
 
 def serve(parent: Parent, settings: Settings, profile: str) -> NoReturn:
@@ -49,17 +47,23 @@ def serve(parent: Parent, settings: Settings, profile: str) -> NoReturn:
     engines, single_threaded = _open_engines(parent, settings, profile)
     first = engines[0]
     batcher = Batcher(first.batch, len(engines))
-    # The threads that feed the device are not to wait the default 5 ms for one that serves a lane.
-    sys.setswitchinterval(0.0005)
-    process_meter = CpuMeter()
-    for engine in engines * (_CALLS_AHEAD if first.device.hardware_gpu else 1):
-        _in_thread(_drive, parent, batcher, engine, None if single_threaded else process_meter)
+    loop, process_meter = DeviceLoop(batcher), CpuMeter()
+    if first.queues_calls:
+        _in_thread(_until_fault, parent, partial(loop.serve_and_drive, first, process_meter.take))
+    else:
+        # A thread that feeds the device is not to wait the default 5 ms for another.
+        sys.setswitchinterval(0.0005)
+        _in_thread(_until_fault, parent, loop.serve)
+        # On a GPU, a second thread prepares a full batch while the first is in its call.
+        for engine in engines * (2 if first.device.hardware_gpu else 1):
+            meter = None if single_threaded else process_meter
+            _in_thread(_until_fault, parent, partial(_drive, batcher, engine, meter))
 
     key = secrets.token_bytes(32)
     # On Linux a socket without a file, which a killed process cannot leave behind.
     name = f"\0pagemill-{secrets.token_hex(8)}" if sys.platform == "linux" else None
     listener = Listener(name, authkey=key, backlog=256)
-    _in_thread(_accept, listener, batcher, first)
+    _in_thread(_accept, listener, loop, first)
     parent.send(EngineReady(first.device, first.trace, DeviceAddress(os.fsdecode(listener.address), key)))
     while True:
         time.sleep(HEARTBEAT_SECONDS)
@@ -91,9 +95,13 @@ def _in_thread(function: Callable[..., object], *args: object) -> None:
     threading.Thread(target=function, args=args, daemon=True).start()
 
 
-def _drive(parent: Parent, batcher: Batcher, engine: Engine, meter: CpuMeter | None) -> None:
+def _drive(batcher: Batcher, engine: Engine, meter: CpuMeter | None) -> None:
+    batcher.drive(engine, (meter or CpuMeter(time.thread_time)).take)
+
+
+def _until_fault(parent: Parent, work: Callable[[], object]) -> None:
     try:
-        batcher.drive(engine, (meter or CpuMeter(time.thread_time)).take)
+        work()
     except DeviceFault as fault:
         parent.send(fault)
     except Exception as error:
@@ -102,27 +110,26 @@ def _drive(parent: Parent, batcher: Batcher, engine: Engine, meter: CpuMeter | N
         os._exit(1)
 
 
-def _accept(listener: Listener, batcher: Batcher, engine: Engine) -> None:
+def _accept(listener: Listener, loop: DeviceLoop, engine: Engine) -> None:
     while True:
         with suppress(OSError, EOFError, AuthenticationError):
-            _in_thread(_serve_lane, listener.accept(), batcher, engine)
+            _in_thread(_greet, listener.accept(), loop, engine)
 
 
-def _serve_lane(lane: Any, batcher: Batcher, engine: Engine) -> None:
-    with lane, suppress(OSError, EOFError):
-        shared = SharedTensors.accept(lane)
-        lane.send(engine.config)
-        while True:
-            call = lane.recv()
+def _greet(lane: Any, loop: DeviceLoop, engine: Engine) -> None:
+    """A connection's first message says what it is for."""
+    with suppress(OSError, EOFError):
+        call = lane.recv()
+        if isinstance(call, ShareTensors):
+            shared = SharedTensors.accept(lane)
+            lane.send(engine.config)
+            return loop.add(lane, shared)
+        with lane:
             try:
-                if isinstance(call, PrepareModel):
-                    _prepare(lane, partial(engine.prepare, call.model))
-                elif isinstance(call, AddRecogniser):
+                if isinstance(call, AddRecogniser):
                     _prepare(lane, partial(engine.add_recogniser, call.file))
                 else:
-                    answer = batcher.run(call.model, shared.images(call.shapes))
-                    answer.outputs = pack(call.model.task, answer.outputs, shared)
-                    lane.send(answer)
+                    _prepare(lane, partial(engine.prepare, call.model))
             except (EngineError, UnsupportedModelError) as error:
                 lane.send(error)
 

@@ -41,6 +41,7 @@ from pagemill.worker.protocol import (
     ReadPage,
     RecogniserNeededError,
     RunModel,
+    ShareTensors,
 )
 from pagemill.worker.shared_tensors import SharedTensors, in_portions
 
@@ -165,9 +166,14 @@ class _Lane(ModelRunner):
 
     def _ask_to_prepare(self, call: PrepareModel | AddRecogniser) -> Any:
         """A model that cannot be had fails the page for good: another attempt would only repeat that."""
-        with self._stage("prepare_models"), self._waiting_for_device():
-            self._device.send(call)
-            while isinstance(answer := self._device.recv(), Preparing):
+        assert self._address is not None
+        with (
+            self._stage("prepare_models"),
+            self._waiting_for_device(),
+            Client(self._address.address, authkey=self._address.key) as device,
+        ):
+            device.send(call)
+            while isinstance(answer := device.recv(), Preparing):
                 self._parent.send(Progress(self._device_seconds))
         if isinstance(answer, EngineError):
             raise DocumentError(answer.reason, answer.detail)
@@ -216,6 +222,7 @@ class _Lane(ModelRunner):
         if address != self._address:
             with self._waiting_for_device():
                 self._device = Client(address.address, authkey=address.key)
+                self._device.send(ShareTensors())
                 self._shared = SharedTensors.offer(self._device)
                 self.config = self._device.recv()
             self._address = address

@@ -63,8 +63,13 @@ class LaneCall:
 
 
 @dataclass(frozen=True)
+class ShareTensors:
+    """Lane to device process, to begin its connection for `RunModel`. The answer is the ModelConfig."""
+
+
+@dataclass(frozen=True)
 class PrepareModel:
-    """Lane to device process, before it runs a structure model.
+    """Lane to device process, on a connection of its own, before it runs a structure model.
 
     The answer is None, EngineError or UnsupportedModelError, after any number of `Preparing`.
     """

@@ -98,7 +98,8 @@ class StripRewriter:
         graph, blocks = self._graph, self._strip.width // pitch // columns
         image = self._channels_last(image)
         for size, shape in (height, [height, -1]), (columns, [blocks, columns, -1]):
-            weights = np.full((1, size), 1 / size, np.float32)
+            # Not broadcast, for which ONNX Runtime sends the card a list of addresses in every call.
+            weights = np.full((*shape[:-2], 1, size), 1 / size, np.float32)
             image = graph.add("MatMul", weights, graph.add("Reshape", image, np.array(shape)))
         return graph.add("Reshape", image, np.array([blocks, -1]))
 

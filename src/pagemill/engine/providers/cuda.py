@@ -63,6 +63,8 @@ def _check_versions(driver: Driver, device: Device) -> None:
 
 
 class _CudaSession(ModelSession):
+    queues_calls = True
+
     def __init__(
         self, stream: Stream, models: Models, batch_pixels: int, spare: memory.SpareMemory, *, half: bool
     ) -> None:

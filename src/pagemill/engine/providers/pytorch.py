@@ -72,6 +72,7 @@ class _TorchSession(ModelSession):
         self._device = device
         self._batch_pixels = batch_pixels
         self._spare = spare
+        self.queues_calls = device.type == "cuda"
         self._launching = threading.Lock()
         super().__init__(models)
 
