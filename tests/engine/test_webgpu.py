@@ -10,6 +10,7 @@ import pytest
 from pagemill.engine import self_test
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.providers import vulkan, webgpu
+from pagemill.engine.providers.webgpu_models import can_replay
 from pagemill.engine.selection import list_devices, open_engine
 from pagemill.engine.types import EngineError
 from pagemill.profiles import PROFILES
@@ -62,6 +63,42 @@ def test_webgpu_runs_every_operator_and_agrees_with_the_processor(
     assert placed_on == ["WebGpuExecutionProvider"]
     assert classes == expected.classes.tolist()
     np.testing.assert_allclose(probabilities, expected.probabilities, atol=1e-3)
+
+
+REPLAY_ON_WEBGPU = (
+    READ_ON_WEBGPU.partition("engine = ")[0]
+    + """
+from pagemill.engine.graphs.cache import DerivedCache
+from pagemill.engine.models import Models
+from pagemill.engine.providers import webgpu
+from pagemill.engine.providers.webgpu_models import ReplayedModel, WebGpuModel
+
+webgpu._register()
+profile, line = PROFILES["standard"], self_test.line()[None, None]
+found = {}
+for model, variant, rows, widths in (
+    (profile.recogniser, "webgpu", 48, (32, 64)),
+    (profile.detector, "webgpu", 32, (64,)),
+    (PROFILES["fast"].recogniser, "fp32", 48, (64,)),
+):
+    graph = Models(profile, models, DerivedCache(cache)).graph(model, variant)
+    tensors = [line[..., :rows, start : start + width].copy() for start in (0, 60) for width in widths]
+    loaded = ReplayedModel(graph), WebGpuModel(graph)
+    replayed, encoded = ([[o.tolist() for o in each.run(tensor)] for tensor in tensors] for each in loaded)
+    assert replayed == encoded and encoded[0] != encoded[len(widths)]
+    found[f"{model.task} {variant}"] = all(loaded[0].recordings.values())
+print(json.dumps(found))
+"""
+)
+
+
+@pytest.mark.slow
+def test_commands_are_replayed_only_where_they_read_each_new_input(lavapipe, python, model_dir, cache_dir):
+    if not can_replay():
+        pytest.skip("this ONNX Runtime cannot bind WebGPU's buffers")
+    # The plain graph ends in a copy, which a replay would leave out.
+    expected = {"recognition webgpu": True, "detection webgpu": True, "recognition fp32": False}
+    assert json.loads(python(REPLAY_ON_WEBGPU, model_dir, cache_dir)) == expected
 
 
 # One small tensor and no built-in page, since lavapipe takes seconds for a real shape.

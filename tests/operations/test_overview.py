@@ -47,6 +47,16 @@ def test_a_working_fleet_has_figures_and_no_findings(store):
     assert findings(store) == []
 
 
+@pytest.mark.parametrize(("busy", "limit"), [(0.95, "card"), (0.5, "host")])
+def test_a_gpu_says_whether_it_or_its_host_is_the_limit(store, busy, limit):
+    add_job(store, 360)
+    for name, provider in ("gpu", "torch"), ("host/cpu", "torch"):
+        add_worker(store, name, provider=provider)
+        work(store, name, busy=busy)
+    limits = {device.role.device_id: device.limit for device in overview.take(store, LEASE).devices}
+    assert limits == {"gpu": limit, "host/cpu": None}
+
+
 def test_a_job_just_begun_has_its_true_rate(store):
     add_job(store, 100, age=10)
     add_worker(store, "a")

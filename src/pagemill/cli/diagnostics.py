@@ -86,8 +86,10 @@ def _result_lines(board: "BenchResult") -> Iterator[str]:
         "Start": f"ready in {board.ready_seconds:.1f} s, first page in {board.first_result_seconds:.1f} s",
         "Seconds a page": f"P50 {board.page_p50_seconds:.3f}, P95 {board.page_p95_seconds:.3f}",
         "  mean by stage": listed(board.stage_seconds, ".3f"),
-        "Device busy": f"{board.device_busy_share:.0%}",
-        "Padding": f"{board.padding_share:.0%} of the recogniser's rows",
+        "Device busy": f"{board.device_busy_share:.0%}"
+        + ("" if board.gpu_utilisation is None else f"; {board.gpu_utilisation:.0%} by its driver"),
+        "Padding": f"{board.padding_share:.0%} of the recogniser's batches",
+        "Limit": f"the {board.limit}",
         "CPU-seconds": f"{board.cpu_seconds:.1f}, or {board.cpu_seconds_per_page:.3f} a page",
         "  by process": listed(board.cpu_seconds_by_process, ".1f"),
         "Average cores": f"{board.average_cores:.1f}",

@@ -12,7 +12,6 @@ from pagemill.jobs.status import problems
 # What can be wrong with a worker that is up. These are the `kind`s of pagemill_worker_trouble.
 TROUBLES = ("stalled", "starved", "auto_chose_cpu")
 
-_GPU_PROVIDERS = ("cuda", "webgpu", "directml")
 _STARVED_SHARE = 0.3
 # Longer than one page may take by default.
 _STALL_MINUTES = 5
@@ -60,7 +59,7 @@ def _of_device(view: Overview, device: DeviceView, fed: float, productive: bool)
             True,
         )
     is_measured = fed > 60 * (RATE_MINUTES + 1) and view.span_seconds >= 60 and device.recent.pages_worked
-    if is_measured and role.provider in _GPU_PROVIDERS and device.busy_share < _STARVED_SHARE:
+    if is_measured and role.is_gpu and device.busy_share < _STARVED_SHARE:
         slow_files = device.recent.decode_seconds > device.recent.process_seconds
         yield finding(
             "starved",

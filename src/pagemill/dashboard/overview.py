@@ -42,6 +42,12 @@ class DeviceView:
         return self.state in ("ready", "rebuilding")
 
     @property
+    def limit(self) -> str | None:
+        """Of a GPU that has read pages lately."""
+        is_measured = self.role.is_gpu and self.recent.pages_worked
+        return fleet.limit_of(self.busy_share, self.batch_fill) if is_measured else None
+
+    @property
     def batch_fill(self) -> float | None:
         return self.recent.lines / self.recent.batch_rows if self.recent.batch_rows else None
 

@@ -41,6 +41,16 @@ class Role:
     # The names of Tesseract's data that a worker has, parted by spaces.
     language_data: str = ""
 
+    @property
+    def is_gpu(self) -> bool:
+        on_cpu = self.provider in ("cpu", "openvino") or self.device_id.endswith("/cpu")
+        return self.kind == "worker" and not on_cpu
+
+
+def limit_of(busy_share: float, batch_fill: float | None) -> Literal["card", "host"]:
+    """What sets a GPU worker's pace while pages wait. A card that the host underfeeds runs thin batches."""
+    return "card" if busy_share >= 0.8 and (batch_fill is None or batch_fill >= 0.75) else "host"
+
 
 def heartbeat(store: Store, role: Role) -> None:
     values = vars(role) | {"profiles": " ".join(role.profiles), "seen_at": NOW}

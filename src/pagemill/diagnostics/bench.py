@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from pagemill.db import fleet, jobs, totals
 from pagemill.db.jobs import Job
-from pagemill.diagnostics.meter import TreeMeter, percentile, vram_in_use_mb
+from pagemill.diagnostics.meter import TreeMeter, UtilisationMeter, percentile, vram_in_use_mb
 from pagemill.diagnostics.sample import Sample, draw
 from pagemill.errors import PagemillError, UsageError
 from pagemill.jobs.status import poll_seconds
@@ -59,6 +59,8 @@ class BenchResult:
     peak_rss_mb_by_process: dict[str, int]
     vram_mb: int | None
     forecast: Forecast | None = None
+    gpu_utilisation: float | None = None
+    limit: str = "host"
 
 
 def bench(
@@ -72,7 +74,8 @@ def bench(
         requests = _requests(request, sample, output)
         vram_before, began = vram_in_use_mb(), time.monotonic()
         with local_system(settings.model_copy(update=own), threading.Event()) as system:
-            board = _measure(system, settings, requests, began, report)
+            with UtilisationMeter() as cards:
+                board = _measure(system, settings, requests, began, report, cards)
             if vram_before is not None and (vram := vram_in_use_mb()) and vram > vram_before:
                 board = replace(board, vram_mb=vram - vram_before)
             if sample:
@@ -100,6 +103,7 @@ def _measure(
     requests: list[AcceptedRequest],
     began: float,
     report: Callable[[int], None],
+    cards: UtilisationMeter,
 ) -> BenchResult:
     store, meter, ready = system.store, TreeMeter(), time.monotonic()
     for request in requests:
@@ -130,6 +134,8 @@ def _measure(
         for name, seconds in page:
             stages[name] += seconds / pages
     work, seconds, spent = totals.device_work(store), ended - ready, meter.cpu_seconds()
+    busy_share = work.busy_seconds / seconds / max(1, len(workers))
+    fill, gpus = work.lines / work.batch_rows if work.batch_rows else 1, sum(role.is_gpu for role in workers)
     return BenchResult(
         devices=[f"{role.provider} on {role.device}" for role in workers],
         profile=requests[0].profile,
@@ -144,8 +150,8 @@ def _measure(
         stage_seconds=dict(stages),
         page_p50_seconds=percentile(page_seconds, 50),
         page_p95_seconds=percentile(page_seconds, 95),
-        device_busy_share=work.busy_seconds / seconds / max(1, len(workers)),
-        padding_share=1 - work.lines / work.batch_rows if work.batch_rows else 0,
+        device_busy_share=busy_share,
+        padding_share=1 - fill,
         cpu_seconds=sum(spent.values()),
         cpu_seconds_per_page=sum(spent.values()) / pages,
         cpu_seconds_by_process=dict(spent),
@@ -153,6 +159,8 @@ def _measure(
         peak_rss_mb=meter.peak_total_rss >> 20,
         peak_rss_mb_by_process={kind: size >> 20 for kind, size in meter.peak_rss.items()},
         vram_mb=None,
+        gpu_utilisation=cards.mean(gpus),
+        limit=fleet.limit_of(busy_share, fill) if gpus else "host",
     )
 
 

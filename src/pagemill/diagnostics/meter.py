@@ -1,4 +1,4 @@
-"""CPU time and memory of this process and all that it has started, and the memory in use on GPUs."""
+"""CPU time and memory of this process and all that it has started, and the use of GPUs."""
 
 import math
 import re
@@ -8,6 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryFile
+from typing import Self
 
 import psutil
 
@@ -50,6 +53,43 @@ def _kind(process: psutil.Process) -> str:
     if "pagemill.processes" in command:
         return command[-1]
     return "broker" if re.search(r"(redis|valkey)-server", " ".join(command)) else "other"
+
+
+class UtilisationMeter:
+    """The share of the time in which NVIDIA's cards run any program's kernels, by `nvidia-smi`."""
+
+    def __enter__(self) -> Self:
+        self._tool: subprocess.Popen[bytes] | None = None
+        self._readings = TemporaryFile()
+        query = [
+            "nvidia-smi",
+            "--query-gpu=index,utilization.gpu",
+            "--format=csv,noheader,nounits",
+            "-lms",
+            "250",
+        ]
+        with suppress(OSError):
+            self._tool = subprocess.Popen(query, stdout=self._readings, stderr=self._readings)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop()
+        self._readings.close()
+
+    def mean(self, cards: int) -> float | None:
+        """End the measuring, and average over so many of the busiest cards."""
+        self._stop()
+        self._readings.seek(0)
+        by_card: dict[bytes, list[int]] = defaultdict(list)
+        for index, percent in re.findall(rb"^(\d+), (\d+)\s", self._readings.read(), re.MULTILINE):
+            by_card[index].append(int(percent))
+        busiest = sorted(map(fmean, by_card.values()), reverse=True)[:cards]
+        return fmean(busiest) / 100 if busiest else None
+
+    def _stop(self) -> None:
+        if self._tool:
+            self._tool.terminate()
+            self._tool.wait()
 
 
 def vram_in_use_mb() -> int | None:

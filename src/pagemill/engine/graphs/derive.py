@@ -97,7 +97,10 @@ def recogniser(
         joined = graph.add("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
         if rewriter:
             joined = rewriter.by_line(joined, 1 + len(further_heads))
-        graph.add("Squeeze", joined, np.array([2]), to_tensor=name)
+        if for_webgpu:  # Squeezing into an output is a copy, which it would not replay.
+            graph.add("Gather", joined, np.array(0, np.int32), axis=2, to_tensor=name)
+        else:
+            graph.add("Squeeze", joined, np.array([2]), to_tensor=name)
     outputs = [
         declare("classes", TensorProto.INT32, ["rows", None]),
         declare("probabilities", TensorProto.FLOAT, ["rows", None]),

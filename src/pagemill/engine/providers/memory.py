@@ -38,6 +38,12 @@ class SpareMemory:
             )
         self._used_mb = needed
 
+    def reserve_if_known(self, megabytes: int) -> bool:
+        """For what only saves time: whether as much again is known to be left."""
+        fits = self._available_mb is not None and self._used_mb + 2 * megabytes <= self._available_mb
+        self._used_mb += fits * megabytes
+        return fits
+
     def release(self, model: ModelSpec) -> None:
         self._used_mb -= _megabytes(model)
 

@@ -3,35 +3,32 @@
 import logging
 import os
 import sys
-from collections.abc import Sequence
 from functools import cache, cached_property
 
-import numpy as np
-
-from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
 from pagemill.engine.provider import (
     Limits,
     LoadedModel,
     ModelSession,
-    Outputs,
     Provider,
     Session,
 )
 from pagemill.engine.providers import adapters, memory, runtime, vulkan
+from pagemill.engine.providers.webgpu_models import NAME, ReplayedModel, WebGpuModel, can_replay
 from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device, EngineError
 from pagemill.profiles import ModelSpec
 
 log = logging.getLogger(__name__)
 
-_NAME = "WebGpuExecutionProvider"
 _ALLOW_SOFTWARE = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"
 _OLDEST_RUNTIME = (1, 24, 4)
 # Keeps the logits under 128 MiB, the largest buffer that every adapter can bind.
 _BUDGET = memory.MemoryBudget(memory.FULL_BATCH_PIXELS, least_mb=800, full_mb=1200)
 # A software adapter gains nothing from a batch, and pays for every padded row.
 _SOFTWARE_BATCH_PIXELS = 512
+# What the recordings of all shapes take, with room to spare.
+_REPLAY_MB = 8000
 
 
 class WebGpuProvider(Provider):
@@ -41,7 +38,7 @@ class WebGpuProvider(Provider):
         _library_path()
         if not _uses_vulkan():
             _register()
-            return adapters.describe("webgpu", _NAME)
+            return adapters.describe("webgpu", NAME)
         if not self._adapters:
             raise EngineError(
                 "adapter_unavailable",
@@ -96,35 +93,22 @@ class WebGpuProvider(Provider):
         return hardware or (found if os.environ.get(_ALLOW_SOFTWARE) == "1" else [])
 
 
-class _WebGpuModel(LoadedModel):
-    """Half precision, channels first and other numbers of dispatches a submission were no faster."""
-
-    def __init__(self, graph: bytes) -> None:
-        options = runtime.session_options()
-        # With 64-bit integers, the casts after ArgMax stay on the device.
-        settings = {"powerPreference": "high-performance", "enableInt64": "1"}
-        options.add_provider_for_devices(adapters.runtime_devices(_NAME)[:1], settings)
-        self._session = runtime.create(graph, options, _NAME)
-
-    def run(self, tensor: Pixels) -> Outputs:
-        return list(self._session.run(None, {"pixels": tensor}))
-
-    def warm_up(self, shapes: Sequence[Shape]) -> None:
-        for shape in shapes:
-            self.run(np.zeros(shape, np.uint8))
-
-
 class _WebGpuSession(ModelSession):
     def __init__(self, models: Models, batch_pixels: int, spare: memory.SpareMemory, *, warm: bool) -> None:
         self._batch_pixels = batch_pixels
         self._spare = spare
         self._warm = warm
+        self._replays = models.profile.tested and can_replay() and spare.reserve_if_known(_REPLAY_MB)
         super().__init__(models)
 
     def load(self, model: ModelSpec) -> LoadedModel:
         self._spare.reserve(model)
-        return _WebGpuModel(
-            self.models.graph(model, "fp32" if model.added and not model.reads_strips else "webgpu")
+        is_added_network = model.added and not model.reads_strips
+        graph = self.models.graph(model, "fp32" if is_added_network else "webgpu")
+        return (
+            ReplayedModel(graph)
+            if self._replays and model in self.models.profile.models
+            else WebGpuModel(graph)
         )
 
     def unloaded(self, model: ModelSpec) -> None:
