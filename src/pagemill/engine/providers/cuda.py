@@ -14,13 +14,15 @@ from pagemill.engine.providers.overflow import GOOD_IN_HALF, HalfPrecision
 from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device, EngineError
 from pagemill.profiles import ModelSpec
+from pagemill.results import Precision
 
 _HOW_TO_INSTALL = 'Use `uv run --with "onnxruntime-gpu[cuda,cudnn]" pagemill ...`, or see docs/devices.md.'
 _BUDGET = memory.MemoryBudget(memory.FULL_BATCH_PIXELS, least_mb=1600, full_mb=2400)
 # By major version of CUDA.
 _OLDEST_CAPABILITY = {12: (6, 0), 13: (7, 5)}
 # TF32 changes the detector's map.
-_AS_PUBLISHED = {"use_tf32": "0", "prefer_nhwc": "0"}
+_NO_TF32 = {"use_tf32": "0"}
+_AS_PUBLISHED = _NO_TF32 | {"prefer_nhwc": "0"}
 # For the graphs that are rewritten for tensor cores. Others would take seconds for each shape with it.
 _CHANNELS_LAST = {"prefer_nhwc": "1"}
 # Some older cards have no tensor cores, and nothing to gain.
@@ -82,12 +84,17 @@ class _CudaSession(ModelSession):
         strip = batch if isinstance(batch, Strip) else None
         variant: Variant = "fp32" if model.task == "detection" else "cuda-fp32"
         settings = _AS_PUBLISHED if model.task == "detection" else _CHANNELS_LAST
-        if not (self._half and model.name in GOOD_IN_HALF):
+        if not self.models.may_round:
+            settings = settings | _NO_TF32
+        if self.precision(model) == "fp32":
             return CapturedModel(self.models.graph(model, variant, strip), self._stream, settings)
         return HalfPrecision(
             CapturedModel(self.models.graph(model, "cuda-fp16", strip), self._stream, _CHANNELS_LAST),
             lambda: UncapturedModel(self.models.graph(model, variant, strip), self._stream, settings),
         )
+
+    def precision(self, model: ModelSpec) -> Precision:
+        return "fp16" if self._half and model.name in GOOD_IN_HALF else "fp32"
 
     def unloaded(self, model: ModelSpec) -> None:
         self._spare.release(model)

@@ -9,8 +9,8 @@ from pagemill.engine.inference import Pixels
 from pagemill.engine.provider import LoadedModel, Outputs, Pending, QueuedModel
 from pagemill.engine.shapes import Shape
 
-# Their text in half precision is within 0.1 % of the CPU's.
-GOOD_IN_HALF = ("PP-OCRv6_tiny_det_onnx", "PP-OCRv6_small_det_onnx", "PP-OCRv6_small_rec_onnx")
+# In half precision, their error rate against the truth is that of single.
+GOOD_IN_HALF = ("PP-OCRv6_tiny_det_onnx", "PP-OCRv6_small_rec_onnx")
 
 
 class HalfPrecision(QueuedModel):

@@ -15,6 +15,7 @@ from pagemill.engine.providers.overflow import GOOD_IN_HALF, HalfPrecision
 from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device, EngineError
 from pagemill.profiles import ModelSpec
+from pagemill.results import Precision
 
 _BUDGET = memory.MemoryBudget(memory.FULL_BATCH_PIXELS, least_mb=1600, full_mb=2400)
 
@@ -94,9 +95,13 @@ class _TorchSession(ModelSession):
                 module = _torch().compile(module, fullgraph=True, dynamic=False)
             return CapturedModel(module, self._device, self._launching)
 
-        if self._device.type == "cuda" and self.models.may_round and model.name in GOOD_IN_HALF:
+        if self.precision(model) == "fp16":
             return HalfPrecision(loaded("fp16"), lambda: loaded("fp32", is_usual=False))
         return loaded("fp32")
+
+    def precision(self, model: ModelSpec) -> Precision:
+        may_halve = self._device.type == "cuda" and self.models.may_round
+        return "fp16" if may_halve and model.name in GOOD_IN_HALF else "fp32"
 
     def unloaded(self, model: ModelSpec) -> None:
         if self._spare:
