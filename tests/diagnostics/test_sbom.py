@@ -16,6 +16,7 @@ def test_the_inventory_is_valid_and_names_packages_models_and_bundled_libraries(
     assert components["pikepdf"]["licenses"][0]["license"]["id"] == "MPL-2.0"
     assert components["PaddlePaddle/PP-OCRv6_small_rec_onnx"]["type"] == "machine-learning-model"
     assert components["microsoft/table-transformer-detection"]["licenses"] == [{"expression": "MIT"}]
+    assert components["pagemill/heads/historical"]["type"] == "machine-learning-model"
     needs = {entry["ref"]: entry.get("dependsOn") for entry in json.loads(bom)["dependencies"]}
     assert components["tornado"]["bom-ref"] in needs[components["flower"]["bom-ref"]]
     assert "==== pypdfium2" in licences and "FreeType" in licences

@@ -44,3 +44,17 @@ def test_a_flagged_page_is_read_again_once_its_data_is_there(make_system, tmp_pa
     assert data.sha256("rus") in page["provenance"]["models"].values()
     assert page["stage_seconds"]["recognise_tesseract"] > 0
     assert search(system.store, "КОРАБЛЬ пришел").hits
+
+
+@pytest.mark.slow
+def test_a_phrase_of_each_script_is_found_by_search_on_its_own_page(make_system):
+    phrases = {code: " ".join(TEXTS[code][1].split()[1:5]) for code in ("ar", "hi", "ko", "vi")}
+    phrases["th"] = TEXTS["th"][2][5:23]
+    require(*phrases)
+    system = make_system(provider="cpu", profile="standard")
+    for code in phrases:
+        drawn(code).save(system.inbox / f"{code}.png")
+    system.cli("run", "in", "-o", "out")
+    for code, phrase in phrases.items():
+        (hit,) = json.loads(system.cli("search", f'"{phrase}"', "--json").stdout)["hits"]
+        assert f"{code}.png" in json.dumps(hit)

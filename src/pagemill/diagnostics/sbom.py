@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from pagemill.errors import PagemillError
-from pagemill.profiles import PROFILES, ModelSpec
+from pagemill.profiles import HEAD_BASE, PROFILES, ModelSpec
+from pagemill.recognisers import RecogniserPin, shipped_pins
 
 _NOTICE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
 _NOT_TEXT = (".py", ".pyc", ".pyi", ".json", ".so", ".pyd")
@@ -19,7 +20,7 @@ _NOT_TEXT = (".py", ".pyc", ".pyi", ".json", ".so", ".pyd")
 def write(folder: Path) -> list[Path]:
     bom = _environment()
     models = dict.fromkeys(model for profile in PROFILES.values() for model in profile.models_with("layout"))
-    bom["components"] += map(_model, models)
+    bom["components"] += [*map(_model, models), *map(_head, shipped_pins())]
     try:
         texts = {"licences.txt": "\n".join(_licences(bom)), "sbom.cdx.json": json.dumps(bom, indent=1)}
         folder.mkdir(parents=True, exist_ok=True)
@@ -63,6 +64,17 @@ def _model(model: ModelSpec) -> dict[str, Any]:
         "scope": "optional",
         "licenses": [{"expression": model.licence}],
         "hashes": [{"alg": "SHA-256", "content": model.graph.sha256}],
+    }
+
+
+def _head(pin: RecogniserPin) -> dict[str, Any]:
+    """Its weights began as those of the recogniser whose last layer it replaces."""
+    return {
+        "type": "machine-learning-model",
+        "name": f"pagemill/heads/{pin.name}",
+        "version": metadata.version("pagemill"),
+        "licenses": [{"expression": HEAD_BASE.licence}],
+        "hashes": [{"alg": "SHA-256", "content": pin.sha256}],
     }
 
 
