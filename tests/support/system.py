@@ -57,10 +57,12 @@ class System:
 
     @property
     def env(self):
-        plugins = str(Path(__file__).parent / "plugins")
+        # The roles run the same tree of pagemill as this process, also if PYTHONPATH chose it.
+        paths = filter(None, [str(Path(__file__).parent / "plugins"), os.environ.get("PYTHONPATH")])
         # Bytecode, even where the environment forbids it: a system is many processes.
         env = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-        env |= {"PYTHONPATH": plugins, "STANDIN_CONTROL": str(self.control), "SYSTEM_MARK": self._mark}
+        env["PYTHONPATH"] = os.pathsep.join(paths)
+        env |= {"STANDIN_CONTROL": str(self.control), "SYSTEM_MARK": self._mark}
         ours = {f"PAGEMILL_{name.upper()}": str(v) for name, v in self.values.items() if v is not None}
         return env | ours | self.extra_env
 
