@@ -31,7 +31,7 @@ seen, finished = [], threading.Event()
 def wanted():
     return page_queue("test", "fast" if len(seen) < int(switch_after) else "standard")
 
-def process(page_id):
+def process(page_id, free_slot):
     time.sleep(0.002)
     seen.append(page_id)
     if len(seen) == int(count):

@@ -5,10 +5,9 @@ import json
 import logging
 import os
 import sys
-import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,15 +15,19 @@ from queue import Empty
 from typing import Any
 
 from celery.bootsteps import RUN
+from celery.utils.nodenames import anon_nodename
 from celery.worker import loops
 from celery.worker.consumer import Consumer
 from kombu.exceptions import ChannelError
 from kombu.transport import filesystem
 from kombu.utils.json import dumps, loads
 
+from pagemill.broker.slots import Slots
+
 log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 0.25
+_CALL = b'[[%d], {}, {"callbacks": null, "errbacks": null, "chain": null, "chord": null}]'
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,39 @@ def decode_entry(entry: bytes) -> TaskMessage | None:
     return None
 
 
+def push_to_redis(producer: Any, task: str, queue: str, priority: int, numbers: Iterable[int]) -> None:
+    """A call of `task` for each number, as `send_task` would make it, and all in one command."""
+    blank = {
+        "body": "%(body)s",
+        "content-encoding": "utf-8",
+        "content-type": "application/json",
+        "headers": {
+            "lang": "py",
+            "task": task,
+            "id": "%(id)s",
+            "root_id": "%(id)s",
+            "argsrepr": "(%(number)d,)",
+            "kwargsrepr": "{}",
+            "origin": anon_nodename().replace("%", "%%"),
+            "ignore_result": True,
+        },
+        "properties": {
+            "correlation_id": "%(id)s",
+            "delivery_tag": "%(id)s",
+            "delivery_mode": 2,
+            "delivery_info": {"exchange": "", "routing_key": queue},
+            "priority": priority,
+            "body_encoding": "base64",
+        },
+    }
+    form = json.dumps(blank)
+    entries = [
+        form % {"id": uuid.uuid4(), "number": n, "body": base64.b64encode(_CALL % n).decode()}
+        for n in numbers
+    ]
+    producer.channel.client.lpush(redis_lists(queue)[priority // 3], *entries)
+
+
 def ping_redis(producer: Any) -> None:
     """Kombu has no call that proves a connection to be alive."""
     producer.channel.client.ping()
@@ -81,12 +117,14 @@ def discard_connection(producer: Any) -> None:
         producer.connection.release()
 
 
-def paced_consumer(wanted_queue: Callable[[], str | None], check: Callable[[TaskMessage], None]) -> type:
+def paced_consumer(
+    slots: Slots, wanted_queue: Callable[[], str | None], check: Callable[[TaskMessage], None]
+) -> type:
     """A consumer class that reads the queue that `wanted_queue` names, and drops what `check` raises for."""
     return type(
         "Consumer",
         (_PacedConsumer,),
-        {"wanted_queue": staticmethod(wanted_queue), "check": staticmethod(check)},
+        {"slots": slots, "wanted_queue": staticmethod(wanted_queue), "check": staticmethod(check)},
     )
 
 
@@ -97,12 +135,12 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
     cannot wake it. This one sleeps on an event that each acknowledgement sets.
     """
 
+    slots: Slots
     wanted_queue: Callable[[], str | None]
     check: Callable[[TaskMessage], None]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self._slot_freed = threading.Event()
         self._events_due = 0.0
         self.loop = self._loop
 
@@ -110,8 +148,13 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
         qos = consumer.channel.qos
         # The coordinator publishes lost pages again. Kombu would too, or else dump them to a file.
         qos.restore_at_shutdown = False
-        has_free_slot = qos.can_consume
-        qos.can_consume = lambda: has_free_slot() and self.wanted_queue() is not None
+
+        def can_consume() -> bool:
+            threads = qos.can_consume_max_estimate()
+            has_room = threads > 0 and self.slots.has_room(qos.prefetch_count - threads)
+            return has_room and self.wanted_queue() is not None
+
+        qos.can_consume = can_consume
         # A page makes three events for Flower. Sent one by one, each is a round trip to the broker.
         self.event_dispatcher.buffer_group = {"task"}
         self.event_dispatcher.buffer_limit = sys.maxsize
@@ -119,13 +162,9 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
         loops.synloop(self, self, consumer, *rest)
 
     def drain_events(self, timeout: float) -> None:
-        self._follow_queue()
         self._send_events()
-        self._slot_freed.clear()
-        timeout = _IDLE_SECONDS
-        if not self.task_consumer.channel.qos.can_consume():
-            self._slot_freed.wait(_IDLE_SECONDS)
-            timeout = 0.001
+        # Even with no room, the worker must now and then answer Flower's questions.
+        timeout = _IDLE_SECONDS if self._await_room() else 0.001
         try:
             self.connection.drain_events(timeout=timeout)
         except Exception as error:
@@ -136,6 +175,16 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
             # Stopping closes the connection under this thread.
             if self.blueprint.state == RUN:
                 log.warning("Dropped an entry on the queue that is not a message (%s)", type(error).__name__)
+
+    def _await_room(self) -> bool:
+        qos, deadline = self.task_consumer.channel.qos, time.monotonic() + _IDLE_SECONDS
+        while True:
+            self.slots.freed.clear()
+            if qos.can_consume():
+                self._follow_queue()
+                return True
+            if not self.slots.freed.wait(deadline - time.monotonic()):
+                return False
 
     def _send_events(self) -> None:
         if (now := time.monotonic()) >= self._events_due and (dispatcher := self.event_dispatcher):
@@ -154,7 +203,7 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
         try:
             return super().call_soon_ack(*args, **options)
         finally:
-            self._slot_freed.set()
+            self.slots.freed.set()
 
     def create_task_handler(self, *args: Any) -> Callable[[Any], None]:
         """The stock handler dies of some malformed messages, and puts them back for the next worker."""

@@ -8,38 +8,57 @@ from celery.worker import WorkController
 
 from pagemill.broker.app import READ_PAGE, Broker, make_app
 from pagemill.broker.celery_compat import TaskMessage, paced_consumer
+from pagemill.broker.slots import Slots
+
+# For pages that have freed their slot and have yet to end.
+_SPARE_THREADS = 48
+
+
+class _Shown:
+    """A task's result as Flower shows it. Celery would take a dictionary apart to shorten it."""
+
+    def __init__(self, result: object) -> None:
+        self._result = result
+
+    def __repr__(self) -> str:
+        return repr(self._result)
 
 
 class PageConsumer:
-    """Calls `process` with each page id from the queue that `wanted_queue` names; None means not now."""
+    """Calls `process` with each page id from the queue that `wanted_queue` names; None means not now.
+
+    `process` also gets a function that frees its slot, so that the next page need not wait for its end.
+    """
 
     def __init__(
         self,
         broker: Broker,
         node_name: str,
-        slots: int,
+        lanes: int,
         first_queue: str,
         wanted_queue: Callable[[], str | None],
-        process: Callable[[int], object],
+        process: Callable[[int, Callable[[], None]], object],
     ) -> None:
         self.ready = threading.Event()
         app = make_app(broker)
         # The pool's threads look for their task in the default app.
         app.set_default()
+        slots = Slots(lanes)
 
         def read_page(page_id: int) -> object:
             if wanted_queue() is None:
                 raise Reject(requeue=True)
-            return process(page_id)
+            with slots.early_release() as free_slot:
+                return _Shown(process(page_id, free_slot))
 
         app.task(name=READ_PAGE, shared=False)(read_page)
         self._controller = WorkController(
             app=app,
             hostname=node_name,
             pool="threads",
-            concurrency=slots,
+            concurrency=slots.most + _SPARE_THREADS,
             queues=[first_queue],
-            consumer_cls=paced_consumer(wanted_queue, _require_page),
+            consumer_cls=paced_consumer(slots, wanted_queue, _require_page),
             use_eventloop=False,
             without_gossip=True,
             without_mingle=True,

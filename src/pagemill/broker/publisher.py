@@ -1,11 +1,12 @@
 """Put page ids on their queues."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
 from pagemill.broker.app import READ_PAGE, Broker, make_app, page_queue
-from pagemill.broker.celery_compat import discard_connection, ping_redis
+from pagemill.broker.celery_compat import discard_connection, ping_redis, push_to_redis
 from pagemill.db.queue import Dispatch
 from pagemill.errors import BrokerUnavailableError
 
@@ -20,12 +21,18 @@ class Publisher:
         self._producer: Any = None
 
     def publish(self, pages: Iterable[Dispatch]) -> None:
+        groups = defaultdict(list)
+        for page in pages:
+            # Redis keeps the priorities 0, 3, 6 and 9 apart.
+            groups[page_queue(self._store_id, page.profile), 3 * page.priority].append(page.page_id)
         with self._connected() as producer:
-            for page in pages:
-                queue = page_queue(self._store_id, page.profile)
-                # Redis keeps the priorities 0, 3, 6 and 9 apart.
-                options = {"priority": 3 * page.priority, "ignore_result": True, "producer": producer}
-                self._app.send_task(READ_PAGE, (page.page_id,), queue=queue, **options)
+            for (queue, priority), ids in groups.items():
+                if self._broker.is_redis:
+                    push_to_redis(producer, READ_PAGE, queue, priority, ids)
+                    continue
+                options = {"queue": queue, "priority": priority, "ignore_result": True, "producer": producer}
+                for page_id in ids:
+                    self._app.send_task(READ_PAGE, (page_id,), **options)
 
     def purge(self, profile: str) -> None:
         with self._connected() as producer:

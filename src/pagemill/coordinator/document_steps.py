@@ -5,13 +5,14 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeVar
 
 from pagemill.db import documents, members, replacements
 from pagemill.db.database import Store
 from pagemill.db.documents import DocumentLease, DocumentOutcome, Inspection
 from pagemill.db.pages import MAX_FAULTS
-from pagemill.db.results import outcome_of
+from pagemill.db.results import outcomes_of
 from pagemill.errors import DocumentError
 from pagemill.export.calls import ExportDocument, FindReplacements
 from pagemill.export.manifest.base import OutputAwayError
@@ -27,6 +28,8 @@ T = TypeVar("T")
 # Small files share a transaction, but a batch ends after a moment so that urgent jobs get their turn.
 _BATCH = 32
 _BATCH_SECONDS = 0.25
+# While one job's documents trickle in, they get this long to gather.
+_GATHER_SECONDS = 0.1
 # What no amount of waiting mends. A full or absent disk is waited for without limit.
 _LASTING = (
     errno.ENAMETOOLONG,
@@ -47,29 +50,36 @@ class DocumentSteps:
         self._settings = settings
         self._store = store
         self._last_logged = ""
+        self._last_job = ""
 
-    def inspect_some(self) -> bool:
-        """False when there was nothing to do."""
-        return self._batch("new", self._inspect, lambda done: documents.record_inspections(self._store, done))
+    def inspect_some(self) -> float | None:
+        """The seconds to rest, or None when there was nothing to do."""
+        if not (leases := self._lease("new")):
+            return None
+        return self._batch(leases, self._inspect, partial(documents.record_inspections, self._store))
 
-    def export_some(self) -> bool:
-        return self._batch("read", self._export, lambda done: documents.record_exports(self._store, done))
+    def export_some(self) -> float | None:
+        if not (leases := self._lease("read")):
+            return None
+        read = outcomes_of(self._store, [held.document for held in leases])
+        record = partial(documents.record_exports, self._store)
+        return self._batch(leases, lambda held: self._export(held, read[held.id]), record)
+
+    def _lease(self, state: Literal["new", "read"]) -> list[DocumentLease]:
+        return documents.lease(self._store, state, _BATCH, self._settings.lease_seconds)
 
     def _batch(
         self,
-        state: Literal["new", "read"],
+        leases: Sequence[DocumentLease],
         work: Callable[[DocumentLease], T | None],
         record: Callable[[list[tuple[DocumentLease, T]]], None],
-    ) -> bool:
-        left = documents.lease(self._store, state, _BATCH, self._settings.lease_seconds)
-        if not left:
-            return False
-        self.held = tuple(left)
+    ) -> float:
+        self.held, left = leases, list(leases)
         done: list[tuple[DocumentLease, T]] = []
-        deadline = time.monotonic() + _BATCH_SECONDS
+        began = time.monotonic()
         try:
             try:
-                while left and time.monotonic() < deadline:
+                while left and time.monotonic() < began + _BATCH_SECONDS:
                     if (outcome := work(left[0])) is not None:
                         done.append((left[0], outcome))
                     del left[0]
@@ -79,7 +89,10 @@ class DocumentSteps:
             documents.put_back(self._store, left)
         finally:
             self.held = ()
-        return True
+        last_job, self._last_job = self._last_job, leases[0].document.job_id
+        if left or len(leases) == _BATCH or last_job != self._last_job:
+            return 0
+        return _GATHER_SECONDS - (time.monotonic() - began)
 
     def _inspect(self, held: DocumentLease) -> Inspection | None:
         path = held.document.location
@@ -97,10 +110,10 @@ class DocumentSteps:
             return None
         return inspection
 
-    def _export(self, held: DocumentLease) -> DocumentOutcome | None:
+    def _export(self, held: DocumentLease, read: DocumentOutcome) -> DocumentOutcome | None:
         if self._reads_again(held):
             return None
-        outcome = self._write(held)
+        outcome = self._write(held, read)
         # A scan that is replaced during the export fails the formats that show it.
         return None if outcome and outcome.state == "partial" and self._reads_again(held) else outcome
 
@@ -117,8 +130,7 @@ class DocumentSteps:
             replacements.read_again(self._store, held, replaced)
         return bool(replaced)
 
-    def _write(self, held: DocumentLease) -> DocumentOutcome | None:
-        outcome = outcome_of(self._store, held.document)
+    def _write(self, held: DocumentLease, outcome: DocumentOutcome) -> DocumentOutcome | None:
         if held.request.output is None:
             return outcome
         call = ExportDocument(

@@ -33,7 +33,7 @@ from pagemill.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_BUSY_SECONDS = 0.03
+_BUSY_SECONDS = 0.06
 _IDLE_SECONDS = 0.1
 _SWEEP_SECONDS = 0.5
 
@@ -68,7 +68,7 @@ class Coordinator:
 
         self._feeding = PeriodicTask("dispatch", self._feed)
         self._heartbeat = PeriodicTask("heartbeat", self._send_heartbeat)
-        self._starting = PeriodicTask("jobs", _polled(self._job_steps.start_one))
+        self._starting = PeriodicTask("jobs", _polled(lambda: 0 if self._job_steps.start_one() else None))
         self._inspecting = [
             PeriodicTask("inspection", _polled(steps.inspect_some, then=self._feeding.wake))
             for steps in self._inspectors
@@ -157,7 +157,7 @@ class Coordinator:
         for task in self._inspecting:
             task.wake()
 
-    def _export_first(self) -> bool:
+    def _export_first(self) -> float | None:
         with self._first_exporter_turn:
             return self._exporters[0].export_some()
 
@@ -166,12 +166,14 @@ class Coordinator:
             return list(self._exporters[0].process.call(call))
 
 
-def _polled(step: Callable[[], bool], then: Callable[[], None] = lambda: None) -> Callable[[], float]:
+def _polled(step: Callable[[], float | None], then: Callable[[], None] = lambda: None) -> Callable[[], float]:
+    """`step` gives the seconds to rest, or None if it found nothing to do."""
+
     def poll() -> float:
-        if not step():
+        if (rest := step()) is None:
             return _IDLE_SECONDS
         then()
-        # A pause, in which a thread that waits for the same lock gets its turn.
-        return 0.001
+        # Always a pause, in which a thread that waits for the same lock gets its turn.
+        return max(rest, 0.001)
 
     return poll

@@ -7,7 +7,7 @@ better than line by line, and what search needs comes first. Version 1 is one ar
 import json
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 from pagemill.errors import DocumentError
@@ -84,20 +84,30 @@ class StoredPage:
     def page(self, **columns: Any) -> Page:
         """The inverse of `pack`; `columns` are the remaining fields of Page."""
         sections = [self._section(name) for name in _LINE_SECTIONS]
-        labels = self._section("labels")
-        page = Page(
+        if (labels := self._section("labels")) is None:
+            return with_structure(self._page(starmap(_line, zip(*sections, strict=True)), columns))
+        return self._page(starmap(_line, zip(*sections, labels, strict=True)), columns)
+
+    def layout(self, **columns: Any) -> Page:
+        """As `page`, but the lines may lack their words."""
+        if (labels := self._section("labels")) is None:
+            return self.page(**columns)
+        fields = zip(self.texts, self._section("confidences"), self._section("places"), labels, strict=True)
+        lines = (_line(text, [], scores, place, [], label) for text, scores, place, label in fields)
+        return self._page(lines, columns)
+
+    def _page(self, lines: Iterable[Line], columns: dict[str, Any]) -> Page:
+        return Page(
             width=self.width,
             height=self.height,
             dpi=self._dpi,
             rotation=self.rotation,
             stage_seconds=tuple((name, seconds) for name, seconds in self._stages),
-            lines=tuple(_line(*fields) for fields in zip(*sections, *filter(None, [labels]), strict=True)),
+            lines=tuple(lines),
+            regions=tuple(map(Region.from_json, self._section("regions") or ())),
             languages=tuple(self._section("languages") or ()),
             **columns,
         )
-        if labels is None:
-            return with_structure(page)
-        return replace(page, regions=tuple(map(Region.from_json, self._section("regions"))))
 
     def _section(self, name: str) -> Any:
         """None if the page has no such section."""
@@ -130,12 +140,14 @@ def _line(
     steps: list[int],
     labels: Iterable[Any] = (),
 ) -> Line:
-    block, paragraph, *corners = place
-    a, b, c, d = zip(corners[::2], corners[1::2], strict=True)
-    words = []
-    x, y = a
-    for index, word in enumerate(text.split(" ") if texts is None else texts):
-        dx, dy, width, height = steps[4 * index : 4 * index + 4]
-        x, y = x + dx + width, y + dy
-        words.append(Word(word, scores[index + 1], (x - width, y, x, y + height)))
-    return Line(text, scores[0], (a, b, c, d), tuple(words), block, paragraph, *labels)
+    block, paragraph, x, y, x1, y1, x2, y2, x3, y3 = place
+    quad = (x, y), (x1, y1), (x2, y2), (x3, y3)
+    words, step = [], iter(steps)
+    fields = zip(
+        text.split(" ") if texts is None else texts, scores[1:], step, step, step, step, strict=False
+    )
+    for word, score, dx, dy, width, height in fields:
+        left, y = x + dx, y + dy
+        x = left + width
+        words.append(Word(word, score, (left, y, x, y + height)))
+    return Line(text, scores[0], quad, tuple(words), block, paragraph, *labels)

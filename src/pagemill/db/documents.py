@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, Literal, Self, TypeVar
 
 import sqlalchemy as sa
 
@@ -13,7 +14,7 @@ from pagemill.db.columns import NOW, among, upsert
 from pagemill.db.database import Store
 from pagemill.db.jobs import ACTIVE, JobLease, parse_request
 from pagemill.db.jobs import LEASES as JOB_LEASES
-from pagemill.db.leases import Leases
+from pagemill.db.leases import Leases, keys
 from pagemill.db.members import DeliveredMets, Delivery, Member
 from pagemill.db.records import Fingerprint
 from pagemill.db.schema import documents, jobs, pages
@@ -25,6 +26,7 @@ FinalState = Literal["done", "partial", "failed", "skipped"]
 # A folder within a ZIP file is a "folder", unless the volume is named after the ZIP file.
 VolumeKind = Literal["folder", "zip"]
 LEASES = Leases(documents)
+T = TypeVar("T")
 
 
 def naming_path(path: str, volume: VolumeKind | None) -> str:
@@ -182,9 +184,15 @@ def insert(connection: sa.Connection, job_id: str, found: Sequence[Found]) -> No
         _count(connection, job_id, documents_total=len(added), documents_open=len(added))
 
 
+@cache
+def _counting(*names: str) -> sa.Update:
+    values = {name: jobs.c[name] + sa.bindparam(f"more_{name}") for name in names}
+    return sa.update(jobs).where(jobs.c.id == sa.bindparam("job")).values(values)
+
+
 def _count(connection: sa.Connection, job_id: str, **changes: int) -> None:
-    values = {name: jobs.c[name] + change for name, change in changes.items()}
-    connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(values))
+    amounts = {f"more_{name}": change for name, change in changes.items()}
+    connection.execute(_counting(*changes), amounts | {"job": job_id})
 
 
 class _Leasing:
@@ -246,8 +254,7 @@ def put_back(store: Store, leases: Collection[DocumentLease]) -> None:
     """Give up leases under which nothing was done."""
     if leases:
         with store.write() as connection:
-            for held in leases:
-                connection.execute(LEASES.end(held))
+            connection.execute(LEASES.end_each, [keys(held) for held in leases])
 
 
 def release(
@@ -263,14 +270,47 @@ def release(
         connection.execute(statement)
 
 
-def _end_step(connection: sa.Connection, held: DocumentLease, values: dict[str, Any]) -> bool:
-    """False if the lease was lost."""
-    unhindered = {"faults": 0, "blocked_since": None, "blocked_by": None}
-    return bool(connection.execute(LEASES.end(held), unhindered | values).rowcount)
+_LOCK = (
+    sa.select(documents.c.id, documents.c.attempt)
+    .where(documents.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .order_by(documents.c.id)
+    .with_for_update(key_share=True)
+)
+_END_STEP = LEASES.end_each.values(faults=0, blocked_since=None, blocked_by=None)
+
+
+def _end_steps(
+    connection: sa.Connection,
+    steps: Sequence[tuple[DocumentLease, T]],
+    values: Callable[[DocumentLease, T], dict[str, Any]],
+) -> list[tuple[DocumentLease, T]]:
+    """Returns those whose lease was not lost."""
+    attempts = dict(connection.execute(_LOCK, {"ids": [held.id for held, _ in steps]}).all())
+    if kept := [(held, outcome) for held, outcome in steps if attempts.get(held.id) == held.attempt]:
+        connection.execute(_END_STEP, [keys(held) | values(held, outcome) for held, outcome in kept])
+    return kept
 
 
 def _stored(warnings: Sequence[str]) -> str | None:
     return json.dumps(list(dict.fromkeys(warnings))) if warnings else None
+
+
+def _inspected(held: DocumentLease, inspection: Inspection) -> dict[str, Any]:
+    count, known = len(inspection.numbers), inspection.fingerprint or held.document.fingerprint
+    return {
+        "state": "reading" if count else "read",
+        "pages_total": count,
+        "pages_open": count,
+        "error": inspection.error,
+        "error_code": inspection.error_code,
+        "skip_reason": inspection.skip_reason,
+        "warnings": _stored(inspection.warnings),
+        **(vars(known) if known else dict.fromkeys(column.name for column in fields(Fingerprint))),
+    }
+
+
+def _exported(held: DocumentLease, outcome: DocumentOutcome) -> dict[str, Any]:
+    return vars(outcome) | {"warnings": _stored((*held.document.input_warnings, *outcome.warnings))}
 
 
 def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, Inspection]]) -> None:
@@ -279,22 +319,16 @@ def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, In
         return
     new_pages = []
     with store.write() as connection:
-        for held, inspection in inspected:
-            count = len(inspection.numbers)
-            values: dict[str, Any] = {"pages_total": count, "pages_open": count}
-            values |= vars(inspection.fingerprint) if inspection.fingerprint else {}
-            values |= {"error": inspection.error, "error_code": inspection.error_code}
-            values |= {"skip_reason": inspection.skip_reason, "state": "reading" if count else "read"}
-            values |= {"warnings": _stored(inspection.warnings)}
-            if _end_step(connection, held, values):
-                page = {"document_id": held.document.id, "job_id": held.document.job_id, "state": "waiting"}
-                page |= {"profile": held.request.profile}
-                holders = {n: member.first_page for member in inspection.members for n in member.numbers}
-                new_pages += [page | {"number": n, "member": holders.get(n)} for n in inspection.numbers]
-                if inspection.members:
-                    members.record(connection, held.id, inspection.members, inspection.mets)
+        for held, inspection in _end_steps(connection, inspected, _inspected):
+            page = {"document_id": held.document.id, "job_id": held.document.job_id, "state": "waiting"}
+            page |= {"profile": held.request.profile}
+            holders = {n: member.first_page for member in inspection.members for n in member.numbers}
+            new_pages += [page | {"number": n, "member": holders.get(n)} for n in inspection.numbers]
+            if inspection.members:
+                members.record(connection, held.id, inspection.members, inspection.mets)
         if new_pages:
-            connection.execute(sa.insert(pages), new_pages)
+            # RETURNING makes it one statement for many rows.
+            connection.execute(sa.insert(pages).returning(pages.c.id), new_pages).all()
             _count(connection, inspected[0][0].document.job_id, pages_total=len(new_pages))
 
 
@@ -302,12 +336,9 @@ def record_exports(store: Store, exported: Sequence[tuple[DocumentLease, Documen
     """Make documents of one job final."""
     if not exported:
         return
-    job_id, states = exported[0][0].document.job_id, []
+    job_id = exported[0][0].document.job_id
     with store.write() as connection:
-        for held, outcome in exported:
-            warnings = _stored((*held.document.input_warnings, *outcome.warnings))
-            if _end_step(connection, held, vars(outcome) | {"warnings": warnings}):
-                states.append(outcome.state)
+        states = [outcome.state for _, outcome in _end_steps(connection, exported, _exported)]
         # A failure may be that the line could not be written.
         if set(states) - {"failed"} and not exported[0][0].job_has_written:
             connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(has_written=True))

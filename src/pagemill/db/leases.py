@@ -20,12 +20,22 @@ class Lease(Protocol):
     def attempt(self) -> int: ...
 
 
+def keys(lease: Lease) -> dict[str, Any]:
+    return {"row": lease.id, "held": lease.attempt}
+
+
 class Leases:
     """The statements for one table. Those that are returned take further conditions and values."""
 
     def __init__(self, table: sa.Table) -> None:
         self._table = table
         self.is_free = table.c.due < NOW
+        held = sa.update(table).where(
+            table.c.id == sa.bindparam("row"), table.c.attempt == sa.bindparam("held")
+        )
+        self._renew = held.values(due=NOW + sa.bindparam("seconds"))
+        # It takes `keys`, and further values, for any number of leases.
+        self.end_each = held.values(self._next_attempt(0))
 
     def is_held(self, lease: Lease) -> sa.ColumnElement[bool]:
         return sa.and_(self._table.c.id == lease.id, self._table.c.attempt == lease.attempt)
@@ -45,8 +55,8 @@ class Leases:
         if leases:
             with store.write() as connection:
                 # In the order in which every transaction locks them.
-                for lease in sorted(leases, key=lambda lease: lease.id):
-                    connection.execute(self.update(lease).values(due=NOW + seconds))
+                ordered = sorted(leases, key=lambda lease: lease.id)
+                connection.execute(self._renew, [keys(lease) | {"seconds": seconds} for lease in ordered])
 
     def _next_attempt(self, due: object) -> dict[str, object]:
         return {"attempt": self._table.c.attempt + 1, "due": due}

@@ -1,7 +1,9 @@
 """A page in a worker's hands: claim, renew, and commit or give back."""
 
-from collections.abc import Collection
+from collections import defaultdict, deque
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,27 +22,31 @@ from pagemill.storage.locations import member_location
 
 MAX_FAULTS = 3
 
-_CLAIM = (
-    sa.update(pages)
-    .where(
-        pages.c.id == sa.bindparam("page"),
-        pages.c.state == "dispatched",
-        pages.c.profile == sa.bindparam("wanted"),
-        sa.exists().where(jobs.c.id == pages.c.job_id, ACTIVE),
+_CHOSEN = pages.c.id.in_(sa.bindparam("ids", expanding=True))
+
+
+def _claiming(which: sa.ColumnElement[bool]) -> sa.Update:
+    return (
+        sa.update(pages)
+        .where(
+            which,
+            pages.c.state == "dispatched",
+            pages.c.profile == sa.bindparam("wanted"),
+            sa.exists().where(jobs.c.id == pages.c.job_id, ACTIVE),
+        )
+        .values(
+            state="running",
+            attempt=pages.c.attempt + 1,
+            due=NOW + sa.bindparam("seconds"),
+            worker_id=sa.bindparam("worker"),
+        )
+        .returning(*pages.c["id", "attempt", "document_id", "number", "profile", "member", "blocked_since"])
     )
-    .values(
-        state="running",
-        attempt=pages.c.attempt + 1,
-        due=NOW + sa.bindparam("seconds"),
-        worker_id=sa.bindparam("worker"),
-    )
-    .returning(*pages.c["id", "attempt", "document_id", "number", "member", "blocked_since"])
-)
 
 
 def _with_source(page: sa.FromClause) -> sa.Select[Any]:
     return sa.select(
-        *page.c["attempt", "document_id", "number", "member"],
+        *page.c["id", "attempt", "document_id", "number", "profile", "member"],
         (NOW - page.c.blocked_since).label("blocked_seconds"),
         *documents.c["job_id", "location", "modified_ns", "volume"],
         *(sa.func.coalesce(members.c[n], documents.c[n]).label(n) for n in ("sha256", "size", "signature")),
@@ -53,36 +59,62 @@ def _with_source(page: sa.FromClause) -> sa.Select[Any]:
     )
 
 
-_CLAIMED = _with_source(pages).where(pages.c.id == sa.bindparam("page"))
+_CLAIM = _claiming(_CHOSEN)
+_CLAIMED = _with_source(pages).where(_CHOSEN)
 _CLAIM_AT_ONCE = _with_source(_CLAIM.cte("claimed"))
+_UNLOCKED = sa.select(pages.c.id).where(_CHOSEN).with_for_update(key_share=True, skip_locked=True)
+# An array is computed once, whatever the plan.
+_CLAIM_UNLOCKED = _with_source(
+    _claiming(pages.c.id == sa.any_(sa.func.array(_UNLOCKED.correlate(None).scalar_subquery()))).cte(
+        "claimed"
+    )
+)
 _LOCK = sa.select(pages).where(IS_HELD).with_for_update(key_share=True)
+_LOCK_RUNNING = sa.select(*pages.c["id", "attempt", "result_id"]).where(_CHOSEN, pages.c.state == "running")
+_LOCK_WAITING = _LOCK_RUNNING.with_for_update(key_share=True)
+_LOCK_SKIPPING = _LOCK_RUNNING.with_for_update(key_share=True, skip_locked=True)
 _RENEW = sa.update(pages).where(IS_HELD).values(due=NOW + sa.bindparam("seconds"))
-_ADD_RESULT = sa.insert(results).returning(results.c.id)
+_ADD_RESULTS = sa.insert(results).returning(results.c.id, results.c.key)
+
+# A claimed page's row, for `lease_of`.
+Claim = sa.Row[Any]
 
 
 def claim(store: Store, page_id: int, profile: str, worker_id: str, seconds: float) -> PageLease | None:
     """None when the message was stale or a duplicate, or the job is paused or cancelled."""
-    values = {"page": page_id, "wanted": profile, "worker": worker_id, "seconds": seconds}
+    (page,) = claim_group(store, [page_id], profile, worker_id, seconds)
+    return None if page is None else lease_of(page)
+
+
+def claim_group(
+    store: Store, page_ids: Sequence[int], profile: str, worker_id: str, seconds: float
+) -> list[Claim | None]:
+    """One of several pages is also passed over if its row is locked, so that the others need not wait."""
+    values = {"ids": list(page_ids), "wanted": profile, "worker": worker_id, "seconds": seconds}
     if store.is_sqlite:
         with store.write() as connection:
-            claimed = connection.execute(_CLAIM, values).first()
-            page = claimed and connection.execute(_CLAIMED, values).one()
+            ids = connection.scalars(_CLAIM, values).all()
+            rows = connection.execute(_CLAIMED, {"ids": ids}).all()
     else:
         with store.read() as connection:
-            page = connection.execute(_CLAIM_AT_ONCE, values).first()
-    if page is None:
-        return None
+            rows = connection.execute(_CLAIM_UNLOCKED if page_ids[1:] else _CLAIM_AT_ONCE, values).all()
+    claimed = {row.id: row for row in rows}
+    # Of two messages for one page, the first gets it.
+    return [claimed.pop(page_id, None) for page_id in page_ids]
+
+
+def lease_of(page: Claim) -> PageLease:
     request = parse_request(page.request)
     location = page.location
     if page.member:
         location = member_location(location, page.name, is_archive=page.volume == "zip")
     return PageLease(
-        id=page_id,
+        id=page.id,
         attempt=page.attempt,
         job_id=page.job_id,
         document_id=page.document_id,
         number=page.number,
-        profile=profile,
+        profile=page.profile,
         location=location,
         fingerprint=Fingerprint(page.sha256, page.size, page.modified_ns, page.signature),
         options=request.read_options,
@@ -104,8 +136,23 @@ def renew(store: Store, leases: Collection[PageLease], seconds: float) -> None:
             connection.execute(_RENEW, [_keys(held) | {"seconds": seconds} for held in ordered])
 
 
+@dataclass(frozen=True)
+class Reading:
+    """A page that has been read, with its row for `results`."""
+
+    held: PageLease
+    result: dict[str, Any]
+    metrics: PageMetrics
+
+
 def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, metrics: PageMetrics) -> bool:
     """Store the result and end the page in one transaction. False when the lease was lost."""
+    return commit_group(store, [reading_of(store, held, page, engine, metrics)])[0]
+
+
+def reading_of(
+    store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, metrics: PageMetrics
+) -> Reading:
     provenance = (
         PROFILES[engine.profile]
         .provenance_with(held.options.structure, held.options.pin_of(page.recogniser))
@@ -127,24 +174,38 @@ def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, 
         "recogniser": page.recogniser,
         "advice": page.advice,
     }
-    if not store.is_sqlite:
+    return Reading(held, result, metrics)
+
+
+def commit_group(store: Store, readings: Sequence[Reading]) -> list[bool]:
+    """Pages of one job and device. One of several is also passed over if its row is locked."""
+    first, *others = readings
+    if not (others or store.is_sqlite):
         with store.read() as connection:
-            if finalize_at_once(connection, held, result, metrics):
-                return True
+            if finalize_at_once(connection, first.held, first.result, first.metrics):
+                return [True]
     with store.write() as connection:
-        before = connection.execute(_LOCK, _keys(held)).first()
-        if before is None:
-            return False
-        result_id = connection.execute(_ADD_RESULT, result).scalar_one()
-        finalize(
-            connection,
-            held.job_id,
-            [PageEnd(held.id, held.document_id, result_id, bool(page.flags))],
-            metrics,
-        )
-        if before.result_id is not None:
-            drop_unused(connection, {before.result_id})
-    return True
+        ids = [reading.held.id for reading in readings]
+        locked = connection.execute(_LOCK_SKIPPING if others else _LOCK_WAITING, {"ids": ids}).all()
+        earlier = {(page_id, attempt): result_id for page_id, attempt, result_id in locked}
+        is_held = [(reading.held.id, reading.held.attempt) in earlier for reading in readings]
+        if kept := list(compress(readings, is_held)):
+            metrics = PageMetrics.total([reading.metrics for reading in kept])
+            finalize(connection, first.held.job_id, _store_results(connection, kept), metrics)
+            if replaced := {old for r in kept if (old := earlier[r.held.id, r.held.attempt])}:
+                drop_unused(connection, replaced)
+    return is_held
+
+
+def _store_results(connection: sa.Connection, readings: Sequence[Reading]) -> list[PageEnd]:
+    # RETURNING promises no order. Keys are equal only among identical pages of a forced job.
+    ids: dict[bytes, deque[int]] = defaultdict(deque)
+    for result_id, key in sorted(connection.execute(_ADD_RESULTS, [r.result for r in readings]).all()):
+        ids[key].append(result_id)
+    return [
+        PageEnd(r.held.id, r.held.document_id, ids[r.result["key"]].popleft(), bool(r.result["flags"]))
+        for r in readings
+    ]
 
 
 @dataclass(frozen=True)

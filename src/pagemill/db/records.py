@@ -1,7 +1,8 @@
 """The records that lanes fill in for the store. Importing them loads no SQL library."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -39,6 +40,22 @@ class PageMetrics:
     lines: int = 0
     batch_rows: float = 0
     stage_seconds: Mapping[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def total(cls, pages: Sequence[Self]) -> Self:
+        """Of pages that one device read."""
+        stages: dict[str, float] = defaultdict(float)
+        for page in pages:
+            for name, seconds in page.stage_seconds.items():
+                stages[name] += seconds
+        return cls(
+            pages[0].device_id,
+            sum(page.cpu_seconds for page in pages),
+            sum(page.busy_seconds for page in pages),
+            sum(page.lines for page in pages),
+            sum(page.batch_rows for page in pages),
+            stages,
+        )
 
     def seconds_in(self, stage: str) -> float:
         """With its parts: `detect` includes `detect_tables`."""

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +19,8 @@ from pagemill.request import ReadOptions
 from pagemill.results import EngineInfo, Page, Provenance
 
 _PAGES_PER_QUERY = 64
+# Of stored results. Unpacked, they take about forty times as much.
+_MOST_KEPT_BYTES = 400_000
 
 
 def result_key(sha256: str, number: int, profile: str, options: ReadOptions) -> bytes:
@@ -89,15 +92,56 @@ def page_of(row: sa.Row[Any]) -> Page:
     )
 
 
-def page_outcomes(store: Store, document_id: int) -> Iterator[Page]:
-    """The same pages without their size and lines."""
-    return (Page(**_columns(row)) for row in _rows(store, _FINISHED, document_id))
+class FinishedPages:
+    """`finished_pages` for a caller that goes through them several times, each time for what it needs.
+
+    A short document is fetched and unpacked once.
+    """
+
+    def __init__(self, store: Store, document_id: int) -> None:
+        self._store = store
+        self._document_id = document_id
+        self._pages: dict[int, Page] = {}
+
+    def pages(self) -> Iterator[Page]:
+        if self._kept is None:
+            yield from finished_pages(self._store, self._document_id)
+        for row, stored in self._kept or ():
+            if row.number not in self._pages:
+                self._pages[row.number] = stored.page(**_columns(row)) if stored else Page(**_columns(row))
+            yield self._pages[row.number]
+
+    def layouts(self) -> Iterator[Page]:
+        """Their lines may lack the words."""
+        if self._kept is not None:
+            return self.pages()
+        return (stored.layout(**_columns(row)) for row, stored in self._stored() if stored)
+
+    def texts(self) -> Iterator[list[str]]:
+        """Of each page's lines."""
+        return (stored.texts if stored else [] for _, stored in self._kept or self._stored())
+
+    def outcomes(self) -> Iterator[Page]:
+        """Without their size and lines. No result is unpacked."""
+        rows = self._short if self._short is not None else _rows(self._store, _FINISHED, self._document_id)
+        return (Page(**_columns(row)) for row in rows)
+
+    @cached_property
+    def _short(self) -> list[sa.Row[Any]] | None:
+        rows = list(islice(_rows(self._store, _WITH_BODY, self._document_id), _PAGES_PER_QUERY))
+        size = sum(len(row.body or b"") for row in rows)
+        return rows if len(rows) < _PAGES_PER_QUERY and size <= _MOST_KEPT_BYTES else None
+
+    @cached_property
+    def _kept(self) -> list[tuple[sa.Row[Any], codec.StoredPage | None]] | None:
+        return None if self._short is None else list(map(_opened, self._short))
+
+    def _stored(self) -> Iterator[tuple[sa.Row[Any], codec.StoredPage | None]]:
+        return map(_opened, _rows(self._store, _WITH_BODY, self._document_id))
 
 
-def line_texts(store: Store, document_id: int) -> Iterator[list[str]]:
-    """The same pages' text alone, for a tenth of the cost."""
-    for row in _rows(store, _WITH_BODY, document_id):
-        yield [] if row.state == "failed" else codec.StoredPage(row.body).texts
+def _opened(row: sa.Row[Any]) -> tuple[sa.Row[Any], codec.StoredPage | None]:
+    return row, None if row.state == "failed" else codec.StoredPage(row.body)
 
 
 def _rows(store: Store, query: sa.Select[Any], document_id: int, after: int = 0) -> Iterator[sa.Row[Any]]:
@@ -126,19 +170,39 @@ def _columns(row: sa.Row[Any]) -> dict[str, Any]:
     }
 
 
+_FAILURES = (
+    sa.select(
+        pages.c.document_id,
+        sa.func.row_number().over(partition_by=pages.c.document_id, order_by=pages.c.number).label("place"),
+        sa.func.count().over(partition_by=pages.c.document_id).label("failed"),
+        *pages.c["number", "error", "error_code"],
+    )
+    .where(pages.c.document_id.in_(sa.bindparam("ids", expanding=True)), pages.c.state == "failed")
+    .subquery()
+)
+_FIRST_FAILURES = sa.select(_FAILURES).where(_FAILURES.c.place == 1)
+
+
 def outcome_of(store: Store, document: Document) -> DocumentOutcome:
     """How reading a document ended, once none of its pages is open."""
+    return outcomes_of(store, [document])[document.id]
+
+
+def outcomes_of(store: Store, documents: Sequence[Document]) -> dict[int, DocumentOutcome]:
+    with store.read() as connection:
+        rows = connection.execute(_FIRST_FAILURES, {"ids": [document.id for document in documents]})
+        failures = {row.document_id: row for row in rows}
+    return {document.id: _outcome(document, failures.get(document.id)) for document in documents}
+
+
+def _outcome(document: Document, first: sa.Row[Any] | None) -> DocumentOutcome:
     if document.skip_reason:
         return DocumentOutcome("skipped")
     if not document.pages_total:
         return DocumentOutcome("failed", document.error, document.error_code)
-    failed = sa.and_(pages.c.document_id == document.id, pages.c.state == "failed")
-    query = sa.select(sa.func.count().over(), *pages.c["number", "error", "error_code"]).where(failed)
-    with store.read() as connection:
-        first = connection.execute(query.order_by(pages.c.number).limit(1)).first()
     if first is None:
         return DocumentOutcome("done")
-    count, number, error, code = first
+    count, number, error, code = first.failed, first.number, first.error, first.error_code
     error = f"page {number}: {error}" if count == 1 else f"{count} pages failed; page {number}: {error}"
     return DocumentOutcome("failed" if count == document.pages_total else "partial", error, code)
 

@@ -174,11 +174,17 @@ def corrected_pages(store: Store, job_id: str) -> Iterator[ReviewedPage]:
     return _reviewed(store, job_id, IS_CORRECTED)
 
 
+_CURRENT_REVISIONS = (
+    sa.select(pages.c.number, pages.c.revision)
+    .where(pages.c.document_id == sa.bindparam("document"), pages.c.revision + 0 > 0)
+    .order_by(pages.c.number)
+)
+
+
 def current_revisions(store: Store, document_id: int) -> dict[int, int]:
     """By page number, for a document's corrected pages."""
-    query = sa.select(pages.c.number, pages.c.revision).where(pages.c.document_id == document_id)
     with store.read() as connection:
-        return dict(connection.execute(query.where(pages.c.revision + 0 > 0).order_by(pages.c.number)).all())
+        return dict(connection.execute(_CURRENT_REVISIONS, {"document": document_id}).all())
 
 
 def has_corrections(store: Store, job_id: str) -> bool:

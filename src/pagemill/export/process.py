@@ -27,7 +27,7 @@ from pagemill.export.render import Rendering
 from pagemill.export.rewrite import rewrite_outputs
 from pagemill.export.writer import export_document, finish_folder
 from pagemill.processes.child import Parent
-from pagemill.processes.sandbox import Progress, answer_calls
+from pagemill.processes.sandbox import ProgressReporter, answer_calls
 from pagemill.request import MANIFEST_NAME
 from pagemill.settings import Settings
 from pagemill.storage.retries import patience
@@ -42,7 +42,7 @@ def serve(parent: Parent, settings: Settings) -> NoReturn:
 
 class _Exporter:
     def __init__(self, parent: Parent, settings: Settings) -> None:
-        self._parent = parent
+        self._progress = ProgressReporter(parent)
         self._settings = settings
         self._manifest = lru_cache(maxsize=_INDEXED_FOLDERS)(self._open_manifest)
 
@@ -118,6 +118,3 @@ class _Exporter:
         manifest = open_manifest(folder, self._settings)
         manifest.on_progress = self._progress
         return manifest
-
-    def _progress(self) -> None:
-        self._parent.send(Progress())

@@ -76,8 +76,8 @@ def export_document(
     Raises OSError, or DocumentError if the outputs would lie outside the request's roots.
     """
 
-    def stream(read: Callable[[Store, int], Iterator[T]]) -> Iterator[T]:
-        for count, page in enumerate(read(store, document.id), 1):
+    def stream(read: Callable[[], Iterator[T]]) -> Iterator[T]:
+        for count, page in enumerate(read(), 1):
             if count % 16 == 0:
                 progress()
             yield page
@@ -123,17 +123,18 @@ def export_document(
     _open_folder(manifest, document.job_id, request.output_identity, has_written)
     if not has_written:
         mark_unfinished(manifest, request.sources[0], settings)
-    pages, texts = (lambda: stream(results.finished_pages)), (lambda: stream(results.line_texts))
+    finished = results.FinishedPages(store, document.id)
+    pages = partial(stream, finished.pages)
     read = outcome or results.outcome_of(store, document)
     missing = missing_pages(store, document) if read.state == "partial" else MissingPages()
     volume = VolumeFiles(store, settings, document, request.roots, progress, unreadable)
     context = ExportContext(
         document,
-        in_document(pages) if document.pages_total > 1 else pages,
+        in_document(pages, partial(stream, finished.layouts)) if document.pages_total > 1 else pages,
         source,
         password=password,
         progress=progress,
-        texts=texts,
+        texts=partial(stream, finished.texts),
         missing=missing,
         reading=partial(revisions.reading, store, document.id),
         volume=volume if document.volume else None,
@@ -171,7 +172,7 @@ def export_document(
                 code = read.error_code or next(iter(drafting.errors.values())).code
                 reasons = [f"no {kind} output: {reason}" for kind, reason in failed.items()]
                 outcome = DocumentOutcome("partial", "; ".join(filter(None, [read.error, *reasons])), code)
-            entry = _describe(document, outcome, stream(results.page_outcomes))
+            entry = _describe(document, outcome, stream(finished.outcomes))
             warnings = list(dict.fromkeys([*document.input_warnings, *drafting.warnings, *outdated]))
             entry |= {"warnings": warnings, "failed_formats": failed}
             if document.volume:

@@ -20,6 +20,8 @@ from pagemill.settings import Settings
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
+# A child reports progress no more often than this, so every deadline is that much longer.
+QUIET_SECONDS = 0.25
 _START_SECONDS = 120
 _IDLE_SECONDS = 0.5
 
@@ -29,6 +31,24 @@ class Progress:
     """From the child: start the deadline anew, with so much time added."""
 
     extra_seconds: float = 0
+
+
+class ProgressReporter:
+    """In the child: call it as often as there is progress. Each message wakes two threads of the parent."""
+
+    def __init__(self, parent: Parent) -> None:
+        self._parent = parent
+        self._quiet_until = 0.0
+
+    def __call__(self) -> None:
+        if (now := time.monotonic()) >= self._quiet_until:
+            self._quiet_until = now + QUIET_SECONDS
+            self._parent.send(Progress())
+
+    def expect_wait(self, seconds: float) -> None:
+        """Add so much to the deadline, until the next progress."""
+        self._quiet_until = 0
+        self._parent.send(Progress(seconds))
 
 
 @dataclass(frozen=True)
@@ -113,7 +133,8 @@ class Sandbox:
         self._ready, self._interpreter_pid = child, message.pid
 
     def _await(self, child: Child) -> Any:
-        limit = left = self._settings.page_timeout_seconds
+        limit = self._settings.page_timeout_seconds
+        left = limit + QUIET_SECONDS
         # Counted in polls, not by the clock, so that time for which this process was frozen does not count.
         while left > 0:
             try:
@@ -126,7 +147,7 @@ class Sandbox:
                 continue
             if not isinstance(message, Progress):
                 return message
-            left = limit + message.extra_seconds
+            left = limit + QUIET_SECONDS + message.extra_seconds
         raise ChildFailedError("hang", f"no progress in {limit:g} s (the setting page_timeout_seconds)")
 
     def _check_memory(self) -> None:

@@ -21,7 +21,7 @@ from pagemill.ocr.pipeline import read_page
 from pagemill.ocr.tesseract.lines import Tesseract
 from pagemill.processes.child import Parent
 from pagemill.processes.priority import yield_session
-from pagemill.processes.sandbox import Progress, answer_calls
+from pagemill.processes.sandbox import QUIET_SECONDS, ProgressReporter, answer_calls
 from pagemill.profiles import PIPELINE_VERSION, PROFILES, STRUCTURE_MODELS, ModelSpec
 from pagemill.recognisers import RecogniserPin
 from pagemill.request import ReadOptions
@@ -76,7 +76,7 @@ class _Lane(ModelRunner):
     """Runs models by asking the device process."""
 
     def __init__(self, parent: Parent, settings: Settings) -> None:
-        self._parent = parent
+        self._progress = ProgressReporter(parent)
         self._device_seconds = _DEVICE_DEADLINES * settings.device_timeout_seconds
         self._loader = PageLoader()
         self._settings = settings
@@ -140,6 +140,8 @@ class _Lane(ModelRunner):
     def _run(self, model: ModelSpec, inputs: Sequence[Pixels]) -> list[Any]:
         with self._stage(_STAGES[model.task]), self._waiting_for_device():
             self._device.send(RunModel(model, self._shared.write(inputs)))
+            if not self._device.poll(QUIET_SECONDS):
+                self._progress.expect_wait(self._device_seconds)
             answer: ModelOutputs | UnsupportedModelError = self._device.recv()
         if isinstance(answer, UnsupportedModelError):
             # So that the next page learns of it before it is read.
@@ -167,14 +169,12 @@ class _Lane(ModelRunner):
     def _ask_to_prepare(self, call: PrepareModel | AddRecogniser) -> Any:
         """A model that cannot be had fails the page for good: another attempt would only repeat that."""
         assert self._address is not None
-        with (
-            self._stage("prepare_models"),
-            self._waiting_for_device(),
-            Client(self._address.address, authkey=self._address.key) as device,
-        ):
-            device.send(call)
-            while isinstance(answer := device.recv(), Preparing):
-                self._parent.send(Progress(self._device_seconds))
+        with self._stage("prepare_models"), self._waiting_for_device():
+            self._progress.expect_wait(self._device_seconds)
+            with Client(self._address.address, authkey=self._address.key) as device:
+                device.send(call)
+                while isinstance(answer := device.recv(), Preparing):
+                    self._progress.expect_wait(self._device_seconds)
         if isinstance(answer, EngineError):
             raise DocumentError(answer.reason, answer.detail)
         if isinstance(answer, UnsupportedModelError):
@@ -193,9 +193,6 @@ class _Lane(ModelRunner):
             yield path
         self._loaded_sha256 = request.fingerprint.sha256
 
-    def _progress(self) -> None:
-        self._parent.send(Progress())
-
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:
         began = time.perf_counter()
@@ -210,7 +207,7 @@ class _Lane(ModelRunner):
 
     @contextmanager
     def _waiting_for_device(self) -> Iterator[None]:
-        self._parent.send(Progress(self._device_seconds))
+        self._progress()
         try:
             yield
         except (OSError, EOFError, AuthenticationError):
@@ -221,6 +218,7 @@ class _Lane(ModelRunner):
     def _connect(self, address: DeviceAddress) -> None:
         if address != self._address:
             with self._waiting_for_device():
+                self._progress.expect_wait(self._device_seconds)
                 self._device = Client(address.address, authkey=address.key)
                 self._device.send(ShareTensors())
                 self._shared = SharedTensors.offer(self._device)

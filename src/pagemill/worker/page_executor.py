@@ -3,7 +3,7 @@
 import logging
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -11,8 +11,9 @@ from typing import Any
 
 from pagemill.db import pages, recognisers
 from pagemill.db.database import Store, retry_while_unavailable
+from pagemill.db.grouping import Grouping
 from pagemill.db.pages import AttemptError
-from pagemill.db.records import PageLease, PageMetrics
+from pagemill.db.records import PackedPage, PageLease, PageMetrics
 from pagemill.engine.types import DeviceFault
 from pagemill.errors import DocumentError, StoreUnavailableError
 from pagemill.processes.sandbox import ChildFailedError, Sandbox, SandboxClosedError
@@ -27,6 +28,11 @@ from pagemill.worker.protocol import DeviceGoneError, LaneCall, PageRead, ReadPa
 
 log = logging.getLogger(__name__)
 
+# A busy worker claims and commits this often. Its lanes meanwhile read the pages that it took ahead.
+_CLAIM_SECONDS = 0.02
+_COMMIT_SECONDS = 0.05
+_LARGE_COMMIT = 32
+
 
 class _EngineFailedError(Exception):
     def __init__(self, turn: EngineUse, fault: DeviceFault) -> None:
@@ -35,7 +41,7 @@ class _EngineFailedError(Exception):
 
 
 class PageExecutor:
-    """`process` runs in Celery's threads, one for each lane."""
+    """`process` runs in Celery's threads, one for each page."""
 
     def __init__(
         self, settings: Settings, store: Store, supervisor: EngineSupervisor, lanes: list[Sandbox], name: str
@@ -54,13 +60,19 @@ class PageExecutor:
         self._held: set[PageLease] = set()
         self._meter = CpuMeter()
         self._last_good: ReadPage | None = None
-
-    def process(self, page_id: int) -> dict[str, Any]:
-        """Claim, read, commit. The summary is what Flower shows as the task's result."""
-        store, profile, seconds = self._store, self._supervisor.profile, self._settings.lease_seconds
-        held = retry_while_unavailable(
-            lambda: pages.claim(store, page_id, profile, self._worker_id, seconds), self._give_up
+        self._claims: Grouping[str, int, pages.Claim] = Grouping(
+            lambda profile, ids: pages.claim_group(store, ids, profile, name, settings.lease_seconds),
+            _CLAIM_SECONDS,
+            len(lanes),
         )
+        self._commits: Grouping[str, pages.Reading, bool] = Grouping(
+            lambda job_id, readings: pages.commit_group(store, readings), _COMMIT_SECONDS, _LARGE_COMMIT
+        )
+
+    def process(self, page_id: int, free_slot: Callable[[], None]) -> dict[str, Any]:
+        """Claim, read, commit. The summary is what Flower shows as the task's result."""
+        store, profile = self._store, self._supervisor.profile
+        held = self._claim(page_id, profile)
         if held is None:
             return {"page": page_id, "outcome": "not_claimed"}
         with self._holding(held):
@@ -70,9 +82,8 @@ class PageExecutor:
             metrics = replace(metrics, device_id=self._device_id, cpu_seconds=cpu_seconds)
             if isinstance(outcome, PageRead):
                 engine = EngineInfo(self._supervisor.device.provider, self._supervisor.device.name, profile)
-                kept = retry_while_unavailable(
-                    lambda: pages.commit(store, held, outcome.page, engine, metrics), self._give_up
-                )
+                free_slot()
+                kept = self._commit(held, outcome.page, engine, metrics)
             else:
                 kept = retry_while_unavailable(
                     lambda: pages.give_back(store, held, outcome, metrics), self._give_up
@@ -91,6 +102,20 @@ class PageExecutor:
     def give_up(self) -> None:
         """Stop waiting for a store that is away. The leases will run out."""
         self._give_up.set()
+
+    def _claim(self, page_id: int, profile: str) -> PageLease | None:
+        if (claim := self._claims.join(profile, page_id)) is not None:
+            return pages.lease_of(claim)
+        seconds = self._settings.lease_seconds
+        alone = partial(pages.claim, self._store, page_id, profile, self._worker_id, seconds)
+        return retry_while_unavailable(alone, self._give_up)
+
+    def _commit(self, held: PageLease, page: PackedPage, engine: EngineInfo, metrics: PageMetrics) -> bool:
+        with suppress(StoreUnavailableError):
+            if self._commits.join(held.job_id, pages.reading_of(self._store, held, page, engine, metrics)):
+                return True
+        alone = partial(pages.commit, self._store, held, page, engine, metrics)
+        return retry_while_unavailable(alone, self._give_up)
 
     @contextmanager
     def _holding(self, held: PageLease) -> Iterator[None]:

@@ -5,7 +5,7 @@ import logging
 from pagemill.db.codec import StoredPage
 from pagemill.db.database import Store
 from pagemill.db.search import index_writer
-from pagemill.db.search.terms import PageTerms
+from pagemill.db.search.terms import index_entry
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def index_some(store: Store, *, newest_first: bool = False) -> int:
 
 def _entry(result_id: int, body: bytes) -> str:
     try:
-        return PageTerms(StoredPage(body).texts).for_index()
+        return index_entry(StoredPage(body).texts)
     except ValueError as error:
         # One damaged row must not keep every later page out of the index.
         log.warning("The stored result %d cannot be indexed: %s", result_id, error)

@@ -99,5 +99,19 @@ class PageTerms:
         return " ".join(mended + as_printed)[:_MOST_CHARACTERS].rstrip()
 
 
+def index_entry(lines: Sequence[str]) -> str:
+    """`PageTerms.for_index`, for which only the two lines at a hyphen need to stay apart."""
+    parts: list[list[str]] = []
+    was_hyphenated = was_at_hyphen = False
+    for line in lines:
+        is_hyphenated = line.rstrip().endswith(_HYPHENS)
+        is_at_hyphen = is_hyphenated or was_hyphenated
+        if is_at_hyphen or was_at_hyphen or not parts:
+            parts.append([])
+        parts[-1].append(line)
+        was_hyphenated, was_at_hyphen = is_hyphenated, is_at_hyphen
+    return PageTerms([" ".join(part) for part in parts]).for_index()
+
+
 def _can_join(head: str, tail: str) -> bool:
     return not _UNSPACED.match(head) and not _UNSPACED.match(tail)

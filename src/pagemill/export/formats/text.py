@@ -3,12 +3,14 @@
 import heapq
 import json
 from collections.abc import Iterator
+from dataclasses import replace
+from json.encoder import encode_basestring
 from typing import Any
 
 from pagemill.db.documents import Document
 from pagemill.export.formats import Create
 from pagemill.export.formats.context import ExportContext
-from pagemill.results import Page
+from pagemill.results import Line, Page
 
 
 def json_bytes(value: Any) -> bytes:
@@ -34,7 +36,7 @@ def write_json(context: ExportContext, create: Create) -> None:
     file = create("")
     file.write(json_bytes(_head(context)).removesuffix(b"}") + b', "pages": [')
     for index, page in enumerate(context.pages()):
-        file.write((b",\n" if index else b"\n") + json_bytes(_page_json(context, page)))
+        file.write((b",\n" if index else b"\n") + _page_bytes(context, page, {}))
     file.write(b"\n]}\n")
 
 
@@ -42,7 +44,7 @@ def write_jsonl(context: ExportContext, create: Create) -> None:
     file = create("")
     head = _head(context)
     for page in context.pages():
-        line = json_bytes(head | _page_json(context, page))
+        line = _page_bytes(context, page, head)
         # On the first line only, as a list may be as long as the document.
         head.pop("missing_pages", None)
         head.pop("warnings", None)
@@ -52,11 +54,32 @@ def write_jsonl(context: ExportContext, create: Create) -> None:
         file.write(line + b"\n")
 
 
-def _page_json(context: ExportContext, page: Page) -> dict[str, Any]:
-    if not context.volume:
-        return page.to_json()
-    file = context.page_file(page.number)
-    return page.to_json() | {"file": {"path": file.path, "sha256": file.sha256, "page": file.page}}
+def _page_bytes(context: ExportContext, page: Page, head: dict[str, Any]) -> bytes:
+    """`Page.to_json` after `head`. Its lines are spelt out here, which needs no dictionary for each word."""
+    fields = head | replace(page, lines=()).to_json() | {"confidence": page.confidence, "text": page.text}
+    if context.volume:
+        file = context.page_file(page.number)
+        fields["file"] = {"path": file.path, "sha256": file.sha256, "page": file.page}
+    # No string can hold this, as its quotation marks would be escaped. The regions' lines come later.
+    before, key, after = json_bytes(fields).partition(b', "lines": [')
+    return before + key + ", ".join(map(_line_json, page.lines)).encode("utf-8", "backslashreplace") + after
+
+
+def _line_json(line: Line) -> str:
+    quoted = encode_basestring
+    words = [
+        f'{{"text": {quoted(word.text)}, "confidence": {word.confidence}, '
+        f'"box": [{left}, {top}, {right}, {bottom}]}}'
+        for word in line.words
+        for left, top, right, bottom in [word.box]
+    ]
+    (x0, y0), (x1, y1), (x2, y2), (x3, y3) = line.quad
+    return (
+        f'{{"id": {quoted(line.id)}, "text": {quoted(line.text)}, "confidence": {line.confidence}, '
+        f'"quad": [[{x0}, {y0}], [{x1}, {y1}], [{x2}, {y2}], [{x3}, {y3}]], '
+        f'"block": {line.block}, "paragraph": {line.paragraph}, "script": {quoted(line.script)}, '
+        f'"direction": {quoted(line.direction)}, "words": [{", ".join(words)}]}}'
+    )
 
 
 def _head(context: ExportContext) -> dict[str, Any]:
