@@ -33,6 +33,7 @@ def wanted():
 
 def process(page_id, free_slot):
     time.sleep(0.002)
+    free_slot()
     seen.append(page_id)
     if len(seen) == int(count):
         finished.set()
@@ -82,6 +83,28 @@ def test_the_consumer_drops_what_is_no_page_and_follows_the_wanted_queue(broker)
     publish(broker, [1, 2])
     publish(broker, [3], "standard")
     assert consume(broker, 3, switch_after=2) == [1, 2, 3]
+
+
+def test_junk_among_pages_that_are_taken_together_costs_none_of_them(redis_server):
+    broker = Broker(redis_server.url)
+    for page_id in range(1, 121, 2):
+        publish(broker, [page_id, page_id + 1])
+        redis_server.client.lpush(redis_lists(page_queue("test", "fast"))[1], b"junk", b"{}")
+    assert consume(broker, 120) == list(range(1, 121))
+
+
+def test_a_page_is_published_as_celery_would_send_it(redis_server):
+    queue = page_queue("test", "fast")
+    with make_app(Broker(redis_server.url)) as app:
+        app.send_task(READ_PAGE, (7,), queue=queue, priority=3, ignore_result=True)
+    publish(Broker(redis_server.url), [7, 8])
+    theirs, ours, other = (json.loads(redis_server.client.rpop(redis_lists(queue)[1])) for _ in range(3))
+    assert ours["headers"]["id"] != other["headers"]["id"]
+    ours = json.loads(json.dumps(ours).replace(ours["headers"]["id"], theirs["headers"]["id"]))
+    del ours["properties"]["delivery_tag"]
+    for part in ("headers", "properties"):
+        assert ours.pop(part).items() <= theirs.pop(part).items()
+    assert ours == theirs
 
 
 def test_a_queue_lies_in_four_redis_lists(redis_server):

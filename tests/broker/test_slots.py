@@ -3,18 +3,14 @@ import time
 from pagemill.broker.slots import Slots
 
 
-def room(slots):
-    return sum(slots.has_room(taken) for taken in range(100))
-
-
 def test_a_page_that_awaits_its_commit_holds_no_slot():
     slots = Slots(4)
     with slots.early_release() as release:
-        assert not slots.has_room(4)
+        assert slots.room(4) == 0
         release()
         assert slots.freed.is_set()
-        assert slots.has_room(4)
-    assert room(slots) == 4
+        assert slots.room(4) == 1
+    assert slots.room(0) == 4
 
 
 def test_pages_are_taken_ahead_only_while_they_go_by_quickly(monkeypatch):
@@ -26,4 +22,4 @@ def test_pages_are_taken_ahead_only_while_they_go_by_quickly(monkeypatch):
             now += seconds
             with slots.early_release() as release:
                 release()
-        assert room(slots) == expected
+        assert slots.room(0) == expected

@@ -7,8 +7,8 @@ import os
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty
@@ -19,7 +19,7 @@ from celery.utils.nodenames import anon_nodename
 from celery.worker import loops
 from celery.worker.consumer import Consumer
 from kombu.exceptions import ChannelError
-from kombu.transport import filesystem
+from kombu.transport import filesystem, redis
 from kombu.utils.json import dumps, loads
 
 from pagemill.broker.slots import Slots
@@ -142,31 +142,57 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._events_due = 0.0
+        self._qos: Any = None
+        self._last_priority: int | None = None
         self.loop = self._loop
 
     def _loop(self, _self: Any, connection: Any, consumer: Any, *rest: Any) -> None:
-        qos = consumer.channel.qos
+        self._qos = qos = consumer.channel.qos
         # The coordinator publishes lost pages again. Kombu would too, or else dump them to a file.
         qos.restore_at_shutdown = False
-
-        def can_consume() -> bool:
-            threads = qos.can_consume_max_estimate()
-            has_room = threads > 0 and self.slots.has_room(qos.prefetch_count - threads)
-            return has_room and self.wanted_queue() is not None
-
-        qos.can_consume = can_consume
+        qos.can_consume = lambda: self._room() > 0
         # A page makes three events for Flower. Sent one by one, each is a round trip to the broker.
         self.event_dispatcher.buffer_group = {"task"}
         self.event_dispatcher.buffer_limit = sys.maxsize
         # The loop needs nothing of the connection but `drain_events`, so this object stands in for it.
         loops.synloop(self, self, consumer, *rest)
 
+    def _room(self) -> int:
+        threads: int = self._qos.can_consume_max_estimate()
+        room = min(threads, self.slots.room(self._qos.prefetch_count - threads))
+        return room if room and self.wanted_queue() is not None else 0
+
     def drain_events(self, timeout: float) -> None:
         self._send_events()
         # Even with no room, the worker must now and then answer Flower's questions.
         timeout = _IDLE_SECONDS if self._await_room() else 0.001
-        try:
+        self._last_priority = None
+        with self._dropping_junk():
             self.connection.drain_events(timeout=timeout)
+            if self._last_priority is not None:
+                self._take_more(self._last_priority)
+
+    def _take_more(self, priority: int) -> None:
+        """Kombu takes one message in a round trip. This fills the room from the list that just gave one."""
+        channel, queue = self.task_consumer.channel, self.wanted_queue()
+        if (
+            isinstance(channel, redis.Channel)
+            and queue in channel.active_queues
+            and (room := self._room()) > 1
+        ):
+            # RPOP takes a count only from Redis 6.2 on.
+            with channel.conn_or_acquire() as client, client.pipeline(transaction=False) as pipeline:
+                for _ in range(room):
+                    pipeline.rpop(channel._q_for_pri(queue, priority))
+                entries = pipeline.execute()
+            for entry in filter(None, entries):
+                with self._dropping_junk():
+                    channel.connection._deliver(loads(entry), queue)
+
+    @contextmanager
+    def _dropping_junk(self) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:
             # Kombu counts KeyError among the broker's errors, but here it means a message without a field.
             broker_errors = (OSError, *self.connection_errors, *self.channel_errors)
@@ -177,10 +203,10 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
                 log.warning("Dropped an entry on the queue that is not a message (%s)", type(error).__name__)
 
     def _await_room(self) -> bool:
-        qos, deadline = self.task_consumer.channel.qos, time.monotonic() + _IDLE_SECONDS
+        deadline = time.monotonic() + _IDLE_SECONDS
         while True:
             self.slots.freed.clear()
-            if qos.can_consume():
+            if self._room():
                 self._follow_queue()
                 return True
             if not self.slots.freed.wait(deadline - time.monotonic()):
@@ -203,7 +229,8 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
         try:
             return super().call_soon_ack(*args, **options)
         finally:
-            self.slots.freed.set()
+            if self._room():
+                self.slots.freed.set()
 
     def create_task_handler(self, *args: Any) -> Callable[[Any], None]:
         """The stock handler dies of some malformed messages, and puts them back for the next worker."""
@@ -213,6 +240,7 @@ class _PacedConsumer(Consumer):  # type: ignore[misc]
             try:
                 self.check(_task_message(message.headers, message.decode()))
                 handle(message)
+                self._last_priority = int(message.properties.get("priority") or 0)
             except Exception as error:
                 log.warning("Dropped a message that is not a page of ours (%s)", type(error).__name__)
                 with suppress(Exception):

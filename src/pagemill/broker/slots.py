@@ -25,10 +25,12 @@ class Slots:
         self._released: set[int] = set()
         self._released_at = deque([float("-inf")], _RECENT_PAGES)
 
-    def has_room(self, unacknowledged: int) -> bool:
+    def room(self, unacknowledged: int) -> int:
+        """For how many more pages. Those that are taken ahead are topped up several at a time."""
         seconds = max(time.monotonic() - self._released_at[0], _AHEAD_SECONDS)
-        ahead = int(_AHEAD_SECONDS * _RECENT_PAGES / seconds)
-        return unacknowledged - len(self._released) < min(self._lanes + ahead, self.most)
+        ahead = min(int(_AHEAD_SECONDS * _RECENT_PAGES / seconds), self._lanes)
+        free = self._lanes + ahead - unacknowledged + len(self._released)
+        return free if 2 * free > ahead else 0
 
     @contextmanager
     def early_release(self) -> Iterator[Callable[[], None]]:

@@ -1,5 +1,6 @@
 """The child process in which every output is made, so that one bad file cannot harm its caller."""
 
+import gc
 import math
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -37,6 +38,8 @@ _INDEXED_FOLDERS = 100
 
 
 def serve(parent: Parent, settings: Settings) -> NoReturn:
+    # A page is thousands of small objects with no cycles among them.
+    gc.set_threshold(20_000)
     answer_calls(parent, _Exporter(parent, settings).handle, StoreUnavailableError, NotFoundError)
 
 
