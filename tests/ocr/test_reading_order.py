@@ -245,3 +245,24 @@ def test_no_word_is_lost_or_doubled_wherever_lines_lie(placed):
     assert all(line.text.split() == [word.text for word in line.words] for line in read)
     for numbers in ([line.block for line in read], [line.paragraph for line in read]):
         assert numbers[0] == 0 and set(np.diff(numbers)) <= {0, 1}
+
+
+def test_the_last_line_of_a_widely_spaced_column_stays_in_it():
+    left = [(text, 0, 38 * row, 20) for row, text in enumerate(prose(10))]
+    right = [(text, 440, 38 * row, 20) for row, text in enumerate(prose(9, skip=10))]
+    assert order(left, right) == texts(left, right)
+
+
+def test_the_labels_of_a_form_are_no_note_beside_its_letterhead():
+    head = put(
+        150,
+        0,
+        [
+            "The Harbour Supply Company",
+            "14 Quay Street, Northhaven",
+            "open on all working days and",
+            "at other times by agreement",
+        ],
+    )
+    form = table(0, 4 * PITCH, [("Bill No", "POS/27408"), ("Date", "27/06/18")], 150)
+    assert order(head, form) == [*texts(head), "Bill No POS/27408", "Date 27/06/18"]

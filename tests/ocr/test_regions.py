@@ -5,7 +5,7 @@ import pytest
 
 from pagemill.documents.page import LoadedPage
 from tests.ocr.printed import PROSE, outline
-from tests.ocr.sheets import ENGLISH
+from tests.ocr.sheets import ENGLISH, Sheet, wrap
 
 SHORT = f"<p>{ENGLISH[:205]}</p>"
 CHART = """<svg width=300 height=130 style='display: block; margin: auto' font-size=11>
@@ -86,6 +86,14 @@ def test_a_frame_around_text_is_no_figure(printer, read):
         printer.native(f"<div style='border: 3px double; padding: 4em'><p>Closed on Sundays</p></div>{PROSE}")
     )
     assert "figure" not in {region.kind for region in page.regions}
+
+
+def test_the_outline_of_a_sheet_is_no_figure(read):
+    sheet = Sheet(700, 1000).write(60, 120, wrap(ENGLISH, 16, 16), leading=1.7)
+    sheet.draw.rectangle((4, 4, 695, 995), outline=0, width=4)
+    for y in range(150, 900, 150):
+        sheet.draw.line((400, y, 640, y), 0, 2)
+    assert "figure" not in {region.kind for region in read(sheet.page()).regions}
 
 
 def test_a_plate_without_text_is_a_figure(read):

@@ -112,9 +112,19 @@ def _trimmed(pieces: Pieces, channel: Channel, region: Indices, is_ruled: bool) 
         last = bands[-1]
         gap = pieces.top[last].min() - pieces.bottom[bands[-2]].max()
         following = pieces.top[region][pieces.top[region] > pieces.y[last].max()] - pieces.bottom[last].max()
-        if not len(following) or following.min() < 1.5 * gap:
+        is_apart = not len(following) or following.min() < 1.5 * gap
+        if is_apart and not _ends_column(pieces, last, np.concatenate(bands[:-1]), channel.x):
             bands = bands[:-1]
     return np.concatenate(bands) if bands else region[:0]
+
+
+def _ends_column(pieces: Pieces, band: Indices, above: Indices, x: float) -> bool:
+    """Whether a lone line of prose follows those on its side at their usual pitch, however wide that is."""
+    side = above[(pieces.x[above] < x) == (pieces.x[band[0]] < x)]
+    if len(band) > 1 or not pieces.prose[band[0]] or len(side) < 3:
+        return False
+    levels = np.sort(pieces.y[side]).tolist()
+    return bool(pieces.y[band[0]] - levels[-1] < 1.25 * median([b - a for a, b in pairwise(levels)]))
 
 
 def _whole_insets(pieces: Pieces, insets: Indices, members: Indices) -> Indices:
@@ -213,6 +223,10 @@ def _is_aside(pieces: Pieces, side: Indices, body: Indices) -> bool:
         return False
     if len(side) == 1:
         return bool(pieces.prose[side[0]] and pieces.continues[side[0]])
+    # The labels of a form stand beside their values, whatever text there is further up.
+    beside = body[pieces.level(side, body).any(axis=0)]
+    if len(beside) >= len(side) and not (pieces.prose[beside] | pieces.wordy[beside]).any():
+        return False
     # Hanging labels, such as the speakers of a play, stand singly and belong to their rows.
     stacked = pieces.level(side, side, 1.8).sum(axis=1) > 1
     return bool(_share(stacked) >= 0.7 and len(side) < 0.7 * len(body))

@@ -16,6 +16,10 @@ from pagemill.ocr.structure.sheet import Area, LevelImage, grown
 _EDGE = 48
 # In line heights.
 _LEAST_SIDE = 3.5
+# The share of the scan's side that counts as its edge.
+_RIM = 0.02
+# The room that the edges of a picture which fills the scan take, against that of its labels.
+_LEAST_DRAWN = 1 / 3
 
 
 class EdgeMap:
@@ -26,10 +30,10 @@ class EdgeMap:
         self._step = step = max(1, round(unit * image.scale / 4))
         light = _pooled(image.pixels, step, np.maximum, cv2.dilate)
         dark = _pooled(image.pixels, step, np.minimum, cv2.erode)
-        written = _pooled(on_words, step, np.maximum, cv2.dilate)
+        self._written = written = _pooled(on_words, step, np.maximum, cv2.dilate)
         self._edges = ((light - dark > _EDGE) & (written == 0)).view(np.uint8)
         for table in tables:
-            self._cells(grown(table, unit / 2, unit / 2))[:] = 0
+            self._edges[self._cells(grown(table, unit / 2, unit / 2))] = 0
 
     def marks(self) -> list[Area]:
         """From the top."""
@@ -48,28 +52,37 @@ class EdgeMap:
         if short < _LEAST_SIDE * self._unit or long > 10 * short or self.is_at_rim(area):
             return False
         # A frame has nothing within.
-        inner = self._cells(grown(area, -self._unit, -self._unit))
-        return bool(inner.size and inner.sum() > max(0.02 * inner.size, 0.6 * sum(inner.shape)))
+        cells = self._cells(grown(area, -self._unit, -self._unit))
+        inner = self._edges[cells]
+        least = max(0.02 * inner.size, 0.6 * sum(inner.shape))
+        # Nor is the outline of the sheet a picture for the few rules and stains among its words.
+        if all(start < _RIM and end > 1 - _RIM for start, end in self._shares(area)):
+            least = max(least, _LEAST_DRAWN * np.count_nonzero(self._written[cells]))
+        return bool(inner.size and np.count_nonzero(inner) > least)
 
     def is_at_rim(self, area: Area) -> bool:
         """Whether it is a strip along the edge of the scan, as shadows, clamps and neighbouring pages are."""
-        (left, top, right, bottom), (height, width) = self._image.box_of(area), self._image.pixels.shape
-        across, down = (left / width, right / width), (top / height, bottom / height)
+        across, down = self._shares(area)
         first, last = min(across, down, key=itemgetter(1)), max(across, down, key=itemgetter(0))
-        return bool((first[1] < 0.25 and first[0] < 0.02) or (last[0] > 0.75 and last[1] > 0.98))
+        return bool((first[1] < 0.25 and first[0] < _RIM) or (last[0] > 0.75 and last[1] > 1 - _RIM))
 
     def erase(self, level: Floats, upright: Floats) -> None:
         reach = self._unit / 2
         for y, left, right in level.tolist():
-            self._cells((left, y - reach, right, y + reach))[:] = 0
+            self._edges[self._cells((left, y - reach, right, y + reach))] = 0
         for x, top, bottom in upright.tolist():
-            self._cells((x - reach, top, x + reach, bottom))[:] = 0
+            self._edges[self._cells((x - reach, top, x + reach, bottom))] = 0
 
-    def _cells(self, area: Area) -> Pixels:
+    def _shares(self, area: Area) -> tuple[tuple[float, float], tuple[float, float]]:
+        """Where it begins and ends across the scan, and down it, from 0 to 1."""
+        (left, top, right, bottom), (height, width) = self._image.box_of(area), self._image.pixels.shape
+        return (left / width, right / width), (top / height, bottom / height)
+
+    def _cells(self, area: Area) -> tuple[slice, slice]:
         left, top, right, bottom = [
             int(n / self._step + 1) if n > -self._step else 0 for n in self._image.box_of(area)
         ]
-        return np.asarray(self._edges[top:bottom, left:right])
+        return slice(top, bottom), slice(left, right)
 
 
 def _pooled(pixels: Pixels, step: int, down: np.ufunc, across: Callable[[Pixels, Pixels], MatLike]) -> Pixels:
