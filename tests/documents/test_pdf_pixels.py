@@ -1,15 +1,19 @@
+import io
+
 import numpy as np
 import pikepdf
 import pypdfium2
 import pytest
 from pikepdf import Name
 from PIL import Image, ImageOps
+from PIL.TiffImagePlugin import STRIPBYTECOUNTS, STRIPOFFSETS
 
 from pagemill.documents.reader import count_pages
 from tests.documents.build import (
     add_page,
     card,
     distance,
+    encoded,
     image_object,
     load,
     load_colour,
@@ -214,3 +218,25 @@ def test_a_fine_mask_inside_a_form_is_not_rendered_coarsely(tmp_path):
     inner = add_page(pdf, place(), image_object(pdf, Image.new("L", (75, 100)), SMask=mask)).as_form_xobject()
     add_page(pdf, "/I0 Do", inner)
     assert load(save(pdf, tmp_path), 2).dpi == 300
+
+
+@pytest.mark.parametrize("black_is_1", [False, True])
+@pytest.mark.parametrize("twist", ["none", "decode", "cut short", "padded rows"])
+def test_a_group_4_scan_matches_a_viewer(tmp_path, black_is_1, twist):
+    picture = scan().point(lambda grey: 255 * (grey > 128), "1")
+    tiff = encoded(picture, "TIFF", compression="group4", strip_size=2**20)
+    with Image.open(io.BytesIO(tiff)) as stored:
+        (start,), (length,) = stored.tag_v2[STRIPOFFSETS], stored.tag_v2[STRIPBYTECOUNTS]
+    pdf = pikepdf.new()
+    image = image_object(pdf, picture, **({"Decode": [1, 0]} if twist == "decode" else {}))
+    image.write(
+        tiff[start : start + (length // 2 if twist == "cut short" else length)],
+        filter=Name.CCITTFaxDecode,
+        decode_parms=pikepdf.Dictionary(
+            K=-1, Columns=picture.width, BlackIs1=black_is_1, EncodedByteAlign=twist == "padded rows"
+        ),
+    )
+    add_page(pdf, place(), image)
+    path = save(pdf, tmp_path)
+    page = load(path)
+    assert distance(page.pixels, as_a_viewer_shows(path, page)) < 1

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from pagemill.documents.transparency import find_light_print
@@ -33,15 +32,6 @@ def to_one_channel(image: Image.Image) -> Image.Image:
 def to_rgb(image: Image.Image) -> Image.Image:
     image = _plain(image, true_colours=True)
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def to_array(image: Image.Image) -> NDArray[np.uint8]:
-    """The pixels of an image of one channel, copied once. `np.asarray` holds two more copies at its peak."""
-    pixels = np.empty((image.height, image.width), np.uint8)
-    image.load()
-    # Pillow's own `paste` would copy the target, and convert mode 1, which is held as 0 and 255 already.
-    Image.frombuffer("L", image.size, pixels, "raw", "L", 0, 1).im.paste(image.im, (0, 0, *image.size))
-    return pixels
 
 
 def channel_mix(image: Image.Image) -> Weights | None:

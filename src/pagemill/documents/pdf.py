@@ -8,7 +8,6 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 from PIL import Image
 
-from pagemill.documents.grey import to_array
 from pagemill.documents.limits import check_pages
 from pagemill.documents.page import LoadedPage
 from pagemill.documents.pdf_annotations import annotation_glyphs, annotation_pictures
@@ -19,6 +18,7 @@ from pagemill.documents.pdf_pixels import Frame, choose_frame, page_image
 from pagemill.documents.pdf_preview import preview
 from pagemill.documents.pdf_text import to_lines
 from pagemill.documents.pdf_trust import hidden_objects, trusted_glyphs
+from pagemill.documents.pixel_array import to_array
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError
 from pagemill.request import ExistingText

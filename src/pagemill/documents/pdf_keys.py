@@ -15,6 +15,15 @@ _PLAIN_SPACES = ("/DeviceGray", "/DeviceRGB", "/ICCBased", "/CalGray", "/CalRGB"
 
 
 @dataclass(frozen=True, slots=True)
+class Group4:
+    """An image of `length` bytes in CCITT Group 4, with no padding between its rows."""
+
+    length: int
+    columns: int
+    is_inverted: bool
+
+
+@dataclass(frozen=True, slots=True)
 class PageKeys:
     """The defaults are safe for a page that only pdfium can parse."""
 
@@ -24,6 +33,8 @@ class PageKeys:
     # A mask may be finer than its image, and holds the print in a mixed-raster scan.
     masked_images: bool = False
     lacks_content: bool = False
+    # The page's only image, if it is stored so.
+    group4: Group4 | None = None
 
 
 class KeyReader:
@@ -105,7 +116,22 @@ def _read(page: Any, resources: Any) -> PageKeys:
         plain_images=0 < len(objects) <= 16 and bool(images) and all(map(_is_plain, images)),
         masked_images=any("/Mask" in image or "/SMask" in image for image in _nested(objects)),
         lacks_content=isinstance(contents, pikepdf.Stream) and _is_unreadable(contents),
+        group4=_group4(images[0]) if len(objects) == len(images) == 1 else None,
     )
+
+
+def _group4(image: Any) -> Group4 | None:
+    name, parameters = (_sole(image.get(key)) for key in ("/Filter", "/DecodeParms"))
+    if name != "/CCITTFaxDecode" or not isinstance(parameters, pikepdf.Dictionary):
+        return None
+    if parameters.get("/K") != -1 or parameters.get("/EncodedByteAlign") or parameters.get("/EndOfLine"):
+        return None
+    return Group4(image.get("/Length"), parameters.get("/Columns", 1728), bool(parameters.get("/BlackIs1")))
+
+
+def _sole(value: Any) -> Any:
+    """An array of one entry stands for that entry."""
+    return value[0] if isinstance(value, pikepdf.Array) and len(value) == 1 else value
 
 
 def _nested(objects: list[Any], depth: int = 2) -> Iterator[Any]:

@@ -11,8 +11,11 @@ import pypdfium2.raw as raw
 from PIL import Image
 
 from pagemill.documents.grey import to_grey, to_rgb
+from pagemill.documents.group4 import decode_group4
 from pagemill.documents.limits import MAX_PIXELS
 from pagemill.documents.pdf_content import Content, Picture
+from pagemill.documents.pdf_keys import Group4
+from pagemill.documents.pixel_array import decoded
 from pagemill.documents.raster import open_jpeg
 from pagemill.documents.source import damaged
 
@@ -173,7 +176,7 @@ def _lifted_scan(content: Content, frame: Frame, *, colour: bool) -> Image.Image
     width, height = (picture.height, picture.width) if sideways else (picture.width, picture.height)
     if slant > 0.5 or max(abs(abs(along_x) - width), abs(abs(along_y) - height)) > _SLACK_PIXELS:
         return None
-    stored = _decode_jpeg(picture) or _decode(picture)
+    stored = _decode_jpeg(picture) or _decode_group4(picture, content.keys.group4) or _decode(picture)
     if stored.size != (picture.width, picture.height):
         return None
     image = to_rgb(stored) if colour else to_grey(stored)
@@ -223,8 +226,11 @@ def _is_mostly_white(image: Image.Image) -> bool:
 
 
 def _jpeg_data(picture: Picture) -> bytes | None:
-    if _filters(picture)[-1:] != ["DCTDecode"]:
-        return None
+    return _coded_data(picture) if _filters(picture)[-1:] == ["DCTDecode"] else None
+
+
+def _coded_data(picture: Picture) -> bytes:
+    """With every filter undone but the image's own codec."""
     data = ctypes.create_string_buffer(raw.FPDFImageObj_GetImageDataDecoded(picture.handle, None, 0))
     raw.FPDFImageObj_GetImageDataDecoded(picture.handle, data, len(data))
     return data.raw
@@ -240,8 +246,16 @@ def _decode_jpeg(picture: Picture) -> Image.Image | None:
         return None
     if image.mode not in ("L", "RGB") or image.size != (picture.width, picture.height):
         return None
-    image.load()
-    return image
+    return decoded(image)
+
+
+def _decode_group4(picture: Picture, keys: Group4 | None) -> Image.Image | None:
+    if keys is None or keys.columns != picture.width or _filters(picture) != ["CCITTFaxDecode"]:
+        return None
+    # The picture could be an inline image, of which the keys say nothing.
+    if len(data := _coded_data(picture)) != keys.length:
+        return None
+    return decode_group4(data, (picture.width, picture.height), is_inverted=keys.is_inverted)
 
 
 def _decode(picture: Picture) -> Image.Image:

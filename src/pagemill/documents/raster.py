@@ -7,9 +7,10 @@ from typing import IO
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pagemill.documents.embeddable import EmbeddableImage, take
-from pagemill.documents.grey import to_array, to_one_channel, to_rgb
+from pagemill.documents.grey import to_one_channel, to_rgb
 from pagemill.documents.limits import check_pixels
 from pagemill.documents.page import LoadedPage
+from pagemill.documents.pixel_array import decoded, to_array
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError
 from pagemill.request import ExistingText
@@ -60,8 +61,7 @@ class ImageDocument:
 
     def _decode(self, number: int, *, colour: bool) -> tuple[Image.Image, float | None]:
         stored = self._stored(number)
-        stored.load()
-        image = to_rgb(stored) if colour else to_one_channel(stored)
+        image = (to_rgb if colour else to_one_channel)(decoded(stored))
         image, dpi = square_pixels(image, self._resolution(stored))
         turn = _TURNS.get(_orientation(stored))
         return (image if turn is None else image.transpose(turn)), dpi

@@ -13,6 +13,7 @@ from PIL import TiffImagePlugin as tags
 from pagemill.documents.embeddable import EmbeddableImage, take
 from pagemill.documents.grey import to_one_channel, to_rgb
 from pagemill.documents.limits import check_pages, check_pixels
+from pagemill.documents.pixel_array import decoded
 from pagemill.documents.raster import ImageDocument, square_pixels, square_size
 from pagemill.documents.source import Source, damaged
 from pagemill.errors import DocumentError
@@ -125,8 +126,7 @@ class TiffDocument(ImageDocument):
         stored = self._stored(number)
         resolution = self._resolution(stored)
         # Pillow applies the orientation as it loads.
-        stored.load()
-        image = to_rgb(stored) if colour else to_one_channel(stored)
+        image = (to_rgb if colour else to_one_channel)(decoded(stored))
         if _is_negative(stored):
             image = ImageChops.invert(image)
         image, dpi = square_pixels(image, resolution)
