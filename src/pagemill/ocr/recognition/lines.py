@@ -144,7 +144,10 @@ def _is_poor(reading: Reading) -> bool:
         return True
     confidences = reading.printed_confidences
     least = max(min(0.8 * aspect, 8 + 0.3 * aspect), 0.45 * len(confidences))
-    return aspect > 3 and sum([confidence**4 for confidence in confidences]) < least
+    # The mean of the powers is no less than the power of the mean, which settles it for most lines.
+    if aspect <= 3 or len(confidences) * reading.confidence**4 >= least:
+        return False
+    return sum([confidence**4 for confidence in confidences]) < least
 
 
 def _is_cramped(reading: Reading) -> bool:
