@@ -11,6 +11,7 @@ from pagemill.documents.pdf_unread import unread_parts
 from pagemill.documents.source import Source
 
 _MAX_DEPTH = 64
+_FAX_COLUMNS = 1728
 _PLAIN_SPACES = ("/DeviceGray", "/DeviceRGB", "/ICCBased", "/CalGray", "/CalRGB")
 
 
@@ -126,7 +127,8 @@ def _group4(image: Any) -> Group4 | None:
         return None
     if parameters.get("/K") != -1 or parameters.get("/EncodedByteAlign") or parameters.get("/EndOfLine"):
         return None
-    return Group4(image.get("/Length"), parameters.get("/Columns", 1728), bool(parameters.get("/BlackIs1")))
+    columns: Any = parameters.get("/Columns", _FAX_COLUMNS)
+    return Group4(image.get("/Length"), columns, bool(parameters.get("/BlackIs1")))
 
 
 def _sole(value: Any) -> Any:
