@@ -6,11 +6,12 @@ python -m models.make_calibration standard --fonts /usr/share/fonts
 import argparse
 import json
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from onnx import TensorProto, helper
 
 from models.drawn_lines import drawn, random_text
@@ -59,19 +60,37 @@ def measure(source: bytes, tensors: Sequence[Pixels]) -> list[eight_bit.Activati
     session = runtime.create(
         graph.serialise(PIXELS, outputs), runtime.session_options(), "CPUExecutionProvider", {}
     )
-    by_line = [list(map(_summary, session.run(None, {"pixels": tensor[None, None]}))) for tensor in tensors]
-    measured = []
-    for layer in zip(*by_line, strict=True):
-        lows, highs, means = (np.array(values, np.float64) for values in zip(*layer, strict=True))
-        # A typical line's extremes: clipping the rare value beyond them costs less than coarser steps.
-        low, high = np.median([lows, highs], axis=1).round(3).tolist()
-        measured.append(eight_bit.Activations(min(low, 0), high, means.mean(axis=0).round(3).tolist()))
-    return measured
+
+    def by_layer(summary: Callable[[int, np.ndarray], ArrayLike]) -> list[np.ndarray]:
+        by_line = [
+            [summary(layer, _by_channel(value)) for layer, value in enumerate(values)]
+            for values in (session.run(None, {"pixels": tensor[None, None]}) for tensor in tensors)
+        ]
+        return [np.array(layer, np.float64) for layer in zip(*by_line, strict=True)]
+
+    # A typical line's extremes: clipping the rare value beyond them costs less than coarser steps.
+    extremes = np.median(by_layer(lambda _, values: (values.min(), values.max())), axis=1)
+    limits = (extremes * _headroom(graph, inputs)[:, None]).round(3).tolist()
+    ranges = [eight_bit.Activations(min(low, 0), high, [], []) for low, high in limits]
+
+    def means_and_losses(layer: int, values: np.ndarray) -> ArrayLike:
+        steps, zero = values / ranges[layer].step, ranges[layer].zero
+        return values.mean(axis=1), (steps - np.rint(steps).clip(-zero, 255 - zero)).mean(axis=1)
+
+    averages = (layer.mean(axis=0).round(3).tolist() for layer in by_layer(means_and_losses))
+    return [replace(r, means=m, losses=lost) for r, (m, lost) in zip(ranges, averages, strict=True)]
 
 
-def _summary(tensor: np.ndarray) -> tuple[float, float, np.ndarray]:
+def _headroom(graph: Graph, inputs: list[str]) -> np.ndarray:
+    """A block's input goes further on scans than on drawn lines, and the last gated one much further."""
+    headroom = np.array([1 if graph.chain(name, "Gelu") else 1.15 for name in inputs])
+    headroom[max(layer for layer, name in enumerate(inputs) if graph.chain(name, "Mul"))] = 2.4
+    return headroom
+
+
+def _by_channel(tensor: np.ndarray) -> np.ndarray:
     """An image has its channels first, and the features have theirs last."""
-    return tensor.min(), tensor.max(), tensor.mean(axis=(0, 2, 3) if tensor.ndim == 4 else (0, 1))
+    return tensor.reshape(tensor.shape[1], -1) if tensor.ndim == 4 else tensor[0].T
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ def test_no_two_products_can_saturate_sixteen_bits(opened):
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     weights = [constants[node.input[1]] for node in graph.node if node.op_type == "MatMulIntegerToFloat"]
     assert len(weights) == 26
-    assert all(2 * 255 * int(np.abs(matrix).max()) < 2**15 for matrix in weights)
+    assert all(255 * np.abs(matrix[::2].astype(int) + matrix[1::2]).max() < 2**15 for matrix in weights)
 
 
 def test_the_shipped_heads_read_as_in_single_precision(opened):

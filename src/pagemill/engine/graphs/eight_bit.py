@@ -13,9 +13,7 @@ from onnx import NodeProto
 
 from pagemill.engine.graphs.editor import PIXELS, Graph, is_pointwise
 
-# Without VNNI, an x86 processor adds two products in 16 bits. With weights of seven bits that cannot
-# saturate, so the sums are exact whichever instructions the runtime chooses.
-_LARGEST_WEIGHT = 63
+_LARGEST_WEIGHT = 127
 # A classifier with fewer classes costs too little to be worth any error.
 _MANY_CLASSES = 2048
 _TO_CHANNELS_LAST, _TO_CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
@@ -23,11 +21,23 @@ _TO_CHANNELS_LAST, _TO_CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
 
 @dataclass(frozen=True)
 class Activations:
-    """What a product is given: the range to which it is clipped, and each channel's mean."""
+    """What a product is given: the range to which it is clipped, and each channel's mean.
+
+    `losses` has what clipping and rounding take from each mean, in steps.
+    """
 
     low: float
     high: float
     means: list[float]
+    losses: list[float]
+
+    @property
+    def step(self) -> float:
+        return (self.high - self.low) / 255
+
+    @property
+    def zero(self) -> int:
+        return round(-self.low / self.step)
 
 
 def calibration(model_name: str) -> list[Activations]:
@@ -82,12 +92,12 @@ def _product(
     graph: Graph, tensor: str, activations: Activations, weights: np.ndarray, bias: np.ndarray
 ) -> str:
     """tensor @ weights + bias, with one step for the tensor and one for each column of the weights."""
-    step = np.array((activations.high - activations.low) / 255, np.float32)
-    zero = np.array(np.rint(-activations.low / step), np.uint8)
-    weight_steps = np.maximum(np.abs(weights).max(axis=0) / _LARGEST_WEIGHT, 1e-12).astype(np.float32)
+    step, zero = np.array(activations.step, np.float32), np.array(activations.zero, np.uint8)
+    weight_steps = _weight_steps(weights)
     rounded = np.rint(weights / weight_steps)
-    # The bias makes up for what rounding the weights takes from the mean output.
-    lost = (np.array(activations.means)[:, None] * (weights - rounded * weight_steps)).sum(axis=0)
+    # The bias makes up for what rounding takes from the mean output.
+    means, losses = np.array([activations.means, activations.losses])[:, :, None]
+    lost = (means * weights - (means - losses * step) * rounded * weight_steps).sum(axis=0)
     return graph.add(
         "MatMulIntegerToFloat",
         *(graph.add("QuantizeLinear", tensor, step, zero), rounded.astype(np.int8)),
@@ -96,6 +106,15 @@ def _product(
         (bias + lost).astype(np.float32),
         domain="com.microsoft",
     )
+
+
+def _weight_steps(weights: np.ndarray) -> np.ndarray:
+    """Without VNNI, an x86 processor adds the products of each two rows in 16 bits.
+
+    Two such weights together fit one byte too, so no sum saturates whichever instructions the runtime uses.
+    """
+    largest = np.abs(np.concatenate([weights, weights[::2] + weights[1::2]])).max(axis=0)
+    return np.asarray(np.maximum(largest / _LARGEST_WEIGHT, 1e-12), np.float32)
 
 
 class _ChannelsLast:
