@@ -30,7 +30,7 @@ _STRUCTURE_CALLS_AT_ONCE = 8
 # GELU by its tanh formula saves 3.5 % of the time. These recognisers' text with it is 0.007 % off, and the
 # limit for a derived model is 0.1 %.
 _GOOD_WITH_TANH = ("PP-OCRv6_small_rec_onnx", "PP-OCRv6_tiny_rec_onnx")
-# In INT8, these profiles' error rate against the truth is within 0.03 points of that in FP32.
+# The model card has these profiles' error rates in INT8.
 _GOOD_IN_INT8 = ("standard",)
 
 
