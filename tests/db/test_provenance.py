@@ -93,10 +93,10 @@ def test_a_job_that_asks_for_fp32_never_gets_a_rounded_result(make_system):
 @pytest.mark.parametrize(
     ("profile", "key"),
     [
-        ("fast", "d20a99c268fc9cfcecc8e91e9863dd0389d686a8c420047c05370f3f3fbd8eb0"),
-        ("standard", "5269a51820942edc186bff058403e5f1b2f6ae8edbc2e46f0e488a1cda5d7406"),
-        ("accurate", "a63cfb111a80b89fbebe5c88c335a45a63bbfb8da2eaf1884dd20852c814966d"),
-        ("medium", "fcbad0a416fd4d1c6b9ef7cec523cecb2cad9de16d2ba3b16cb2991f1ba5ac1f"),
+        ("fast", "7c89339a90cc0440717adf3e0951ad083e604b87d9888d0e8f06de887ffab0ea"),
+        ("standard", "901aed40168e9d3d06e0325e64878e4f69da7b3f9ad9229760b69b22878830f6"),
+        ("accurate", "60dd8c8c43619c62ceef0f98047cdac16709e9151dc636c4207dbbfc8a9b9de3"),
+        ("medium", "45de12aa3415bd1c9833bc4a336ecdd65fdee586e0e67ccd040541b152d3af8c"),
     ],
 )
 def test_the_bytes_of_the_result_key(profile, key):

@@ -13,7 +13,7 @@ from tests.ocr.printed import Printer
 def engine_for(model_dir):
     return cache(
         lambda name: open_engine(
-            PROFILES[name], EngineOptions(provider="cpu", model_dir=model_dir, threads=1)
+            PROFILES[name], EngineOptions(provider="cpu", model_dir=model_dir, threads=1, precision="fp32")
         )
     )
 

@@ -51,7 +51,8 @@ if __name__ == "__main__":
     if RECORD.exists() and json.loads(RECORD.read_bytes())["pipeline"] == PIPELINE_VERSION:
         sys.exit("This version is recorded already. Raise PIPELINE_VERSION first.")
     engine = open_engine(
-        PROFILES["standard"], EngineOptions(provider="cpu", model_dir=weights.supply(), threads=1)
+        PROFILES["standard"],
+        EngineOptions(provider="cpu", model_dir=weights.supply(), threads=1, precision="fp32"),
     )
     pages = reading(lambda page: read_page(page, engine, PROFILES["standard"]))
     text = json.dumps({"pipeline": PIPELINE_VERSION, "pages": pages}, ensure_ascii=False)

@@ -193,8 +193,8 @@ def _recognise(view: _View, orientation: Orientation, squeeze: Squeeze, inferenc
     share = squeeze.suiting(known)
     ways = [way for line_box in view.line_boxes for way in directions(line_box)]
     head, known, inference = choose_head(pixels, ways, known, share, inference)
-    readings, strip = read_lines(pixels, view.ink, view.detection, known, share, inference)
-    found = list(map(in_logical_order, clean_lines(pixels, readings, strip, inference)))
+    readings, line_ink = read_lines(pixels, view.ink, view.detection, known, share, inference)
+    found = list(map(in_logical_order, clean_lines(pixels, readings, line_ink, inference)))
     return _Text(
         view, found, [reading.line_box for reading in readings], orientation.certain, head, inference
     )

@@ -1,6 +1,7 @@
 """Providers for tests, which register by entry point when this folder is on PYTHONPATH.
 
 `standin` needs no inference: it finds ink, and reads each line as letters that follow from its pixels.
+Its second device queues calls, as CUDA does.
 `faulty` is the real CPU provider. Both obey the files in the folder that STANDIN_CONTROL names:
 
     fault       "KIND [COUNT]": the next COUNT calls fail so, or every call if there is no count
@@ -21,7 +22,8 @@ import cv2
 import numpy as np
 
 from pagemill.engine import self_test
-from pagemill.engine.provider import Detection, Provider, Recognition, Session
+from pagemill.engine.adapter import as_model_session
+from pagemill.engine.provider import Detection, ModelSession, Provider, Recognition, Session
 from pagemill.engine.providers.cpu import CpuProvider
 from pagemill.engine.shapes import PIXELS_PER_STEP
 from pagemill.engine.types import Device
@@ -35,7 +37,8 @@ class StandIn(Provider):
         ]
 
     def open(self, device, models, limits):
-        return _Controlled(_InkSession(models.config.alphabet))
+        session = _Controlled(_InkSession(models.config.alphabet))
+        return _Queueing(as_model_session(session, models, device)) if device.index % 2 else session
 
 
 class Faulty(Provider):
@@ -45,6 +48,25 @@ class Faulty(Provider):
     def open(self, device, models, limits):
         cpu = CpuProvider()
         return _Controlled(cpu.open(cpu.devices()[0], models, limits))
+
+
+class _Queueing(ModelSession):
+    """Computes a call, or fails, only when it is waited for."""
+
+    queues_calls = True
+
+    def __init__(self, inner):
+        self._inner = inner
+        super().__init__(inner.models)
+
+    def load(self, model):
+        return self._inner.load(model)
+
+    def rows(self, model, shape):
+        return self._inner.rows(model, shape)
+
+    def start(self, model, tensor):
+        return lambda: self._inner.start(model, tensor)()
 
 
 class _InkSession(Session):

@@ -17,8 +17,8 @@ from pagemill.ocr.geometry import Floats, LineBox
 from pagemill.ocr.recognition.crops import Crop, crop_of, ink_mask, natural, runs_of
 from pagemill.ocr.recognition.decoding import Reading, read_crops
 from pagemill.ocr.recognition.groups import Flags, Indices, quantiles
-from pagemill.ocr.recognition.marks import SMALLER, LineMarks, StripMarks
-from pagemill.ocr.recognition.strip import Strip, unpacked
+from pagemill.ocr.recognition.line_ink import LineInk, unpacked
+from pagemill.ocr.recognition.marks import SMALLER, LineMarks, SpanMarks
 
 _FIGURE = re.compile("[0-9%¼½¾⁰¹²³⁴-⁹]")
 _RAISED = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
@@ -39,11 +39,13 @@ class _Figure:
 
 
 def with_figures(
-    pixels: Pixels, readings: Sequence[Reading], strip: Strip, inference: Inference
+    pixels: Pixels, readings: Sequence[Reading], line_ink: LineInk, inference: Inference
 ) -> list[Reading]:
-    """The strip begins with the readings' lines."""
+    """The ink begins with the readings' lines."""
     figures = [
-        figure for line in _suspect_lines(readings, strip) for figure in _find(line, readings[line], pixels)
+        figure
+        for line in _suspect_lines(readings, line_ink)
+        for figure in _find(line, readings[line], pixels)
     ]
     crops = [[part] for figure in figures for part in figure.parts]
     boxes = [readings[figure.line].line_box for figure in figures for _ in figure.parts]
@@ -54,7 +56,7 @@ def with_figures(
     return result
 
 
-def _suspect_lines(readings: Sequence[Reading], strip: Strip) -> list[int]:
+def _suspect_lines(readings: Sequence[Reading], line_ink: LineInk) -> list[int]:
     """The lines worth cutting anew for `_find`, by looser forms of its tests on the squeezed ink."""
     signs = {
         line: places
@@ -64,15 +66,15 @@ def _suspect_lines(readings: Sequence[Reading], strip: Strip) -> list[int]:
     }
     if not signs:
         return []
-    marks = StripMarks(strip, strip.starts[list(signs)], strip.ends[list(signs)])
+    marks = SpanMarks(line_ink, line_ink.starts[list(signs)], line_ink.ends[list(signs)])
     if not len(marks.x):
         return []
     lines = marks.lines
     positions = np.concatenate([readings[line].positions[places] for line, places in signs.items()])
-    columns = np.sort(strip.columns_at(np.repeat(list(signs), list(map(len, signs.values()))), positions))
+    columns = np.sort(line_ink.columns_at(np.repeat(list(signs), list(map(len, signs.values()))), positions))
     size = quantiles(marks.height, lines, len(readings), SMALLER)[lines]
     # The same in columns.
-    span = size * ((strip.ends - strip.starts) / (strip.aspects * LINE_HEIGHT))[lines]
+    span = size * ((line_ink.ends - line_ink.starts) / (line_ink.aspects * LINE_HEIGHT))[lines]
 
     def are_near(lefts: Floats, rights: Floats) -> Flags:
         return np.asarray(columns.searchsorted(rights) > columns.searchsorted(lefts))
@@ -86,7 +88,7 @@ def _suspect_lines(readings: Sequence[Reading], strip: Strip) -> list[int]:
         is_suspect[mark] = _may_be_raised(marks, mark, size[mark])
     is_bar = (marks.height < 0.25 * size) & (marks.width > 0.35 * span) & (marks.width < 1.7 * span)
     for bar in is_bar.nonzero()[0].tolist():
-        ink = int(np.bitwise_or.reduce(strip.ink[marks.left[bar] : marks.right[bar]]))
+        ink = int(np.bitwise_or.reduce(line_ink.ink[marks.left[bar] : marks.right[bar]]))
         above, below = ink % (1 << int(marks.top[bar])), ink >> int(marks.bottom[bar])
         is_suspect[bar] = min(above.bit_count(), below.bit_count()) > 0.25 * size[bar]
     firsts, afters, right = marks.clusters()
@@ -96,12 +98,12 @@ def _suspect_lines(readings: Sequence[Reading], strip: Strip) -> list[int]:
     for sign in is_sign.nonzero()[0].tolist():
         own = slice(firsts[sign], afters[sign])
         rows = slice(min(marks.top[own].tolist()), max(marks.bottom[own].tolist()))
-        if _from_slash(unpacked(strip.ink[left[sign] : right[sign]]).T[rows], 0.15, 0.85) is not None:
+        if _from_slash(unpacked(line_ink.ink[left[sign] : right[sign]]).T[rows], 0.15, 0.85) is not None:
             is_suspect[firsts[sign]] = True
     return sorted(set(lines[is_suspect].tolist()))
 
 
-def _may_be_raised(marks: StripMarks, mark: int, size: float) -> bool:
+def _may_be_raised(marks: SpanMarks, mark: int, size: float) -> bool:
     """Whether a mark stands higher than the letters around it, with nothing beneath it."""
     around = slice(max(mark - 6, 0), mark + 7)
     own = marks.lines[around] == marks.lines[mark]

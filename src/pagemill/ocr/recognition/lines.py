@@ -16,10 +16,10 @@ from pagemill.ocr.recognition.decoding import Reading, read, read_together
 from pagemill.ocr.recognition.figures import with_figures
 from pagemill.ocr.recognition.initials import read_initials
 from pagemill.ocr.recognition.leaders import without_leaders
+from pagemill.ocr.recognition.line_ink import LineInk
 from pagemill.ocr.recognition.omissions import with_omissions
 from pagemill.ocr.recognition.second_reading import cut_trial, with_second_readings
 from pagemill.ocr.recognition.spacing import respaced
-from pagemill.ocr.recognition.strip import Strip
 from pagemill.ocr.recognition.vertical import read_stacked
 from pagemill.ocr.scripts import with_latin_marks
 
@@ -34,7 +34,7 @@ def read_lines(
     known: Sequence[Reading],
     squeeze: float,
     inference: Inference,
-) -> tuple[list[Reading], Strip]:
+) -> tuple[list[Reading], LineInk]:
     """Read a page's lines, but not again those that are `known`. Each later step has work on few pages."""
     fields, line_boxes = read_combs(pixels, detection.line_boxes, detection.rules, inference)
     initials, line_boxes = read_initials(pixels, line_boxes, ink, inference)
@@ -52,10 +52,10 @@ def read_lines(
         pixels, _reconsidered(readings, dict(zip(doubts, again, strict=True))), inference
     )
     readings = with_candidates(with_second_readings(pixels, readings, tried, squeeze, inference), candidates)
-    strip = Strip([*readings, *fields, *initials])
-    readings = with_figures(pixels, _in_page_script(readings), strip, inference)
-    readings = with_omissions(pixels, [*readings, *fields, *initials], strip, inference)
-    return [respaced(pixels, reading) for reading in readings], strip
+    line_ink = LineInk([*readings, *fields, *initials])
+    readings = with_figures(pixels, _in_page_script(readings), line_ink, inference)
+    readings = with_omissions(pixels, [*readings, *fields, *initials], line_ink, inference)
+    return [respaced(pixels, reading) for reading in readings], line_ink
 
 
 def _read_each_way(

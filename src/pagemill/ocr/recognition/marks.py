@@ -14,11 +14,11 @@ from pagemill.ocr.detection.ranges import spread
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import ink_mask, natural, paper_of
 from pagemill.ocr.recognition.groups import Flags, Indices
-from pagemill.ocr.recognition.strip import Strip
+from pagemill.ocr.recognition.line_ink import LineInk
 
 # The share of a line's marks that are smaller than its capitals and figures.
 SMALLER = 0.85
-# About so many of a strip's columns are labelled at a time, which bounds the memory.
+# About so many of the ink's columns are labelled at a time, which bounds the memory.
 _AT_ONCE = 16384
 
 
@@ -37,26 +37,26 @@ class Marks:
         return borders[:-1], borders[1:], reached[borders[1:] - 1]
 
 
-class StripMarks(Marks):
-    """The marks in some spans of a strip, which are in order, and the `lines` that they are in."""
+class SpanMarks(Marks):
+    """The marks in some spans of the ink, which are in order, and the `lines` that they are in."""
 
-    def __init__(self, strip: Strip, starts: Indices, ends: Indices) -> None:
+    def __init__(self, line_ink: LineInk, starts: Indices, ends: Indices) -> None:
         cuts = (ends - starts).cumsum() // _AT_ONCE
         parts = [np.zeros((5, 0), np.intp)]
         for first, after in pairwise([0, *((cuts[1:] > cuts[:-1]).nonzero()[0] + 1).tolist(), len(cuts)]):
             # A blank column after each span keeps their marks apart.
             counts = (ends + 1 - starts)[first:after]
             _, columns = spread(starts[first:after], counts)
-            ink = strip.ink[columns]
+            ink = line_ink.ink[columns]
             ink[counts.cumsum() - 1] = 0
             if ink.any():
-                # As a bitmap, the strip lies on its side.
+                # As a bitmap, the ink lies on its side.
                 found = find_marks(Bitmap(ink[None], LINE_HEIGHT))
                 top, left, height, width = found.boxes()
                 stats = np.array((columns[left], top, width, height, found.areas()))
                 parts.append(stats[:, _are_own(stats)])
         super().__init__(np.concatenate(parts, axis=1))
-        self.lines = strip.lines_at(self.left)
+        self.lines = line_ink.lines_at(self.left)
 
 
 class LineMarks(Marks):

@@ -13,7 +13,7 @@ from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import Crop, cut, padded
 from pagemill.ocr.recognition.decoding import Reading, read_crops
-from pagemill.ocr.recognition.strip import Strip
+from pagemill.ocr.recognition.line_ink import LineInk
 from pagemill.ocr.recognition.words import LineWords, find_words
 
 _SURE = 0.95
@@ -24,10 +24,10 @@ _RULE_SIGNS = frozenset("_-–—―─━=|丨.,·…'`‘’~:。、 ")
 
 
 def clean_lines(
-    pixels: Pixels, readings: Sequence[Reading], strip: Strip, inference: Inference
+    pixels: Pixels, readings: Sequence[Reading], line_ink: LineInk, inference: Inference
 ) -> list[LineWords]:
     """Find the words, and drop what is not text. Being hard to read is never reason enough."""
-    lines = _with_show_through_bleached(readings, find_words(readings, strip), inference)
+    lines = _with_show_through_bleached(readings, find_words(readings, line_ink), inference)
     lines = _without_show_through(pixels, lines, inference)
     heights = [line.ink_height for line in lines if len(line.text) > 3]
     usual = median(heights) if heights else 0.01 * max(pixels.shape)
@@ -116,8 +116,7 @@ def _without_show_through(
     mirrored = read_crops(line_boxes, crops, inference)
     parts = [lines[index].part(start, end) for index, start, end, _ in suspects]
     gains = [reading.evidence - 1.2 * part.evidence for reading, part in zip(mirrored, parts, strict=True)]
-    # Doing better in the mirror is not enough, for faded Cyrillic does that too: it must read well there.
-    proven = [gain > 1 and _reads_well(reading) for gain, reading in zip(gains, mirrored, strict=True)]
+    proven = list(map(_is_mirrored, parts, mirrored, gains))
     # Scraps that read neither way count as show-through only on a page that is known to have some.
     shows_through = sum(compress(gains, proven)) > 4
     kept: list[LineWords | None] = list(lines)
@@ -139,8 +138,14 @@ def _usual_contrast(lines: Sequence[LineWords]) -> float:
     return float(np.interp(0.6 * (len(contrasts) - 1), np.arange(len(contrasts)), contrasts))
 
 
-def _reads_well(reading: Reading) -> bool:
-    return bool(reading.evidence > 0.7 * max(len(reading.printed_confidences), reading.line_box.aspect))
+def _is_mirrored(part: LineWords, mirrored: Reading, gain: float) -> bool:
+    """Doing better in the mirror is not enough, for faded Cyrillic does that too: it must read well there.
+
+    Old type never reads quite well, so less will do for a long line that reads many times better.
+    """
+    share = 0.5 if mirrored.evidence > 5 * (part.evidence + 1) else 0.7
+    length = max(len(mirrored.printed_confidences), mirrored.line_box.aspect)
+    return gain > 1 and bool(mirrored.evidence > share * length)
 
 
 def _faint_ends(line: LineWords, faint: float) -> list[tuple[int, int]]:

@@ -15,9 +15,9 @@ from pagemill.engine.inference import Inference, Pixels
 from pagemill.ocr.recognition.accents import count_accents, letters_and_accents
 from pagemill.ocr.recognition.crops import crop_of, runs_of
 from pagemill.ocr.recognition.decoding import Reading, read_crops
+from pagemill.ocr.recognition.line_ink import Blanks, LineInk
 from pagemill.ocr.recognition.marks import LineMarks
 from pagemill.ocr.recognition.spare_ink import MIDDLE, SuspectWord, certain_lines, suspect_gaps, suspect_words
-from pagemill.ocr.recognition.strip import Blanks, Strip
 from pagemill.ocr.scripts import mixes_greek_and_latin
 
 _PROBES_AT_ONCE = 8
@@ -36,7 +36,7 @@ class _Probe:
 
 
 def with_omissions(
-    pixels: Pixels, readings: Sequence[Reading], strip: Strip, inference: Inference
+    pixels: Pixels, readings: Sequence[Reading], line_ink: LineInk, inference: Inference
 ) -> list[Reading]:
     """Count each line's omissions. Where only its accents hid a letter, put in the plain one."""
     result = list(readings)
@@ -46,15 +46,15 @@ def with_omissions(
     ]
     if not any(is_checked):
         return result
-    letters, middle, checked = strip.letters(readings), strip.within(MIDDLE), np.array(is_checked)
-    gaps, blanks = suspect_gaps(strip, letters, middle, checked), Blanks(middle)
+    letters, middle, checked = line_ink.letters(readings), line_ink.within(MIDDLE), np.array(is_checked)
+    gaps, blanks = suspect_gaps(line_ink, letters, middle, checked), Blanks(middle)
     marks_of = lru_cache(1)(lambda line: LineMarks(pixels, readings[line].line_box))
-    counts = Counter(certain_lines(marks_of, strip, gaps, blanks))
+    counts = Counter(certain_lines(marks_of, line_ink, gaps, blanks))
     for line, reading in compress(enumerate(readings), is_checked):
         if omissions := counts[line] + mixes_greek_and_latin(reading.text):
             result[line] = replace(reading, omissions=reading.omissions + omissions)
     # From the end, so that a letter put in moves no place that is still to come.
-    words = suspect_words(readings, checked, strip, letters, gaps, blanks)[::-1]
+    words = suspect_words(readings, checked, line_ink, letters, gaps, blanks)[::-1]
     probes = filter(None, (_probe(word, readings[word.line], marks_of(word.line)) for word in words))
     while batch := list(islice(probes, _PROBES_AT_ONCE)):
         gains = zip(batch, _gains(batch, [probe.plain for probe in batch], readings, inference), strict=True)

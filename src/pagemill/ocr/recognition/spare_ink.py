@@ -13,8 +13,8 @@ from pagemill.ocr.geometry import Floats
 from pagemill.ocr.recognition.accents import count_accents, letters_and_accents
 from pagemill.ocr.recognition.decoding import Reading
 from pagemill.ocr.recognition.groups import Flags, Indices, quantiles
-from pagemill.ocr.recognition.marks import LineMarks, StripMarks
-from pagemill.ocr.recognition.strip import Bits, Blanks, Letters, Strip
+from pagemill.ocr.recognition.line_ink import Bits, Blanks, Letters, LineInk
+from pagemill.ocr.recognition.marks import LineMarks, SpanMarks
 
 # In average letters: ink to spare between two characters that is worth a look, and that settles it.
 _SUSPECT, _CERTAIN = 0.5, 2.2
@@ -29,7 +29,7 @@ _ACCENTED = re.compile("[À-ɏ]")
 
 @dataclass(frozen=True)
 class Gaps:
-    """Between two columns of a strip, neighbouring characters have ink to `spare` for so many letters."""
+    """Between two columns of the ink, neighbouring characters have ink to `spare` for so many letters."""
 
     lines: Indices
     before: Indices
@@ -58,13 +58,13 @@ def _width(character: str) -> float:
     return 0.75 if plain in "frt1-" else 1.3 if plain.isupper() else 1.0
 
 
-def suspect_gaps(strip: Strip, letters: Letters, middle: Bits, is_checked: Flags) -> Gaps:
+def suspect_gaps(line_ink: LineInk, letters: Letters, middle: Bits, is_checked: Flags) -> Gaps:
     """`middle` is the ink of the `MIDDLE` rows, and `is_checked` picks lines."""
     counts = letters.offsets[1:] - letters.offsets[:-1]
     # A line has a gap before each of its letters, and one after the last.
     lines = np.arange(len(counts)).repeat(counts + 1)
     own = np.arange(len(letters.lines)) + letters.lines
-    before, after = strip.starts[lines], strip.ends[lines] - 1
+    before, after = line_ink.starts[lines], line_ink.ends[lines] - 1
     before[own + 1] = after[own] = letters.columns
     halves = np.fromiter(map(_width, letters.characters.tolist()), np.float64, len(own)) / 2
     expected = np.zeros(len(lines))
@@ -79,13 +79,13 @@ def suspect_gaps(strip: Strip, letters: Letters, middle: Bits, is_checked: Flags
 
 
 def certain_lines(
-    marks_of: Callable[[int], LineMarks], strip: Strip, gaps: Gaps, blanks: Blanks
+    marks_of: Callable[[int], LineMarks], line_ink: LineInk, gaps: Gaps, blanks: Blanks
 ) -> Iterator[int]:
     """The line of each gap that holds several letters, and not one long mark such as a rule."""
     is_certain = (gaps.spare > _CERTAIN) & (blanks.around(gaps.after) > blanks.around(gaps.before))
     for gap in is_certain.nonzero()[0].tolist():
         marks = marks_of(line := int(gaps.lines[gap]))
-        left, right = strip.distances_at(gaps.lines[[gap]], np.array((gaps.before[gap], gaps.after[gap])))
+        left, right = line_ink.distances_at(gaps.lines[[gap]], np.array((gaps.before[gap], gaps.after[gap])))
         places = marks.x[letters_and_accents(marks, marks.size)[0]] * marks.scale
         if np.count_nonzero((places > left) & (places < right)) >= 3:
             yield line
@@ -94,7 +94,7 @@ def certain_lines(
 def suspect_words(
     readings: Sequence[Reading],
     is_checked: Flags,
-    strip: Strip,
+    line_ink: LineInk,
     letters: Letters,
     gaps: Gaps,
     blanks: Blanks,
@@ -102,7 +102,7 @@ def suspect_words(
     """Those that seem to have more accents than were read, and more letters too or ink to spare."""
     firsts, lasts = letters.words(letters.is_spaced)
     lines, lengths = letters.lines[firsts], lasts + 1 - firsts
-    lefts, rights = strip.starts[lines], strip.ends[lines]
+    lefts, rights = line_ink.starts[lines], line_ink.ends[lines]
     inner = (lines[1:] == lines[:-1]).nonzero()[0]
     starts, ends = blanks.widest(letters.columns[lasts[inner]], letters.columns[firsts[inner + 1]])
     rights[inner] = lefts[inner + 1] = (starts + ends) // 2
@@ -116,10 +116,10 @@ def suspect_words(
     middles = (gaps.before + gaps.after) // 2
     is_accented = np.array([_ACCENTED.search(reading.text) is not None for reading in readings]) & is_checked
     has_gaps = np.bincount(gaps.lines, minlength=len(readings)) > 0
-    is_chosen = (is_accented | has_gaps)[lines] & (per_word(Blanks(strip.within(_LOWER)).ends) > lengths)
+    is_chosen = (is_accented | has_gaps)[lines] & (per_word(Blanks(line_ink.within(_LOWER)).ends) > lengths)
     is_chosen |= per_word(middles) > 0
     is_chosen &= (lefts < rights) & np.strings.isalpha(letters.characters[firsts])
-    marks = StripMarks(strip, lefts[is_chosen], rights[is_chosen])
+    marks = SpanMarks(line_ink, lefts[is_chosen], rights[is_chosen])
     is_letter, is_accent = letters_and_accents(marks, _LEAST_SIZE)
     accents = np.sort(marks.x[is_accent])
     has_accent = accents_between(gaps.before, gaps.after) > 0

@@ -16,7 +16,7 @@ from pagemill.ocr.detection.ranges import spread
 from pagemill.ocr.geometry import Floats, LineBox
 from pagemill.ocr.recognition.decoding import Reading
 from pagemill.ocr.recognition.groups import Flags, Indices, quantiles
-from pagemill.ocr.recognition.strip import BODY, GAP, Bits, Blanks, Letters, Strip, unpacked
+from pagemill.ocr.recognition.line_ink import BODY, GAP, Bits, Blanks, Letters, LineInk, unpacked
 
 # In line heights.
 _LEAST_SPACE = 0.25
@@ -69,15 +69,15 @@ class LineWords:
         )
 
 
-def find_words(readings: Sequence[Reading], strip: Strip | None = None) -> list[LineWords]:
-    """The words of each reading. `strip` is that of the readings, if it is at hand."""
+def find_words(readings: Sequence[Reading], line_ink: LineInk | None = None) -> list[LineWords]:
+    """The words of each reading. `line_ink` is that of the readings, if it is at hand."""
     if not readings:
         return []
-    strip = strip or Strip(readings)
-    letters, body = strip.letters(readings), strip.within(BODY)
-    lightest = np.maximum.reduceat(strip.lights, strip.starts)
-    contrast = (lightest - np.minimum.reduceat(strip.darks, strip.starts)).astype(np.float64).tolist()
-    unread = _unread(strip, body, letters.columns).tolist()
+    line_ink = line_ink or LineInk(readings)
+    letters, body = line_ink.letters(readings), line_ink.within(BODY)
+    lightest = np.maximum.reduceat(line_ink.lights, line_ink.starts)
+    contrast = (lightest - np.minimum.reduceat(line_ink.darks, line_ink.starts)).astype(np.float64).tolist()
+    unread = _unread(line_ink, body, letters.columns).tolist()
     if not len(letters.lines):
         return [
             LineWords(reading.line_box, (), np.zeros(0), np.zeros((0, 4)), np.zeros(0), *own)
@@ -85,18 +85,23 @@ def find_words(readings: Sequence[Reading], strip: Strip | None = None) -> list[
         ]
     blanks = Blanks(body)
     firsts, lasts = letters.words(
-        _spaces(strip, letters, blanks) | _skipped(readings, strip, letters, blanks)
+        _spaces(line_ink, letters, blanks) | _skipped(readings, line_ink, letters, blanks)
     )
     lines, starts, ends = letters.lines[firsts], letters.indices[firsts], letters.indices[lasts] + 1
-    left, right = _ends(strip, lines, letters.columns[firsts], letters.columns[lasts], blanks)
-    left, right = _with_overhangs(strip, lines, left, right)
+    left, right = _ends(line_ink, lines, letters.columns[firsts], letters.columns[lasts], blanks)
+    left, right = _with_overhangs(line_ink, lines, left, right)
     bounds = np.column_stack((left, right)).ravel()
-    top, bottom = _heights(np.bitwise_or.reduceat(strip.ink, bounds)[::2].copy())
-    lightest = np.maximum.reduceat(strip.lights, bounds)[::2]
-    contrasts = (lightest - np.minimum.reduceat(strip.darks, bounds)[::2]).astype(np.float64)
+    top, bottom = _heights(np.bitwise_or.reduceat(line_ink.ink, bounds)[::2].copy())
+    lightest = np.maximum.reduceat(line_ink.lights, bounds)[::2]
+    contrasts = (lightest - np.minimum.reduceat(line_ink.darks, bounds)[::2]).astype(np.float64)
     across = np.array([reading.line_box.height for reading in readings])[lines] / LINE_HEIGHT
     boxes = np.column_stack(
-        (strip.distances_at(lines, left), top * across, strip.distances_at(lines, right), bottom * across)
+        (
+            line_ink.distances_at(lines, left),
+            top * across,
+            line_ink.distances_at(lines, right),
+            bottom * across,
+        )
     )
     of_characters = np.concatenate([*(reading.confidences for reading in readings), [0]])
     confidences = np.add.reduceat(of_characters, np.column_stack((starts, ends)).ravel())[::2] / (
@@ -115,29 +120,29 @@ def find_words(readings: Sequence[Reading], strip: Strip | None = None) -> list[
             unread[line],
             a < b
             and len(reading.text) <= 2
-            and _is_blot(unpacked(strip.ink[left[a] : right[a]]).T[top[a] : bottom[a]]),
+            and _is_blot(unpacked(line_ink.ink[left[a] : right[a]]).T[top[a] : bottom[a]]),
             reading.omissions if a < b else 0,
         )
         for line, (reading, (a, b)) in enumerate(zip(readings, spans, strict=True))
     ]
 
 
-def _unread(strip: Strip, body: Bits, columns: Indices) -> Floats:
+def _unread(line_ink: LineInk, body: Bits, columns: Indices) -> Floats:
     """For each line, the share of its strokes that are far from the columns of all characters."""
     # Dots and rules are too thin to count, for the recogniser is right to pass over them.
     is_stroke = np.bitwise_count(body) > LINE_HEIGHT // 6
     strokes = is_stroke.nonzero()[0]
-    totals = strokes.searchsorted(strip.ends) - strokes.searchsorted(strip.starts)
+    totals = strokes.searchsorted(line_ink.ends) - strokes.searchsorted(line_ink.starts)
     # Nor do bars and edges, which are unbroken.
     rises = (is_stroke[1:] > is_stroke[:-1]).nonzero()[0] + 1
-    breaks = rises.searchsorted(strip.ends) - rises.searchsorted(strip.starts) - 1
+    breaks = rises.searchsorted(line_ink.ends) - rises.searchsorted(line_ink.starts) - 1
     reach = LINE_HEIGHT * 2 // 5
-    stops = np.concatenate(([-reach - 1], np.sort(columns), [strip.width + reach]))
+    stops = np.concatenate(([-reach - 1], np.sort(columns), [line_ink.width + reach]))
     far = (stops[1:] - stops[:-1] > 2 * reach).nonzero()[0]
     starts, ends = strokes.searchsorted((stops[far] + reach + 1, stops[far + 1] - reach + 1))
     missed = strokes[spread(starts, ends - starts)[1]]
-    shares = np.bincount(strip.lines_at(missed), minlength=len(totals)) / np.maximum(totals, 1)
-    return np.where(breaks < np.maximum(2, 0.7 * strip.aspects), 0.0, shares)
+    shares = np.bincount(line_ink.lines_at(missed), minlength=len(totals)) / np.maximum(totals, 1)
+    return np.where(breaks < np.maximum(2, 0.7 * line_ink.aspects), 0.0, shares)
 
 
 def _is_blot(mask: Pixels) -> bool:
@@ -148,7 +153,7 @@ def _is_blot(mask: Pixels) -> bool:
     return bool(mask[height // 4 : height - height // 4, width // 4 : width - width // 4].mean() > 0.95)
 
 
-def _spaces(strip: Strip, letters: Letters, blanks: Blanks) -> Flags:
+def _spaces(line_ink: LineInk, letters: Letters, blanks: Blanks) -> Flags:
     """After which letters the recogniser put a space. One between CJK characters needs a blank to match."""
     if not count_cjk(letters.text):
         return letters.is_spaced
@@ -158,21 +163,21 @@ def _spaces(strip: Strip, letters: Letters, blanks: Blanks) -> Flags:
         np.intp,
     )
     starts, ends = blanks.widest(letters.columns[doubtful], letters.columns[doubtful + 1])
-    ems = 0.6 * (strip.ends - strip.starts) / strip.aspects
+    ems = 0.6 * (line_ink.ends - line_ink.starts) / line_ink.aspects
     signs = np.strings.isalnum(letters.characters)
     spaces[doubtful] = (ends - starts > ems[letters.lines[doubtful]]) & signs[doubtful] & signs[doubtful + 1]
     return spaces
 
 
-def _skipped(readings: Sequence[Reading], strip: Strip, letters: Letters, blanks: Blanks) -> Flags:
+def _skipped(readings: Sequence[Reading], line_ink: LineInk, letters: Letters, blanks: Blanks) -> Flags:
     """After which letters the recogniser passed over a space: the ink leaves a blank as wide as one."""
     count, lines = len(readings), letters.lines[:-1]
     spaced, unspaced = letters.is_spaced, letters.is_joined & ~letters.is_spaced
     sizes = blanks.ends - blanks.starts
-    sizes[blanks.around(np.append(strip.ends, 0))] = 0
+    sizes[blanks.around(np.append(line_ink.ends, 0))] = 0
     widest = np.zeros(len(letters.lines) + 1, np.intp)
     np.maximum.at(widest, letters.columns.searchsorted((blanks.starts + blanks.ends + 1) // 2), sizes)
-    widest, scales = widest[1:-1], strip.aspects / (strip.ends - strip.starts)
+    widest, scales = widest[1:-1], line_ink.aspects / (line_ink.ends - line_ink.starts)
     known = quantiles(widest[spaced], lines[spaced], count, 0.5) * scales
     others = quantiles(widest[unspaced], lines[unspaced], count, 0.5) * scales
     has_spaces = np.bincount(lines[spaced], minlength=count) > 0
@@ -197,10 +202,10 @@ def _skipped(readings: Sequence[Reading], strip: Strip, letters: Letters, blanks
 
 
 def _ends(
-    strip: Strip, lines: Indices, firsts: Indices, lasts: Indices, blanks: Blanks
+    line_ink: LineInk, lines: Indices, firsts: Indices, lasts: Indices, blanks: Blanks
 ) -> tuple[Indices, Indices]:
     """The columns where each word's ink begins and ends, given those of its first and last characters."""
-    starts, ends = strip.starts[lines], strip.ends[lines]
+    starts, ends = line_ink.starts[lines], line_ink.ends[lines]
     inner = (lines[1:] == lines[:-1]).nonzero()[0]
     ends[inner], starts[inner + 1] = blanks.widest(lasts[inner], firsts[inner + 1])
     # The recogniser places a character somewhere within it; ink any further out is not part of the word.
@@ -212,14 +217,16 @@ def _ends(
     return np.where(has_ink, left, starts), np.where(has_ink, right, np.maximum(ends, starts + 1))
 
 
-def _with_overhangs(strip: Strip, lines: Indices, left: Indices, right: Indices) -> tuple[Indices, Indices]:
+def _with_overhangs(
+    line_ink: LineInk, lines: Indices, left: Indices, right: Indices
+) -> tuple[Indices, Indices]:
     """Widen words by ink that ends just beyond them, as the hook of a J does and an underline does not."""
-    reach, blanks = LINE_HEIGHT // 3, Blanks(strip.within(slice(3, LINE_HEIGHT - 3)))
+    reach, blanks = LINE_HEIGHT // 3, Blanks(line_ink.within(slice(3, LINE_HEIGHT - 3)))
     before = np.minimum(blanks.ends[blanks.around(left - 1)], left)
     after = np.maximum(blanks.starts[blanks.ends.searchsorted(right, "right")], right)
     return (
         np.where(left - before < reach, before, left),
-        np.where((after - right < reach) & (after < strip.ends[lines]), after, right),
+        np.where((after - right < reach) & (after < line_ink.ends[lines]), after, right),
     )
 
 

@@ -12,8 +12,8 @@ from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.accents import count_accents
 from pagemill.ocr.recognition.crops import Crop, ink_mask, padded, paper_of
 from pagemill.ocr.recognition.decoding import decode
-from pagemill.ocr.recognition.marks import StripMarks
-from pagemill.ocr.recognition.strip import Strip
+from pagemill.ocr.recognition.line_ink import LineInk
+from pagemill.ocr.recognition.marks import SpanMarks
 from pagemill.ocr.recognition.words import find_words
 
 ALPHABET = ("", "a", "7", "字", "e\u0323\u0302", " ")
@@ -56,12 +56,12 @@ def test_a_line_has_the_same_words_alone_as_among_others(seeds):
 
 @seeded
 @given(pages)
-def test_a_strip_has_the_marks_that_its_lines_have_in_their_middle(seeds):
+def test_the_ink_has_the_marks_that_its_lines_have_in_their_middle(seeds):
     readings = decoded(seeds)
-    strip = Strip(readings)
-    marks = StripMarks(strip, strip.starts, strip.ends)
+    line_ink = LineInk(readings)
+    marks = SpanMarks(line_ink, line_ink.starts, line_ink.ends)
     found = np.array(
-        (marks.left - strip.starts[marks.lines], marks.top, marks.width, marks.height, marks.area)
+        (marks.left - line_ink.starts[marks.lines], marks.top, marks.width, marks.height, marks.area)
     ).T
     for line, reading in enumerate(readings):
         mask = ink_mask(np.hstack([crop.image for crop in reading.crops]))

@@ -55,7 +55,7 @@ class Letters:
         return np.concatenate(([0], lasts + 1)), np.concatenate((lasts, [len(self.lines) - 1]))
 
 
-class Strip:
+class LineInk:
     """Line n lies between columns `starts[n]` and `ends[n]`, at the scale at which the recogniser saw it.
 
     `ink` has a number for each column, with a bit for each row from the top. `lights` and `darks` are
@@ -108,7 +108,7 @@ class Strip:
         return np.asarray(np.interp(columns, self._seams, self._distances) - self._origins[lines])
 
     def letters(self, readings: Sequence[Reading]) -> Letters:
-        """Of the readings that the strip was made from, or of the same with their texts mended."""
+        """Of the readings that the ink was made from, or of the same with their texts mended."""
         text = "".join([reading.text for reading in readings])
         text_offsets = offsets_of([len(reading.text) for reading in readings])
         characters = np.frombuffer(text.encode("utf-32-le"), "<U1")
@@ -121,12 +121,12 @@ class Strip:
 
 
 def unpacked(ink: Bits) -> Pixels:
-    """Columns of a strip as a mask that lies on its side, with a row for each."""
+    """Columns of the ink as a mask that lies on its side, with a row for each."""
     return np.unpackbits(ink.view(np.uint8), bitorder="little").reshape(-1, 64)[:, :LINE_HEIGHT]
 
 
 class Blanks:
-    """The runs of a strip's columns that have no ink. Each has `starts` and `ends`, and ink lies between."""
+    """The runs of the ink's columns that have no ink. Each has `starts` and `ends`, and ink lies between."""
 
     def __init__(self, ink: Bits) -> None:
         inked = ink != 0
