@@ -116,3 +116,15 @@ def test_a_group_that_is_stuck_does_not_stop_the_next():
         assert grouping.join("free", 2)
         assert not waiting.done()
         stuck.set()
+
+
+def test_a_page_that_is_put_back_is_published_again_and_its_claim_is_void(store):
+    job = add_job(store, count=1)
+    (published,) = dispatch_all(store)
+    first = claim(store, published)
+    pages.put_back(store, first)
+    assert dispatch_all(store) == [published]
+    second = claim(store, published)
+    pages.put_back(store, first)
+    assert pages.commit_group(store, [reading(store, first), reading(store, second)]) == [False, True]
+    assert jobs.get(store, job).pages.done == 1

@@ -11,7 +11,7 @@ from pagemill.broker.celery_compat import TaskMessage, paced_consumer
 from pagemill.broker.slots import Slots
 
 # For pages that have freed their slot and have yet to end.
-_SPARE_THREADS = 48
+_SPARE_THREADS = 64
 
 
 class _Shown:

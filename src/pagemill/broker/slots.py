@@ -6,20 +6,25 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-# A fast worker takes ahead what it reads in this time, so that no lane waits for the broker or the store.
-_AHEAD_SECONDS = 0.04
+# So that no lane waits for the broker or the store, a worker takes ahead what it reads in this time,
+# up to a page for each lane.
+_AHEAD_SECONDS = 0.25
+# If its lanes get through those sooner, it takes this long a run, of so many pages at most.
+_RUN_SECONDS = 0.08
+_LONGEST_RUN = 32
+_TOP_UP_SECONDS = 0.03
 # Its speed is that of so many pages.
 _RECENT_PAGES = 32
 
 
 class Slots:
-    """One for each lane, and up to as many again while pages go by quickly.
+    """One for each lane, and more while pages go by quickly.
 
-    A page that is taken ahead can be neither paused nor passed, so it is to wait for one page at most.
+    A page that is taken ahead can be neither paused nor passed, so it is not to wait long.
     """
 
     def __init__(self, lanes: int) -> None:
-        self.most = 2 * lanes
+        self.most = lanes + max(lanes, _LONGEST_RUN)
         self.freed = threading.Event()
         self._lanes = lanes
         self._released: set[int] = set()
@@ -27,10 +32,10 @@ class Slots:
 
     def room(self, unacknowledged: int) -> int:
         """For how many more pages. Those that are taken ahead are topped up several at a time."""
-        seconds = max(time.monotonic() - self._released_at[0], _AHEAD_SECONDS)
-        ahead = min(int(_AHEAD_SECONDS * _RECENT_PAGES / seconds), self._lanes)
+        rate = _RECENT_PAGES / max(time.monotonic() - self._released_at[0], _RUN_SECONDS)
+        ahead = int(max(min(rate * _AHEAD_SECONDS, self._lanes), min(rate * _RUN_SECONDS, _LONGEST_RUN)))
         free = self._lanes + ahead - unacknowledged + len(self._released)
-        return free if 2 * free > ahead else 0
+        return free if free >= int(rate * _TOP_UP_SECONDS) else 0
 
     @contextmanager
     def early_release(self) -> Iterator[Callable[[], None]]:

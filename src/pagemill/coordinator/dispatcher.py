@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 _MIN_WINDOW = 8
 _MAX_WINDOW = 4096
 # The window also holds this long a run of pages at the present speed, for pages that take no time.
-_WINDOW_SECONDS = 0.25
+_WINDOW_SECONDS = 0.5
 _MAX_HELD = 256
 _DATA_SECONDS = 0.5
 
@@ -53,7 +53,7 @@ class Dispatcher:
         for (profile, priority), group in groupby(ordered, key=lambda job: (job.profile, job.priority)):
             # Lower priorities do not count, so an urgent page never waits for room.
             ahead = sum(load["dispatched", profile, rank] for rank in range(priority + 1))
-            room = self._windows.get(profile, _MIN_WINDOW) - ahead
+            room = self._window(profile) - ahead
             if load["held", profile, priority] >= _MAX_HELD:
                 continue
             jobs = list(group)
@@ -70,6 +70,12 @@ class Dispatcher:
                 fed.published += len(pages)
                 fed.shortcuts += taken - len(pages)
         return fed
+
+    def _window(self, profile: str) -> int:
+        """It grows between measurements too, so that it soon keeps up with a job that starts fast."""
+        if profile not in self._windows:
+            return _MIN_WINDOW
+        return min(max(self._windows[profile], self._published[profile] * 3 // 4), _MAX_WINDOW)
 
     def _language_data(self) -> str | None:
         """That of the worker with the most. Asked for twice a second at most, while pages wait."""

@@ -2,11 +2,12 @@
 
 import errno
 import logging
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 from pagemill.db import documents, members, replacements
 from pagemill.db.database import Store
@@ -28,8 +29,10 @@ T = TypeVar("T")
 # Small files share a transaction, but a batch ends after a moment so that urgent jobs get their turn.
 _BATCH = 32
 _BATCH_SECONDS = 0.25
-# While one job's documents trickle in, they get this long to gather.
-_GATHER_SECONDS = 0.1
+# While one job's documents trickle in, they get this long to gather, and longer if several came at once.
+_GATHER_SECONDS, _LONG_GATHER_SECONDS = 0.1, 0.25
+# A clerk that has had no rest for this long gets help, unless its batches are as quick as the coordinator itself.
+_OVERWORKED_SECONDS, _QUICK_SECONDS = 1, 0.1
 # What no amount of waiting mends. A full or absent disk is waited for without limit.
 _LASTING = (
     errno.ENAMETOOLONG,
@@ -42,15 +45,20 @@ _LASTING = (
 
 
 class DocumentSteps:
-    """One thread's worth: a child process, and the leases that the coordinator renews for it."""
+    """One thread's worth: a child process, and the leases that the coordinator renews for it.
 
-    def __init__(self, settings: Settings, store: Store, target: Target) -> None:
+    One that `helps` another takes no work, and so has no process, until that one is first overworked.
+    """
+
+    def __init__(self, settings: Settings, store: Store, target: Target, helps: Self | None = None) -> None:
         self.held: Sequence[DocumentLease] = ()
         self.process = Sandbox(target, settings)
         self._settings = settings
         self._store = store
         self._last_logged = ""
         self._last_job = ""
+        self._helps = helps
+        self._busy_since = math.inf
 
     def inspect_some(self) -> float | None:
         """The seconds to rest, or None when there was nothing to do."""
@@ -66,7 +74,13 @@ class DocumentSteps:
         return self._batch(leases, lambda held: self._export(held, read[held.id]), record)
 
     def _lease(self, state: Literal["new", "read"]) -> list[DocumentLease]:
-        return documents.lease(self._store, state, _BATCH, self._settings.lease_seconds)
+        now = time.monotonic()
+        if self._helps and now < self._helps._busy_since + _OVERWORKED_SECONDS:
+            return []
+        self._helps = None
+        leases = documents.lease(self._store, state, _BATCH, self._settings.lease_seconds)
+        self._busy_since = min(self._busy_since, now) if leases else math.inf
+        return leases
 
     def _batch(
         self,
@@ -90,9 +104,11 @@ class DocumentSteps:
         finally:
             self.held = ()
         last_job, self._last_job = self._last_job, leases[0].document.job_id
-        if left or len(leases) == _BATCH or last_job != self._last_job:
-            return 0
-        return _GATHER_SECONDS - (time.monotonic() - began)
+        seconds = time.monotonic() - began
+        has_more = left or len(leases) == _BATCH or last_job != self._last_job
+        if not has_more or seconds < _QUICK_SECONDS:
+            self._busy_since = math.inf
+        return 0 if has_more else (_LONG_GATHER_SECONDS if leases[1:] else _GATHER_SECONDS) - seconds
 
     def _inspect(self, held: DocumentLease) -> Inspection | None:
         path = held.document.location
@@ -180,3 +196,11 @@ class DocumentSteps:
         documents.release(
             self._store, held, delay=retries.retry_delay(held.blocked_seconds), blocked_by=message
         )
+
+
+def team(settings: Settings, store: Store, target: Target, count: int) -> list[DocumentSteps]:
+    """Each helps the one before it."""
+    clerks = [DocumentSteps(settings, store, target)]
+    while len(clerks) < count:
+        clerks.append(DocumentSteps(settings, store, target, helps=clerks[-1]))
+    return clerks

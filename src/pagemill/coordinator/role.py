@@ -16,7 +16,7 @@ from pagemill.coordinator import maintenance, watcher
 from pagemill.coordinator.clock_monitor import ClockMonitor
 from pagemill.coordinator.context import CoordinatorContext
 from pagemill.coordinator.dispatcher import Dispatcher
-from pagemill.coordinator.document_steps import DocumentSteps
+from pagemill.coordinator.document_steps import team
 from pagemill.coordinator.intake import services as intake
 from pagemill.coordinator.job_steps import JobSteps
 from pagemill.cores import usable_cores
@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 
 _BUSY_SECONDS = 0.06
 _IDLE_SECONDS = 0.1
+# A window that takes so many pages at once is long enough to be topped up less often.
+_LARGE_FEED, _LARGE_FEED_SECONDS = 24, 0.15
 _SWEEP_SECONDS = 0.5
 
 
@@ -60,8 +62,8 @@ class Coordinator:
 
         cores = 1 if settings.low_impact else usable_cores()
         count = settings.clerks or min(1 + cores // 8, 4)
-        self._inspectors = [DocumentSteps(settings, store, INSPECTOR) for _ in range(count)]
-        self._exporters = [DocumentSteps(settings, store, EXPORTER) for _ in range(count)]
+        self._inspectors = team(settings, store, INSPECTOR, count)
+        self._exporters = team(settings, store, EXPORTER, count)
         # The first exporter's process also finishes manifests, as it has their index at hand.
         self._first_exporter_turn = threading.Lock()
         self._job_steps = JobSteps(settings, store, self._stop, self._finish_folder, self._wake_inspectors)
@@ -87,8 +89,8 @@ class Coordinator:
     def __enter__(self) -> None:
         self._publisher.check()
         self._send_heartbeat()
-        # Any of them may get the first document, which is not to wait for a process to start.
-        for steps in (*self._inspectors, *self._exporters):
+        # The first document is not to wait for a process to start.
+        for steps in (self._inspectors[0], self._exporters[0]):
             steps.process.start()
         for task in (self._heartbeat, self._feeding, *self._steps):
             task.start()
@@ -137,7 +139,11 @@ class Coordinator:
         except StoreUnavailableError:
             self._store_failed_at = time.monotonic()
             raise
-        return 0 if fed.shortcuts else _BUSY_SECONDS if fed.published else _IDLE_SECONDS
+        if fed.shortcuts:
+            return 0
+        if fed.published >= _LARGE_FEED:
+            return _LARGE_FEED_SECONDS
+        return _BUSY_SECONDS if fed.published else _IDLE_SECONDS
 
     def _report(self, state: str, detail: str = "") -> None:
         if state != self._role.state:

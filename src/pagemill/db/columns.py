@@ -1,5 +1,6 @@
 """Column types and SQL fragments that behave alike on SQLite and PostgreSQL."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -57,6 +58,16 @@ def among(column: sa.ColumnElement[str], *states: str) -> sa.ColumnElement[bool]
     """Compare with constants written into the statement: a partial index is of no use to a bound value."""
     constants = [sa.literal_column(f"'{state}'", sa.Text) for state in states]
     return column == constants[0] if len(constants) == 1 else column.in_(constants)
+
+
+def unnested(columns: Iterable[sa.Column[Any]]) -> sa.TableValuedAlias:
+    """PostgreSQL only: the rows that `as_arrays` binds. The statement is the same for any number of them."""
+    arrays = {c.name: sa.bindparam(f"each_{c.name}", type_=postgresql.ARRAY(c.type)) for c in columns}
+    return sa.func.unnest(*arrays.values()).table_valued(*arrays).render_derived()
+
+
+def as_arrays(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    return {f"each_{name}": [row[name] for row in rows] for name in rows[0]}
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:

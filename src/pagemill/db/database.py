@@ -188,6 +188,8 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
         for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = FAST"):
             connection.execute(f"PRAGMA {pragma}")
         connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")
+        # Each checkpoint waits for the disk twice, and so do the threads that queue behind its writer.
+        connection.execute("PRAGMA wal_autocheckpoint = 4000")
 
     return engine
 

@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from pagemill.db.columns import NOW
+from pagemill.db.columns import NOW, as_arrays, unnested
 from pagemill.db.records import PageLease, PageMetrics
 from pagemill.db.schema import STAGES, documents, jobs, pages, results, throughput
 
@@ -35,6 +35,16 @@ IS_HELD = sa.and_(
     pages.c.id == sa.bindparam("page"), pages.c.attempt == sa.bindparam("held"), pages.c.state == "running"
 )
 _END_PAGE = sa.update(pages).where(pages.c.id == sa.bindparam("page")).values(due=None, blocked_since=None)
+_ENDINGS = unnested(pages.c["id", "state", "result_id", "flagged", "reused", "error", "error_code"])
+_END_PAGES = (
+    sa.update(pages)
+    # The second condition leads every plan to the index.
+    .where(
+        pages.c.id == _ENDINGS.c.id,
+        pages.c.id == sa.any_(sa.bindparam("ids", type_=postgresql.ARRAY(sa.BigInteger))),
+    )
+    .values({"due": None, "blocked_since": None} | {c.name: c for c in _ENDINGS.c if c.name != "id"})
+)
 _CLOSE_PAGES = (
     sa.update(documents)
     .where(documents.c.id == sa.bindparam("document"))
@@ -71,9 +81,10 @@ def finalize(
     connection: sa.Connection, job_id: str, endings: Sequence[PageEnd], metrics: PageMetrics
 ) -> None:
     """End pages of one job. The caller has locked them and knows that they are not final."""
+    is_sqlite = connection.dialect.name == "sqlite"
     rows = [
         {
-            "page": ending.page_id,
+            "page" if is_sqlite else "id": ending.page_id,
             "state": "failed" if ending.result_id is None else "done",
             "result_id": ending.result_id,
             "flagged": ending.flagged,
@@ -83,7 +94,10 @@ def finalize(
         }
         for ending in endings
     ]
-    connection.execute(_END_PAGE, rows)
+    if is_sqlite:
+        connection.execute(_END_PAGE, rows)
+    else:
+        connection.execute(_END_PAGES, as_arrays(rows) | {"ids": [ending.page_id for ending in endings]})
     closed = Counter(ending.document_id for ending in endings)
     connection.execute(_CLOSE_PAGES, [{"document": d, "closed": n} for d, n in sorted(closed.items())])
 

@@ -3,12 +3,13 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
 import sqlalchemy as sa
 
-from pagemill.db.columns import NOW
+from pagemill.db.columns import NOW, as_arrays, unnested
 from pagemill.db.database import Store
 from pagemill.db.finalize import IS_HELD, PageEnd, finalize, finalize_at_once
 from pagemill.db.jobs import ACTIVE, parse_request
@@ -17,6 +18,7 @@ from pagemill.db.records import Fingerprint, PackedPage, PageLease, PageMetrics
 from pagemill.db.results import drop_unused, provisional_key, register_provenance, result_key
 from pagemill.db.schema import attempts, documents, jobs, members, pages, results
 from pagemill.profiles import PROFILES
+from pagemill.request import ReadOptions
 from pagemill.results import EngineInfo
 from pagemill.storage.locations import member_location
 
@@ -40,7 +42,6 @@ def _claiming(which: sa.ColumnElement[bool]) -> sa.Update:
             due=NOW + sa.bindparam("seconds"),
             worker_id=sa.bindparam("worker"),
         )
-        .returning(*pages.c["id", "attempt", "document_id", "number", "profile", "member", "blocked_since"])
     )
 
 
@@ -59,15 +60,18 @@ def _with_source(page: sa.FromClause) -> sa.Select[Any]:
     )
 
 
-_CLAIM = _claiming(_CHOSEN)
+def _claiming_with_source(which: sa.ColumnElement[bool]) -> sa.Select[Any]:
+    columns = pages.c["id", "attempt", "document_id", "number", "profile", "member", "blocked_since"]
+    return _with_source(_claiming(which).returning(*columns).cte("claimed"))
+
+
+_CLAIM = _claiming(_CHOSEN).returning(pages.c.id)
 _CLAIMED = _with_source(pages).where(_CHOSEN)
-_CLAIM_AT_ONCE = _with_source(_CLAIM.cte("claimed"))
+_CLAIM_AT_ONCE = _claiming_with_source(_CHOSEN)
 _UNLOCKED = sa.select(pages.c.id).where(_CHOSEN).with_for_update(key_share=True, skip_locked=True)
 # An array is computed once, whatever the plan.
-_CLAIM_UNLOCKED = _with_source(
-    _claiming(pages.c.id == sa.any_(sa.func.array(_UNLOCKED.correlate(None).scalar_subquery()))).cte(
-        "claimed"
-    )
+_CLAIM_UNLOCKED = _claiming_with_source(
+    pages.c.id == sa.any_(sa.func.array(_UNLOCKED.correlate(None).scalar_subquery()))
 )
 _LOCK = sa.select(pages).where(IS_HELD).with_for_update(key_share=True)
 _LOCK_RUNNING = sa.select(*pages.c["id", "attempt", "result_id"]).where(_CHOSEN, pages.c.state == "running")
@@ -75,6 +79,8 @@ _LOCK_WAITING = _LOCK_RUNNING.with_for_update(key_share=True)
 _LOCK_SKIPPING = _LOCK_RUNNING.with_for_update(key_share=True, skip_locked=True)
 _RENEW = sa.update(pages).where(IS_HELD).values(due=NOW + sa.bindparam("seconds"))
 _ADD_RESULTS = sa.insert(results).returning(results.c.id, results.c.key)
+_GIVEN = [column for column in results.c if not column.primary_key]
+_ADD_ARRAYS = _ADD_RESULTS.from_select(_GIVEN, sa.select(unnested(_GIVEN)))
 
 # A claimed page's row, for `lease_of`.
 Claim = sa.Row[Any]
@@ -103,8 +109,14 @@ def claim_group(
     return [claimed.pop(page_id, None) for page_id in page_ids]
 
 
+@lru_cache(maxsize=64)
+def _terms_of(request: str) -> tuple[ReadOptions, tuple[str, ...] | None]:
+    parsed = parse_request(request)
+    return parsed.read_options, parsed.roots
+
+
 def lease_of(page: Claim) -> PageLease:
-    request = parse_request(page.request)
+    options, roots = _terms_of(page.request)
     location = page.location
     if page.member:
         location = member_location(location, page.name, is_archive=page.volume == "zip")
@@ -117,8 +129,8 @@ def lease_of(page: Claim) -> PageLease:
         profile=page.profile,
         location=location,
         fingerprint=Fingerprint(page.sha256, page.size, page.modified_ns, page.signature),
-        options=request.read_options,
-        roots=request.roots,
+        options=options,
+        roots=roots,
         blocked_seconds=page.blocked_seconds or 0,
         password=page.password,
         pages_before=(page.member or 1) - 1,
@@ -134,6 +146,12 @@ def renew(store: Store, leases: Collection[PageLease], seconds: float) -> None:
         with store.write() as connection:
             ordered = sorted(leases, key=lambda held: held.id)
             connection.execute(_RENEW, [_keys(held) | {"seconds": seconds} for held in ordered])
+
+
+def put_back(store: Store, held: PageLease) -> None:
+    """Return a page that no lane has begun to the backlog."""
+    with store.write() as connection:
+        connection.execute(sa.update(pages).where(IS_HELD).values(state="waiting", due=None), _keys(held))
 
 
 @dataclass(frozen=True)
@@ -198,9 +216,14 @@ def commit_group(store: Store, readings: Sequence[Reading]) -> list[bool]:
 
 
 def _store_results(connection: sa.Connection, readings: Sequence[Reading]) -> list[PageEnd]:
+    rows = [reading.result for reading in readings]
+    if connection.dialect.name == "sqlite":
+        added = connection.execute(_ADD_RESULTS, rows)
+    else:
+        added = connection.execute(_ADD_ARRAYS, as_arrays(rows))
     # RETURNING promises no order. Keys are equal only among identical pages of a forced job.
     ids: dict[bytes, deque[int]] = defaultdict(deque)
-    for result_id, key in sorted(connection.execute(_ADD_RESULTS, [r.result for r in readings]).all()):
+    for result_id, key in sorted(added.all()):
         ids[key].append(result_id)
     return [
         PageEnd(r.held.id, r.held.document_id, ids[r.result["key"]].popleft(), bool(r.result["flags"]))

@@ -157,6 +157,7 @@ def dispatch(
     `language_data` is what the workers have, if that is known.
     """
     request = parse_request(job.request)
+    options = request.read_options
     with store.write() as connection:
         taken = connection.execute(_HEAD, {"job": job.job_id, "profile": job.profile, "limit": limit}).all()
         head = [page for page in taken if not page.error]
@@ -169,7 +170,7 @@ def dispatch(
         held: list[int] = []
         fresh = [page.id for page in head] if request.force else []
         if head and not request.force:
-            keys = [result_key(page.sha256, page.number, job.profile, request.read_options) for page in head]
+            keys = [result_key(page.sha256, page.number, job.profile, options) for page in head]
             # In this order, so that a twin that commits in between is seen by one of the two.
             in_flight = {tuple(row) for row in connection.execute(_IN_FLIGHT, {"profile": job.profile})}
             others = keys if language_data is None else [provisional_key(key, language_data) for key in keys]

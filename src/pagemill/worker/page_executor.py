@@ -1,7 +1,6 @@
 """The life of a page in a worker: claim it, have a lane read it, and commit it or give it back."""
 
 import logging
-import queue
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -24,14 +23,16 @@ from pagemill.worker.cpu_meter import CpuMeter
 from pagemill.worker.device_lock import device_id
 from pagemill.worker.engine_process import EngineProcess
 from pagemill.worker.engine_supervisor import DeviceUnavailableError, EngineSupervisor, EngineUse
+from pagemill.worker.lane_pool import LanePool, LanesBusyError
 from pagemill.worker.protocol import DeviceGoneError, LaneCall, PageRead, ReadPage, RecogniserNeededError
 
 log = logging.getLogger(__name__)
 
 # A busy worker claims and commits this often. Its lanes meanwhile read the pages that it took ahead.
-_CLAIM_SECONDS = 0.02
-_COMMIT_SECONDS = 0.05
-_LARGE_COMMIT = 32
+_CLAIM_SECONDS = 0.03
+_LARGE_CLAIM = 12
+_COMMIT_SECONDS = 0.1
+_LARGE_COMMIT = 40
 
 
 class _EngineFailedError(Exception):
@@ -51,10 +52,7 @@ class PageExecutor:
         self._supervisor = supervisor
         self._worker_id = name
         self._device_id = device_id(supervisor.device)
-        # The lane used last is used next: it may still have the document open.
-        self._lanes: queue.LifoQueue[Sandbox] = queue.LifoQueue()
-        for lane in lanes:
-            self._lanes.put(lane)
+        self._lanes = LanePool(lanes)
         self._give_up = threading.Event()
         self._changed = threading.Condition()
         self._held: set[PageLease] = set()
@@ -63,7 +61,7 @@ class PageExecutor:
         self._claims: Grouping[str, int, pages.Claim] = Grouping(
             lambda profile, ids: pages.claim_group(store, ids, profile, name, settings.lease_seconds),
             _CLAIM_SECONDS,
-            len(lanes),
+            _LARGE_CLAIM,
         )
         self._commits: Grouping[str, pages.Reading, bool] = Grouping(
             lambda job_id, readings: pages.commit_group(store, readings), _COMMIT_SECONDS, _LARGE_COMMIT
@@ -76,7 +74,11 @@ class PageExecutor:
         if held is None:
             return {"page": page_id, "outcome": "not_claimed"}
         with self._holding(held):
-            outcome = self._attempt(held)
+            try:
+                outcome = self._attempt(held)
+            except LanesBusyError:
+                retry_while_unavailable(partial(pages.put_back, store, held), self._give_up)
+                return {"page": page_id, "outcome": "put_back"}
             metrics = outcome.metrics if isinstance(outcome, PageRead) else PageMetrics()
             cpu_seconds = round(metrics.cpu_seconds + self._meter.take(), 4)
             metrics = replace(metrics, device_id=self._device_id, cpu_seconds=cpu_seconds)
@@ -151,14 +153,11 @@ class PageExecutor:
             return AttemptError("interrupted", f"the worker on {self._device_id} gave the page back")
 
     def _read(self, request: ReadPage, *, alone: bool = False) -> PageRead:
-        with self._supervisor.turn(request.profile, alone=alone) as turn:
-            lane = self._lanes.get()
+        with self._supervisor.turn(request.profile, alone=alone) as turn, self._lanes.lane() as lane:
             try:
                 read = self._call(lane, LaneCall(request, turn.engine.ready.address))
             except DeviceGoneError:
                 raise _EngineFailedError(turn, self._supervisor.fault_of(turn.engine)) from None
-            finally:
-                self._lanes.put(lane)
         if read.metrics.lines:
             self._supervisor.page_read()
             if request.password is None:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
 
-from pagemill.db.columns import upsert
+from pagemill.db.columns import as_arrays, unnested, upsert
 from pagemill.db.database import Store
 from pagemill.db.schema import results, revision_entries, search_entries, search_progress
 
@@ -23,6 +24,11 @@ _HOLD = (
     .where(results.c.id.in_(sa.bindparam("ids", expanding=True)))
     .order_by(results.c.id)
     .with_for_update(read=True, key_share=True)
+)
+_ADD_ARRAYS = (
+    postgresql.insert(search_entries)
+    .from_select(list(search_entries.c), sa.select(unnested(search_entries.c)))
+    .on_conflict_do_nothing()
 )
 
 
@@ -70,9 +76,12 @@ def add(store: Store, entries: Mapping[int, str], batch: Batch) -> None:
     with store.write() as connection:
         if entries and (ids := connection.scalars(_HOLD, {"ids": list(entries)}).all()):
             rows = [{"result_id": i, "terms": entries[i], "pairs": pairs.get(i)} for i in ids]
-            # RETURNING makes it one statement, and FTS5 writes a segment for each statement.
-            insert = upsert(connection, search_entries).on_conflict_do_nothing()
-            connection.execute(insert.returning(search_entries.c.result_id), rows).all()
+            if store.is_sqlite:
+                # RETURNING makes it one statement, and FTS5 writes a segment for each statement.
+                insert = upsert(connection, search_entries).on_conflict_do_nothing()
+                connection.execute(insert.returning(search_entries.c.result_id), rows).all()
+            else:
+                connection.execute(_ADD_ARRAYS, as_arrays(rows))
         if batch.settled:
             connection.execute(
                 progress.where(search_progress.c.settled < batch.settled).values(settled=batch.settled)
