@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from pagemill.db import control, documents, jobs, pages, queue, results, schema
-from pagemill.db.grouping import Grouping
+from pagemill.db.grouping import GroupCommit
 from pagemill.db.records import PackedPage, PageMetrics
 from pagemill.results import EngineInfo, Line, Page
 from tests.support.backlog import add_job, claim, dispatch_all
@@ -72,7 +72,7 @@ def test_a_group_that_fails_leaves_every_page_to_commit_alone(store):
     job = add_job(store, count=3)
     readings = [reading(store, claim(store, page)) for page in dispatch_all(store)]
     readings[1] = replace(readings[1], result=readings[1].result | {"body": None})
-    grouping = Grouping(lambda job, group: pages.commit_group(store, group), 60, 3)
+    grouping = GroupCommit(lambda job, group: pages.commit_group(store, group), 60, 3)
     grouping.join(job, readings[1])
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(grouping.join, [job] * 3, readings)) == [None] * 3
@@ -100,7 +100,7 @@ def test_the_first_item_goes_at_once_and_later_ones_gather_by_key():
         groups.append((key, sorted(items)))
         return [-item for item in items]
 
-    grouping = Grouping(run, 3600, 3)
+    grouping = GroupCommit(run, 3600, 3)
     assert grouping.join("a", 1) == -1
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(grouping.join, "ababab", range(2, 8))) == [-2, -3, -4, -5, -6, -7]
@@ -109,7 +109,7 @@ def test_the_first_item_goes_at_once_and_later_ones_gather_by_key():
 
 def test_a_group_that_is_stuck_does_not_stop_the_next():
     stuck = threading.Event()
-    grouping = Grouping(lambda key, items: [key == "free" or stuck.wait(60)], 0.01, 8)
+    grouping = GroupCommit(lambda key, items: [key == "free" or stuck.wait(60)], 0.01, 8)
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(grouping.join, "locked", 1)
         time.sleep(0.1)

@@ -31,7 +31,7 @@ _BATCH = 32
 _BATCH_SECONDS = 0.25
 # While one job's documents trickle in, they get this long to gather, and longer if several came at once.
 _GATHER_SECONDS, _LONG_GATHER_SECONDS = 0.1, 0.25
-# A clerk that has had no rest for this long gets help, unless its batches are as quick as the coordinator itself.
+# A clerk that has had no rest for this long gets help, unless its batches are quick.
 _OVERWORKED_SECONDS, _QUICK_SECONDS = 1, 0.1
 # What no amount of waiting mends. A full or absent disk is waited for without limit.
 _LASTING = (

@@ -24,7 +24,7 @@ class _Group(Generic[Item, Answer]):
         self.ended = threading.Event()
 
 
-class Grouping(Generic[Key, Item, Answer]):
+class GroupCommit(Generic[Key, Item, Answer]):
     """`run` takes items of one key, and gives an answer for each, or None for one that it passed over.
 
     A group gathers while the one before it runs and, unless it has `enough` items, until `interval` seconds

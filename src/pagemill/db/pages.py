@@ -155,7 +155,7 @@ def put_back(store: Store, held: PageLease) -> None:
 
 
 @dataclass(frozen=True)
-class Reading:
+class PageResult:
     """A page that has been read, with its row for `results`."""
 
     held: PageLease
@@ -170,7 +170,7 @@ def commit(store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, 
 
 def reading_of(
     store: Store, held: PageLease, page: PackedPage, engine: EngineInfo, metrics: PageMetrics
-) -> Reading:
+) -> PageResult:
     provenance = (
         PROFILES[engine.profile]
         .provenance_with(held.options.structure, held.options.pin_of(page.recogniser))
@@ -192,10 +192,10 @@ def reading_of(
         "recogniser": page.recogniser,
         "advice": page.advice,
     }
-    return Reading(held, result, metrics)
+    return PageResult(held, result, metrics)
 
 
-def commit_group(store: Store, readings: Sequence[Reading]) -> list[bool]:
+def commit_group(store: Store, readings: Sequence[PageResult]) -> list[bool]:
     """Pages of one job and device. One of several is also passed over if its row is locked."""
     first, *others = readings
     if not (others or store.is_sqlite):
@@ -215,7 +215,7 @@ def commit_group(store: Store, readings: Sequence[Reading]) -> list[bool]:
     return is_held
 
 
-def _store_results(connection: sa.Connection, readings: Sequence[Reading]) -> list[PageEnd]:
+def _store_results(connection: sa.Connection, readings: Sequence[PageResult]) -> list[PageEnd]:
     rows = [reading.result for reading in readings]
     if connection.dialect.name == "sqlite":
         added = connection.execute(_ADD_RESULTS, rows)

@@ -10,7 +10,7 @@ from typing import Any
 
 from pagemill.db import pages, recognisers
 from pagemill.db.database import Store, retry_while_unavailable
-from pagemill.db.grouping import Grouping
+from pagemill.db.grouping import GroupCommit
 from pagemill.db.pages import AttemptError
 from pagemill.db.records import PackedPage, PageLease, PageMetrics
 from pagemill.engine.types import DeviceFault
@@ -58,12 +58,12 @@ class PageExecutor:
         self._held: set[PageLease] = set()
         self._meter = CpuMeter()
         self._last_good: ReadPage | None = None
-        self._claims: Grouping[str, int, pages.Claim] = Grouping(
+        self._claims: GroupCommit[str, int, pages.Claim] = GroupCommit(
             lambda profile, ids: pages.claim_group(store, ids, profile, name, settings.lease_seconds),
             _CLAIM_SECONDS,
             _LARGE_CLAIM,
         )
-        self._commits: Grouping[str, pages.Reading, bool] = Grouping(
+        self._commits: GroupCommit[str, pages.PageResult, bool] = GroupCommit(
             lambda job_id, readings: pages.commit_group(store, readings), _COMMIT_SECONDS, _LARGE_COMMIT
         )
 
