@@ -112,5 +112,12 @@ class _TorchSession(ModelSession):
             return memory.batch_for(model, shape, self._batch_pixels, detections=2)
         return super().batch(model, shape)
 
+    def close(self) -> None:
+        super().close()
+        if self._device.type == "cuda":
+            # The compiler's caches hold on to the modules, and so to their weights.
+            _torch().compiler.reset()
+            _torch().cuda.empty_cache()
+
     def sibling(self) -> Session | None:
         return self if self._device.type == "cpu" else None
