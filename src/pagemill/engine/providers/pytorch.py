@@ -79,7 +79,7 @@ class _TorchSession(ModelSession):
 
     def load(self, model: ModelSpec) -> LoadedModel:
         from pagemill.engine.providers.torch_graph import to_module
-        from pagemill.engine.providers.torch_models import CapturedModel, EagerModel
+        from pagemill.engine.providers.torch_models import EagerModel, TorchCapturedModel
 
         if self._spare:
             self._spare.reserve(model)
@@ -93,7 +93,7 @@ class _TorchSession(ModelSession):
             # Compiling takes longer than a call may, so it is only for the profile's recogniser.
             if is_usual and strip and not model.added and find_spec("triton"):
                 module = _torch().compile(module, fullgraph=True, dynamic=False)
-            return CapturedModel(module, self._device, self._launching)
+            return TorchCapturedModel(module, self._device, self._launching)
 
         if self.precision(model) == "fp16":
             return HalfPrecision(loaded("fp16"), lambda: loaded("fp32", is_usual=False))

@@ -25,7 +25,7 @@ class EagerModel(LoadedModel):
             ]
 
 
-class CapturedModel(QueuedModel):
+class TorchCapturedModel(QueuedModel):
     """Replays a CUDA or HIP graph for each shape. `launching` is shared by all models on the device."""
 
     def __init__(self, module: Module, device: torch.device, launching: threading.Lock) -> None:

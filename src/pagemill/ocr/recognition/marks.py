@@ -22,7 +22,7 @@ SMALLER = 0.85
 _AT_ONCE = 16384
 
 
-class Marks:
+class MarkBoxes:
     """Marks from left to right, given as rows of their left, top, width, height and area."""
 
     def __init__(self, stats: Indices) -> None:
@@ -37,7 +37,7 @@ class Marks:
         return borders[:-1], borders[1:], reached[borders[1:] - 1]
 
 
-class SpanMarks(Marks):
+class SpanMarks(MarkBoxes):
     """The marks in some spans of the ink, which are in order, and the `lines` that they are in."""
 
     def __init__(self, line_ink: LineInk, starts: Indices, ends: Indices) -> None:
@@ -59,7 +59,7 @@ class SpanMarks(Marks):
         self.lines = line_ink.lines_at(self.left)
 
 
-class LineMarks(Marks):
+class LineMarks(MarkBoxes):
     """The marks of one box, cut anew at its natural width, in pixels of `image`."""
 
     def __init__(self, pixels: Pixels, line_box: LineBox) -> None:
