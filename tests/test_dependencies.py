@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 # Not installed where the tests run.
-ON_WINDOWS = {"win32api": ["pywin32"], "win32job": ["pywin32"]}
+ELSEWHERE = {"win32api": ["pywin32"], "win32job": ["pywin32"], "torch": ["torch"]}
 
 
 def declared():
@@ -35,7 +35,7 @@ def imported():
 
 
 def test_whatever_is_imported_is_declared():
-    providers, names = packages_distributions() | ON_WINDOWS, declared()
+    providers, names = packages_distributions() | ELSEWHERE, declared()
     modules = set(imported()) - sys.stdlib_module_names - {"pagemill"}
     assert {
         m for m in modules if names.keys().isdisjoint(map(canonicalize_name, providers.get(m, ())))

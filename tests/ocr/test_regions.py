@@ -63,6 +63,13 @@ def test_short_paragraphs_stay_apart_from_each_other_and_from_a_caption(printer,
     assert [first for _, first in outline(page, 2)] == ["Fig. 1.", "The harbour", "Seen by", "Sent to"]
 
 
+def test_a_hollow_bullet_that_is_drawn_begins_an_item(printer, read):
+    items = "<ul><li>Cranes<ul><li>North quay<li>South quay</ul><li>Sheds</ul>"
+    page = read(printer.native(f"{PROSE}{items}{PROSE}"))
+    found = [first for kind, first in outline(page, 2) if kind == "list_item"]
+    assert found == ["Cranes", "North quay", "South quay", "Sheds"]
+
+
 def test_a_sentence_that_names_a_table_is_no_caption(printer, read):
     page = read(printer.native(f"{PROSE}<p>Table 4 shows what the engineer spent on stone.</p>{PROSE}"))
     assert {region.kind for region in page.regions} == {"paragraph"}

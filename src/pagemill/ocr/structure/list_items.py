@@ -59,7 +59,7 @@ def _shape(marker: str) -> str:
 
 
 def _has_bullet(page: LevelPage, row: TextRow) -> bool:
-    """Whether a solid dot, which gave no character, stands before a row."""
+    """Whether a dot or a ring, which gave no character, stands before a row."""
     image, on_words, unit = page.image, page.on_words, page.unit
     if image is None or on_words is None or not row.text[:1].isalnum():
         return False
@@ -76,4 +76,5 @@ def _has_bullet(page: LevelPage, row: TextRow) -> bool:
     (_, top, width, height), size = cv2.boundingRect(dark.view(np.uint8)), unit * image.scale
     is_dot = 0.2 * size < height < 0.6 * size and abs(height - width) <= 0.15 * size
     is_level = abs(top + (height - 1) / 2 - len(dark) / 2) < 0.2 * size
-    return bool(is_dot and is_level and np.count_nonzero(dark) > 0.65 * height * width)
+    enclosed = np.maximum.accumulate(dark, axis=1) & np.maximum.accumulate(dark[:, ::-1], axis=1)[:, ::-1]
+    return bool(is_dot and is_level and np.count_nonzero(enclosed) > 0.65 * height * width)
