@@ -74,6 +74,11 @@ class ModelSpec:
         return self.task not in ("detection", "recognition", "features")
 
     @property
+    def is_added_network(self) -> bool:
+        """Whether an added recogniser replaces the whole network, and not only its head."""
+        return bool(self.added) and self.graph != HEAD_BASE.graph
+
+    @property
     def reads_strips(self) -> bool:
         """Whether its graph is known to take the rewrite for lines of several widths in one call."""
         return self.task == "recognition" and self.graph in (_TINY_REC.graph, _SMALL_REC.graph)

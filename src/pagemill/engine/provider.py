@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pagemill.engine.batches import Batch, Rows
+from pagemill.engine.batches import Batch, Rows, Strip
 from pagemill.engine.inference import Pixels
 from pagemill.engine.models import Models
 from pagemill.engine.shapes import LINE_HEIGHT, Shape
@@ -146,6 +146,11 @@ class ModelSession(Session):
         It must be `fp32` unless `self.models.may_round`.
         """
         return "fp32"
+
+    def strip(self, model: ModelSpec) -> Strip | None:
+        """The one that `batch` gives this model's inputs, if it gives one."""
+        batch = self.batch(model, model.shapes[0])
+        return batch if isinstance(batch, Strip) else None
 
     def run(self, model: ModelSpec, tensor: Pixels) -> Outputs:
         return self.start(model, tensor)()[0]

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 
-from pagemill.engine.batches import Batch, Strip
+from pagemill.engine.batches import Batch
 from pagemill.engine.models import Models, Variant
 from pagemill.engine.provider import Limits, LoadedModel, ModelSession, Provider, Session
 from pagemill.engine.providers import memory, runtime
@@ -78,10 +78,9 @@ class _CudaSession(ModelSession):
 
     def load(self, model: ModelSpec) -> LoadedModel:
         self._spare.reserve(model)
-        if model.finds_structure or (model.added and not model.reads_strips):
+        if model.finds_structure or model.is_added_network:
             return UncapturedModel(self.models.graph(model), self._stream, _AS_PUBLISHED)
-        batch = self.batch(model, model.shapes[0])
-        strip = batch if isinstance(batch, Strip) else None
+        strip = self.strip(model)
         variant: Variant = "fp32" if model.task == "detection" else "cuda-fp32"
         settings = _AS_PUBLISHED if model.task == "detection" else _CHANNELS_LAST
         if not self.models.may_round:

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from pagemill.cores import usable_cores
-from pagemill.engine.batches import Batch, Strip
+from pagemill.engine.batches import Batch
 from pagemill.engine.models import Models, Variant
 from pagemill.engine.provider import Limits, LoadedModel, ModelSession, Provider, Session
 from pagemill.engine.providers import memory
@@ -83,8 +83,7 @@ class _TorchSession(ModelSession):
 
         if self._spare:
             self._spare.reserve(model)
-        batch = self.batch(model, model.shapes[0])
-        strip = batch if isinstance(batch, Strip) else None
+        strip = self.strip(model)
 
         def loaded(variant: Variant, *, is_usual: bool = True) -> LoadedModel:
             module: Any = to_module(self.models.graph(model, variant, strip), self._device)

@@ -103,8 +103,7 @@ class _WebGpuSession(ModelSession):
 
     def load(self, model: ModelSpec) -> LoadedModel:
         self._spare.reserve(model)
-        is_added_network = model.added and not model.reads_strips
-        graph = self.models.graph(model, "fp32" if is_added_network else "webgpu")
+        graph = self.models.graph(model, "fp32" if model.is_added_network else "webgpu")
         return (
             ReplayedModel(graph)
             if self._replays and model in self.models.profile.models

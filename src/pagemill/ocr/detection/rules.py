@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from pagemill.engine.inference import Pixels
-from pagemill.ocr.detection.bitmap import ACROSS, DOWN, Bitmap, Indices
+from pagemill.ocr.detection.bitmap import ACROSS, DOWN, Bitmap
 from pagemill.ocr.detection.level_ink import LevelInk
 from pagemill.ocr.detection.marks import find_marks
 from pagemill.ocr.detection.ranges import pairs_near
@@ -103,10 +103,10 @@ def _rules_in(chain: Pixels, level: LevelInk, may_part: bool) -> Iterator[tuple[
     height, width = chain.shape
     depths = chain.sum(axis=0, dtype=np.uint16)
     inked = depths.nonzero()[0]
-    thickness = _median(depths[inked])
+    thickness = float(np.median(depths[inked]))
     if height > thickness + level.letter:
         spread = height - chain.argmax(axis=0) - chain[::-1].argmax(axis=0)
-        if _median(spread[inked]) > thickness + level.letter:
+        if np.median(spread[inked]) > thickness + level.letter:
             # Two rules that the letters between them have joined.
             if may_part:
                 longest = _strokes(Bitmap.of(chain), level.letters(3 * _STROKE), ACROSS)
@@ -128,11 +128,6 @@ def _rules_in(chain: Pixels, level: LevelInk, may_part: bool) -> Iterator[tuple[
     ys = [medians[0], *((before + after) / 2 for before, after in pairwise(medians)), medians[-1]]
     first, step = int(inked[0]), int(inked[-1] - inked[0]) / count
     yield np.array([(first + part * step + 0.5, y + 0.5) for part, y in enumerate(ys)]), thickness
-
-
-def _median(values: Indices) -> float:
-    ordered = np.sort(values)
-    return (int(ordered[len(values) // 2]) + int(ordered[(len(values) - 1) // 2])) / 2
 
 
 def trimmed_at(line_boxes: Sequence[LineBox], cuts: Sequence[Rule]) -> list[LineBox]:
