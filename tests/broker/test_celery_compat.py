@@ -22,6 +22,7 @@ from pathlib import Path
 from pagemill.broker import celery_compat
 from pagemill.broker.app import Broker, page_queue
 from pagemill.broker.consumer import PageConsumer
+from pagemill.broker.task_outcome import EVENT_TYPES, TaskOutcome
 
 url, idle, count, switch_after = sys.argv[1:]
 celery_compat._IDLE_SECONDS = float(idle)
@@ -37,6 +38,8 @@ def process(page_id, free_slot):
     seen.append(page_id)
     if len(seen) == int(count):
         finished.set()
+    # However a task ends, its message is acknowledged and does not come again.
+    return TaskOutcome(list(EVENT_TYPES)[page_id % 4], {"page": page_id, "outcome": "any"})
 
 consumer = PageConsumer(broker, "test@host", 2, wanted(), wanted, process)
 threading.Thread(target=consumer.run, daemon=True).start()

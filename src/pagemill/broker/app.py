@@ -13,6 +13,7 @@ from pagemill.broker.tls import split_tls
 from pagemill.errors import UsageError
 
 READ_PAGE = "pagemill.read_page"
+SUBMIT_QUEUE = "pagemill.submit"
 
 _KEEPALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 _REDIS_OPTIONS = {

@@ -117,6 +117,19 @@ def discard_connection(producer: Any) -> None:
         producer.connection.release()
 
 
+def send_task_event(controller: Any, event_type: str, task_id: str, fields: dict[str, str]) -> None:
+    """Behind the worker's buffered events, which `Task.send_event` would overtake."""
+    if dispatcher := controller.consumer.event_dispatcher:
+        dispatcher.send(event_type, uuid=task_id, **fields)
+
+
+def flush_events(controller: Any) -> None:
+    """A worker that stops would drop its buffered events."""
+    if dispatcher := controller.consumer.event_dispatcher:
+        with suppress(Exception):
+            dispatcher.flush(errors=False)
+
+
 def paced_consumer(
     slots: Slots, wanted_queue: Callable[[], str | None], check: Callable[[TaskMessage], None]
 ) -> type:

@@ -3,25 +3,16 @@
 import threading
 from collections.abc import Callable
 
-from celery.exceptions import Reject
+from celery.exceptions import Ignore, Reject
 from celery.worker import WorkController
 
 from pagemill.broker.app import READ_PAGE, Broker, make_app
-from pagemill.broker.celery_compat import TaskMessage, paced_consumer
+from pagemill.broker.celery_compat import TaskMessage, flush_events, paced_consumer, send_task_event
 from pagemill.broker.slots import Slots
+from pagemill.broker.task_outcome import EVENT_TYPES, TaskOutcome
 
 # For pages that have freed their slot and have yet to end.
 _SPARE_THREADS = 64
-
-
-class _Shown:
-    """A task's result as Flower shows it. Celery would take a dictionary apart to shorten it."""
-
-    def __init__(self, result: object) -> None:
-        self._result = result
-
-    def __repr__(self) -> str:
-        return repr(self._result)
 
 
 class PageConsumer:
@@ -37,7 +28,7 @@ class PageConsumer:
         lanes: int,
         first_queue: str,
         wanted_queue: Callable[[], str | None],
-        process: Callable[[int, Callable[[], None]], object],
+        process: Callable[[int, Callable[[], None]], TaskOutcome],
     ) -> None:
         self.ready = threading.Event()
         app = make_app(broker)
@@ -45,13 +36,20 @@ class PageConsumer:
         app.set_default()
         slots = Slots(lanes)
 
-        def read_page(page_id: int) -> object:
+        def read_page(page_id: int) -> TaskOutcome:
             if wanted_queue() is None:
                 raise Reject(requeue=True)
             with slots.early_release() as free_slot:
-                return _Shown(process(page_id, free_slot))
+                outcome = process(page_id, free_slot)
+            if outcome.state == "SUCCESS":
+                return outcome
+            send_task_event(
+                self._controller, EVENT_TYPES[outcome.state], task.request.id, outcome.event_fields()
+            )
+            # The message is acknowledged with no further event. Only the store decides on another attempt.
+            raise Ignore
 
-        app.task(name=READ_PAGE, shared=False)(read_page)
+        task = app.task(name=READ_PAGE, shared=False)(read_page)
         self._controller = WorkController(
             app=app,
             hostname=node_name,
@@ -70,9 +68,13 @@ class PageConsumer:
 
     def stop(self, seconds: float) -> None:
         """Say goodbye to the broker, but do not wait long for one that is away."""
-        goodbye = threading.Thread(target=self._controller.stop, daemon=True)
+        goodbye = threading.Thread(target=self._say_goodbye, daemon=True)
         goodbye.start()
         goodbye.join(seconds)
+
+    def _say_goodbye(self) -> None:
+        flush_events(self._controller)
+        self._controller.stop()
 
 
 def _require_page(message: TaskMessage) -> None:

@@ -1,4 +1,4 @@
-"""Put page ids on their queues."""
+"""Put page ids on their queues, and count what waits there."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -39,6 +39,11 @@ class Publisher:
             queue = self._app.amqp.queues[page_queue(self._store_id, profile)](producer.channel)
             queue.declare()
             queue.purge()
+
+    def length(self, queue: str) -> int:
+        """The messages of every priority that no worker has taken."""
+        with self._connected() as producer:
+            return int(self._app.amqp.queues[queue](producer.channel).queue_declare().message_count)
 
     def check(self) -> None:
         with self._connected() as producer:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from pagemill.db import pages, recognisers
+from pagemill.broker.task_outcome import TaskOutcome, TaskState
+from pagemill.db import page_states, pages, recognisers
 from pagemill.db.database import Store, retry_while_unavailable
 from pagemill.db.grouping import GroupCommit
 from pagemill.db.pages import AttemptError
@@ -33,6 +33,10 @@ _CLAIM_SECONDS = 0.03
 _LARGE_CLAIM = 12
 _COMMIT_SECONDS = 0.1
 _LARGE_COMMIT = 40
+
+_NOT_CLAIMED = "not_claimed: its job is paused or cancelled, or another task has had the page"
+_PUT_BACK = "put_back: it was taken ahead, and no lane came free in time"
+_TAKEN_BACK = "taken_back: its lease ran out, or its job was cancelled"
 
 
 class _EngineFailedError(Exception):
@@ -67,18 +71,18 @@ class PageExecutor:
             lambda job_id, readings: pages.commit_group(store, readings), _COMMIT_SECONDS, _LARGE_COMMIT
         )
 
-    def process(self, page_id: int, free_slot: Callable[[], None]) -> dict[str, Any]:
-        """Claim, read, commit. The summary is what Flower shows as the task's result."""
+    def process(self, page_id: int, free_slot: Callable[[], None]) -> TaskOutcome:
+        """Claim, read, commit. The outcome is what Flower shows of the task."""
         store, profile = self._store, self._supervisor.profile
         held = self._claim(page_id, profile)
         if held is None:
-            return {"page": page_id, "outcome": "not_claimed"}
+            return TaskOutcome("IGNORED", {"page": page_id, "outcome": "not_claimed", "cause": _NOT_CLAIMED})
         with self._holding(held):
             try:
                 outcome = self._attempt(held)
             except LanesBusyError:
                 retry_while_unavailable(partial(pages.put_back, store, held), self._give_up)
-                return {"page": page_id, "outcome": "put_back"}
+                return self._outcome(held, "RETRY", "put_back", cause=_PUT_BACK)
             metrics = outcome.metrics if isinstance(outcome, PageRead) else PageMetrics()
             cpu_seconds = round(metrics.cpu_seconds + self._meter.take(), 4)
             metrics = replace(metrics, device_id=self._device_id, cpu_seconds=cpu_seconds)
@@ -90,7 +94,7 @@ class PageExecutor:
                 kept = retry_while_unavailable(
                     lambda: pages.give_back(store, held, outcome, metrics), self._give_up
                 )
-        return self._summary(held, outcome, kept, metrics)
+        return self._report(held, outcome, kept, metrics)
 
     def renew_leases(self) -> None:
         with self._changed:
@@ -202,20 +206,50 @@ class PageExecutor:
                 return isinstance(self._read_alone(self._last_good), DeviceFault)
         return None
 
-    def _summary(
-        self, held: PageLease, outcome: PageRead | AttemptError, kept: bool, metrics: PageMetrics
-    ) -> dict[str, Any]:
-        ending = (
-            "taken_back"
-            if not kept
-            else outcome.page.status
-            if isinstance(outcome, PageRead)
-            else outcome.code
-        )
-        ids = {"job": held.job_id, "document": held.document_id, "page": held.id, "device": self._device_id}
-        level = logging.DEBUG if kept and isinstance(outcome, PageRead) else logging.INFO
-        log.log(level, "Page %d of %s: %s", held.number, held.location, ending, extra=ids)
-        return ids | {"number": held.number, "outcome": ending, "cpu_seconds": metrics.cpu_seconds}
+    def _report(
+        self, held: PageLease, attempt: PageRead | AttemptError, kept: bool, metrics: PageMetrics
+    ) -> TaskOutcome:
+        cpu_seconds = metrics.cpu_seconds
+        if not kept:
+            outcome = self._outcome(held, "RETRY", "taken_back", cpu_seconds=cpu_seconds, cause=_TAKEN_BACK)
+        elif isinstance(attempt, PageRead):
+            outcome = self._outcome(held, "SUCCESS", attempt.page.status, cpu_seconds=cpu_seconds)
+        else:
+            state, cause = self._state_after(held, attempt)
+            outcome = self._outcome(held, state, attempt.code, cpu_seconds=cpu_seconds, cause=cause)
+        level = logging.DEBUG if kept and isinstance(attempt, PageRead) else logging.INFO
+        if log.isEnabledFor(level):
+            ids = {name: outcome.summary[name] for name in ("job", "document", "page", "device")}
+            log.log(
+                level, "Page %d of %s: %s", held.number, held.location, outcome.summary["outcome"], extra=ids
+            )
+        return outcome
+
+    def _state_after(self, held: PageLease, error: AttemptError) -> tuple[TaskState, str]:
+        """And its cause. Only the store knows whether that was the page's last attempt."""
+        cause = f"{error.code}: {error.message}"
+        page = None
+        if error.final or error.charged:
+            with suppress(StoreUnavailableError):
+                page = page_states.look_up(self._store, [held.id]).get(held.id)
+        if page is not None and page.state == "done":
+            return "SUCCESS", f"it keeps its earlier text after {cause}"
+        if page is not None and page.state == "failed":
+            return "FAILURE", page.error or cause
+        return "FAILURE" if error.final else "RETRY", cause
+
+    def _outcome(self, held: PageLease, state: TaskState, ending: str, **more: object) -> TaskOutcome:
+        summary = {
+            "job": held.job_id,
+            "document": held.document_id,
+            "page": held.id,
+            "device": self._device_id,
+            "number": held.number,
+            "file": held.location,
+            "outcome": ending,
+            **more,
+        }
+        return TaskOutcome(state, summary)
 
 
 def _request(held: PageLease) -> ReadPage:

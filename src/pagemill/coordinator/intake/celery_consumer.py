@@ -11,13 +11,14 @@ from typing import Any
 
 import redis
 
+from pagemill.broker.app import SUBMIT_QUEUE
 from pagemill.broker.celery_compat import decode_entry, redis_lists, task_and_id
 from pagemill.coordinator.intake.handler import SubmissionHandler
 from pagemill.errors import UsageError
 from pagemill.request import parse_object
 
 TASK = "pagemill.submit"
-OWN_QUEUE = "pagemill.submit"
+OWN_QUEUE = SUBMIT_QUEUE
 DEFAULT_QUEUE = "celery"
 
 _LISTS = {name: queue == OWN_QUEUE for queue in (OWN_QUEUE, DEFAULT_QUEUE) for name in redis_lists(queue)}
