@@ -13,28 +13,34 @@ import prometheus_client
 from flower.app import Flower
 from flower.options import default_options
 from flower.urls import settings as tornado_settings
-from tornado import httputil, web
+from tornado import httputil, ioloop, web
 
 from pagemill.broker.app import Broker, make_app
 from pagemill.broker.publisher import check_broker
 from pagemill.dashboard.access import AccessControl
+from pagemill.dashboard.broker_tab import BrokerTab, QueueLengths
 from pagemill.dashboard.handlers import FOLDER, MetricsPage, OcrPage, Refused, StoreReader, Templates
+from pagemill.dashboard.task_states import TaskStates
+from pagemill.dashboard.task_tabs import TasksTab, WorkersTab, format_task
 from pagemill.db.database import Store
 from pagemill.errors import StartError
 from pagemill.settings import Settings
 
 # Flower's default of 100,000 tasks takes about 470 MB.
 MAX_TASKS = 5000
+_MAX_WORKERS = 1000
+_RECONCILE_MS = 1000
 
 _OPTIONS = {
     "max_tasks": MAX_TASKS,
-    "max_workers": 1000,
+    "max_workers": _MAX_WORKERS,
     "purge_offline_workers": 3600,
     # Growing a pool or revoking a task would go behind the store's back.
     "read_only": True,
     # Workers send events of their own accord.
     "enable_events": False,
     "tasks_columns": "uuid,state,result,received,runtime,worker",
+    "format_task": format_task,
 }
 
 
@@ -57,6 +63,13 @@ class _Dashboard(Flower):  # type: ignore[misc]
             setattr(default_options, name, value)
         templates = Templates(tornado_settings["template_path"])
         super().__init__(default_options, make_app(broker), template_loader=templates, **tornado_settings)
+        self.events.state = TaskStates(
+            source.store,
+            source.readers,
+            self.workers,
+            max_tasks_in_memory=MAX_TASKS,
+            max_workers_in_memory=_MAX_WORKERS,
+        )
         self.add_transform(_NoFraming)
         self.add_handlers(
             ".*",
@@ -64,8 +77,16 @@ class _Dashboard(Flower):  # type: ignore[misc]
                 ("/ocr/?", OcrPage, {"source": source}),
                 ("/ocr/static/(.*)", web.StaticFileHandler, {"path": str(FOLDER / "static")}),
                 ("/metrics", MetricsPage, {"source": source}),
+                ("/broker", BrokerTab, {"broker": broker, "source": source}),
+                ("/api/queues/length", QueueLengths, {"broker": broker, "source": source}),
+                ("/tasks", TasksTab),
+                ("/(?:workers)?", WorkersTab),
             ],
         )
+
+    def start(self) -> None:
+        ioloop.PeriodicCallback(self.events.state.reconcile, _RECONCILE_MS).start()
+        super().start()
 
     def find_handler(self, request: httputil.HTTPServerRequest, **options: Any) -> Any:
         if refusal := self._access.refusal(request):
