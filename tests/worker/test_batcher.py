@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -66,7 +68,7 @@ def test_lines_of_any_width_share_a_strip_and_its_cost_by_their_widths():
         Batcher(lambda model, shape: Strip(8, 480)),
         engine := Echo(),
         (TINY, lines(NARROW, 1) + lines(WIDE, 2)),
-        (TINY, lines(NARROW, 3, 4)),
+        (TINY, lines(NARROW, 3) + lines(WIDE, 4)),
     )
     assert (first.outputs, second.outputs) == ([1, 2], [3, 4])
     assert engine.batches == [([1, 2, 3], TINY), ([4], TINY)]
@@ -80,3 +82,13 @@ def test_a_full_batch_is_queued_behind_a_call_and_a_part_filled_one_is_left_to_f
         call = batcher.take(wait=False)
         taken.append(call and len(call.items))
     assert (taken, batcher.oldest_call()) == ([1, None, 2], 0)
+
+
+@pytest.mark.parametrize(("later", "first_call"), [(0.01, [1, 9]), (1, [1, 2])])
+def test_a_small_request_passes_a_large_one_unless_that_has_waited_long(monkeypatch, later, first_call):
+    batcher, engine, now = Batcher(lambda model, shape: Rows(2, shape)), Echo(), 0
+    monkeypatch.setattr("pagemill.worker.batcher.time", SimpleNamespace(monotonic=lambda: now))
+    batcher.submit(TINY, lines(NARROW, *range(1, 9)), print)
+    now = later
+    (small,) = answers(batcher, engine, (TINY, lines(NARROW, 9)))
+    assert (engine.batches[0][0], small.outputs) == (first_call, [9])

@@ -22,7 +22,7 @@ from pagemill.profiles import FEATURE_MODEL, HEAD_BASE, ModelSpec, PinnedFile, P
 from pagemill.recognisers import RecogniserPin, shipped_file
 
 # Raise it with any change under graphs/ that alters a derived graph.
-TRANSFORM_VERSION = 10
+TRANSFORM_VERSION = 11
 
 # A hub that cannot be reached takes minutes to fail, which not every page is to wait for.
 _DOWNLOAD_PAUSE_SECONDS = 300

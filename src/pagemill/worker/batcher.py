@@ -3,7 +3,7 @@
 import itertools
 import threading
 import time
-from collections import deque
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -20,6 +20,9 @@ from pagemill.worker.protocol import ModelOutputs
 _MAX_WAIT_SECONDS = 0.5
 # With less room than this, a batch counts as full.
 _FULL_SHARE = 0.9
+# For each call that a request fills, it lets smaller ones pass for this long. Their lanes then go back to
+# work, where they would all have waited behind one newspaper page.
+_YIELD_SECONDS = 0.03
 
 Answer = ModelOutputs | UnsupportedModelError
 
@@ -29,7 +32,7 @@ class _Request:
     answer: ModelOutputs
     missing: int
     reply: Callable[[Answer], None]
-    since: float = field(default_factory=time.monotonic)
+    due: float
     refusal: UnsupportedModelError | None = None
 
 
@@ -41,18 +44,35 @@ class _Item:
     share: float
 
 
-@dataclass
+@dataclass(eq=False)
 class _Queue:
-    """The waiting inputs of one model and batch, and the calls that they would fill."""
+    """The waiting inputs of one model and batch, in their turn, and the calls that they would fill."""
 
     model: ModelSpec
     batch: Batch
-    items: deque[_Item] = field(default_factory=deque)
+    items: list[_Item] = field(default_factory=list)
     calls: float = 0
 
     @property
     def is_full(self) -> bool:
         return self.calls >= _FULL_SHARE or len(self.items) >= self.batch.rows
+
+    @property
+    def due(self) -> float:
+        return self.items[0].request.due
+
+    def add(self, items: Sequence[_Item]) -> None:
+        """Of one request."""
+        place = bisect_right(self.items, items[0].request.due, key=lambda item: item.request.due)
+        self.items[place:place] = items
+        self.calls += sum(item.share for item in items)
+
+    def take(self) -> list[_Item]:
+        """What fits into one call."""
+        count = leading(self.batch, (item.pixels for item in self.items))
+        taken, self.items = self.items[:count], self.items[count:]
+        self.calls = self.calls - sum(item.share for item in taken) if self.items else 0
+        return taken
 
 
 @dataclass(frozen=True)
@@ -75,13 +95,16 @@ class Batcher:
 
     def submit(self, model: ModelSpec, inputs: Sequence[Pixels], reply: Callable[[Answer], None]) -> None:
         """Queue at least one input. Raises what `batch` raises, with nothing queued."""
-        request = _Request(ModelOutputs([None] * len(inputs)), len(inputs), reply)
         queues = {shape: self._queue(model, shape) for shape in {pixels.shape for pixels in inputs}}
+        shares = [queues[pixels.shape].batch.share(pixels.shape) for pixels in inputs]
+        due = time.monotonic() + _YIELD_SECONDS * sum(shares)
+        request = _Request(ModelOutputs([None] * len(inputs)), len(inputs), reply, due)
+        items: dict[_Queue, list[_Item]] = {}
+        for position, (pixels, share) in enumerate(zip(inputs, shares, strict=True)):
+            items.setdefault(queues[pixels.shape], []).append(_Item(request, position, pixels, share))
         with self._changed:
-            for position, pixels in enumerate(inputs):
-                queue = queues[pixels.shape]
-                queue.items.append(item := _Item(request, position, pixels, queue.batch.share(pixels.shape)))
-                queue.calls += item.share
+            for queue, own in items.items():
+                queue.add(own)
             self._wake_one()
 
     def waiting(self) -> int:
@@ -104,9 +127,7 @@ class Batcher:
         with self._changed:
             if (queue := self._changed.wait_for(self._most_urgent, None if wait else 0)) is None:
                 return None
-            count = leading(queue.batch, (item.pixels for item in queue.items))
-            call = Call(next(self._call_numbers), queue.model, [queue.items.popleft() for _ in range(count)])
-            queue.calls = queue.calls - sum(item.share for item in call.items) if queue.items else 0
+            call = Call(next(self._call_numbers), queue.model, queue.take())
             self._in_flight.add(call.number)
             self._wake_one()
             return call
@@ -147,10 +168,10 @@ class Batcher:
             self._changed.notify()
 
     def _most_urgent(self) -> _Queue | None:
-        """The oldest full batch; a part-filled one only when an engine would otherwise stand idle."""
+        """The full batch that is due first; a part-filled one only when an engine would stand idle."""
         overdue = time.monotonic() - _MAX_WAIT_SECONDS
         waiting = [queue for queue in self._queues.values() if queue.items]
-        due = [queue for queue in waiting if queue.is_full or queue.items[0].request.since < overdue]
+        due = [queue for queue in waiting if queue.is_full or queue.due < overdue]
         if not due and len(self._in_flight) < self._engines:
             due = waiting
-        return min(due, key=lambda queue: queue.items[0].request.since, default=None)
+        return min(due, key=lambda queue: queue.due, default=None)

@@ -35,6 +35,8 @@ def detector(
         _use_microsoft_gelu(graph)
     if half or for_webgpu:
         average_in_stages(graph)
+    if for_cuda and half:
+        _approximate_gelu(graph)
     if for_cuda:
         tensor_cores.rewrite(graph)
     (sigmoid,) = graph.chain(graph.output, "Sigmoid")
@@ -78,14 +80,13 @@ def recogniser(
     _take_grey(graph, np.full(3, 0.5), np.full(3, 0.5))
     features, *own = _classifier(graph)
     softmaxes = _padded_softmaxes(graph, features, (head.weights, head.bias) if head else own, further_heads)
-    rewriter = StripRewriter(graph, strip) if strip else None
+    rewriter = StripRewriter(graph, strip, for_cuda=for_cuda) if strip else None
     if rewriter:
         rewriter.separate_lines(features)
     if for_webgpu:
         average_in_stages(graph, LINE_HEIGHT)
     if tanh:
-        for gelu in graph.nodes("Gelu"):
-            graph.add("Gelu", gelu.input[0], approximate="tanh", to_tensor=gelu.output[0])
+        _approximate_gelu(graph)
     if for_directml:
         _use_microsoft_gelu(graph)
     if for_cuda:
@@ -114,6 +115,11 @@ def recogniser(
 def published_head(source: bytes, alphabet: tuple[str, ...]) -> Head:
     _, weights, bias = _classifier(Graph(source))
     return Head(alphabet, weights, bias)
+
+
+def _approximate_gelu(graph: Graph) -> None:
+    for gelu in graph.nodes("Gelu"):
+        graph.add("Gelu", gelu.input[0], approximate="tanh", to_tensor=gelu.output[0])
 
 
 def _use_microsoft_gelu(graph: Graph) -> None:

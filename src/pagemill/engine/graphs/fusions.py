@@ -20,6 +20,7 @@ def fuse(graph: Graph) -> None:
     _merge_gated_sums(graph)
     _pool_before_projecting(graph)
     _move_biases_to_skips(graph)
+    _enlarge_last(graph)
     _fix_reshapes(graph)
 
 
@@ -153,6 +154,26 @@ def _move_biases_to_skips(graph: Graph) -> None:
             bias, weights = graph.constants[project.input.pop()], graph.constants[expand.input[1]]
             mix.input[2] = graph.constant(graph.constants[mix.input[2]] + bias)
             expand.input[2] = graph.constant(graph.constants[expand.input[2]] - weights[:, :, 0, 0] @ bias)
+
+
+def _enlarge_last(graph: Graph) -> None:
+    """The detector ends by doubling its image twice, and neither step looks at a neighbouring position.
+
+    So both are 1x1 convolutions of the small image, whose 16 channels then become 4 by 4 pixels.
+    """
+    if not (found := graph.chain(graph.output, "Sigmoid", "ConvTranspose", "Relu", "ConvTranspose")):
+        return
+    _, second, _, first = found
+    if any(len(c.input) < 3 or graph.constants[c.input[1]].shape[2:] != (2, 2) for c in (first, second)):
+        return
+    weights, bias = (graph.constants[name] for name in first.input[1:])
+    weights = np.einsum("coyx->yxoc", weights).reshape(-1, len(weights), 1, 1)
+    hidden = graph.add("Relu", graph.add("Conv", first.input[0], weights, np.tile(bias, 4)))
+    weights, bias = (graph.constants[name] for name in second.input[1:])
+    same = np.eye(2, dtype=np.float32)
+    weights = np.einsum("cij,ya,xb->yixjabc", weights[:, 0], same, same).reshape(16, -1, 1, 1)
+    blocks = graph.add("Conv", hidden, weights, np.tile(bias, 16))
+    graph.add("DepthToSpace", blocks, blocksize=4, to_tensor=second.output[0])
 
 
 def _fix_reshapes(graph: Graph) -> None:

@@ -22,12 +22,13 @@ _NO_ATTENTION = -3e4
 
 
 class StripRewriter:
-    def __init__(self, graph: Graph, strip: Strip) -> None:
-        self._graph, self._strip = graph, strip
+    def __init__(self, graph: Graph, strip: Strip, *, for_cuda: bool = False) -> None:
+        self._graph, self._strip, self._for_cuda = graph, strip, for_cuda
         self._cleared = cache(self._clear)
         self._columns_of_lines = cache(self._index_columns)
         self._lines_of_columns = cache(self._index_lines)
         self._is_line = cache(self._mask)
+        self._is_line_throughout = cache(self._expand_mask)
         # WebGPU cannot slice integers.
         self._grey = graph.add("Cast", PIXELS.name, to=TensorProto.FLOAT)
         row = graph.add("Slice", self._grey, *_span(LINE_HEIGHT, LINE_HEIGHT + 1, 2))
@@ -86,12 +87,23 @@ class StripRewriter:
             )
             graph.add("Transpose", means, perm=[0, 3, 1, 2], to_tensor=node.output[0])
         elif kernel[1] > across:
-            node.input[0] = self._cleared(node.input[0], pitch)
+            node.input[0] = self._cleared(node.input[0], height, pitch, attribute(node, "group", 1))
         return math.ceil(height / down), pitch * across
 
-    def _clear(self, image: str, pitch: int) -> str:
-        kept = self._graph.add("Where", self._is_line(pitch), self._channels_last(image), _float(0))
+    def _clear(self, image: str, height: int, pitch: int, groups: int) -> str:
+        """CUDA's selection takes twice as long if it has to broadcast, and its product does not."""
+        graph, image = self._graph, self._channels_last(image)
+        if not self._for_cuda:
+            kept = graph.add("Where", self._is_line(pitch), image, _float(0))
+        elif groups > 1:
+            kept = graph.add("Where", self._is_line_throughout(height, pitch, groups), image, _float(0))
+        else:  # The first few layers, whose values are too near to the pixels to overflow.
+            kept = graph.add("Mul", image, graph.add("Cast", self._is_line(pitch), to=TensorProto.FLOAT))
         return self._channels_first(kept)
+
+    def _expand_mask(self, height: int, pitch: int, channels: int) -> str:
+        shape = np.array([1, height, self._strip.width // pitch, channels])
+        return self._graph.add("Expand", self._is_line(pitch), shape)
 
     def _average(self, image: str, height: int, pitch: int, columns: int) -> str:
         """Over the whole height and so many columns, as (blocks, channels). Products beat a pooling."""

@@ -12,10 +12,22 @@ _CHANNELS_PER_GROUP = 8
 
 
 def rewrite(graph: Graph) -> None:
+    _stack_planes_last(graph)
     _multiply_pointwise(graph)
     _group_depthwise(graph)
     _add_biases_apart(graph)
     _align_attention_heads(graph)
+    _fuse_attention(graph)
+
+
+def _stack_planes_last(graph: Graph) -> None:
+    """The detector's two input planes would be stacked and then transposed, which is slow for so few."""
+    for conv in graph.nodes("Conv"):
+        found = graph.chain(conv.input[0], "Concat")
+        if found and len(found[0].input) == graph.constants[conv.input[1]].shape[1]:
+            planes = (graph.add("Squeeze", plane, np.array([1])) for plane in found[0].input)
+            stack = graph.add("Concat", *(graph.add("Unsqueeze", p, np.array([3])) for p in planes), axis=3)
+            conv.input[0] = graph.add("Transpose", stack, perm=[0, 3, 1, 2])
 
 
 def _multiply_pointwise(graph: Graph) -> None:
@@ -84,3 +96,24 @@ def _align_attention_heads(graph: Graph) -> None:
         change(split, np.array([*leading, heads, size + extra]))
         change(merge, np.array([*graph.constants[merge.input[1]][:-1], heads * (size + extra)]))
         change(project, filled(graph.constants[project.input[1]].T).T)
+
+
+def _fuse_attention(graph: Graph) -> None:
+    """In a strip, the runtime's own operator takes each line's length, and skips what lies beyond it."""
+    for merge in graph.nodes("Reshape"):
+        found = graph.chain(merge.input[0], "Transpose", "MatMul", "Softmax", "Add", "MatMul", "Mul")
+        if not (found and (mask := graph.chain(found[3].input[1], "Unsqueeze", "Where", "Less"))):
+            continue
+        *_, split, add, product = graph.chain(
+            found[1].input[1], "Squeeze", "Slice", "Transpose", "Reshape", "Add", "MatMul"
+        )
+        graph.add(
+            "Attention",
+            *product.input,
+            add.input[1],
+            graph.add("Reshape", mask[2].input[1], np.array([-1])),
+            domain="com.microsoft",
+            num_heads=int(graph.constants[split.input[1]][-2]),
+            scale=graph.constants[found[5].input[1]].item(),
+            to_tensor=merge.output[0],
+        )

@@ -84,6 +84,11 @@ def _conv_transpose(x: Tensor, weights: Tensor, bias: Tensor | None = None, **op
     return functional.conv_transpose2d(x, weights, bias, options["strides"], options.get("pads", (0, 0))[:2])
 
 
+def _depth_to_space(x: Tensor, blocksize: int, **_: Any) -> Tensor:
+    """Into one channel, for which ONNX's two modes are alike."""
+    return functional.pixel_shuffle(x, blocksize)
+
+
 def _max_pool(x: Tensor, kernel_shape: list[int], **options: Any) -> Tensor:
     x, padding = _padded(x, kernel_shape, options, -torch.inf)
     strides, rounds_up = options.get("strides", 1), bool(options.get("ceil_mode"))
@@ -184,6 +189,7 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Conv": _conv,
     "ConvTranspose": _conv_transpose,
     "CumSum": torch.cumsum,
+    "DepthToSpace": _depth_to_space,
     "Div": torch.div,
     "Equal": torch.eq,
     "Gather": _gather,
