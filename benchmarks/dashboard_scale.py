@@ -47,7 +47,7 @@ def fill(store: Store, pages: int) -> None:
 
     def work(minute: str, minutes: int) -> str:
         return f"""INSERT INTO throughput SELECT {minute}, 'host-' || d.n || '/gpu', 600, 0, 1, 48.123, 41.5,
-            30000, 36000, 20.1, 9.2, 31.3, 18.4 FROM {series(minutes)} m, {series(DEVICES)} d"""
+            30000, 36000, 20.1, 9.2, 31.3, 18.4, 2.5 FROM {series(minutes)} m, {series(DEVICES)} d"""
 
     job, done = f"(n / {per_job // 10})", "'done'"
     statements = [
@@ -84,7 +84,7 @@ def fill(store: Store, pages: int) -> None:
             connection.exec_driver_sql("VACUUM ANALYZE throughput, jobs")
             connection.exec_driver_sql("ANALYZE")
     for number in range(DEVICES):
-        add_worker(store, f"host-{number}/gpu")
+        add_worker(store, f"host-{number}/gpu", pages_per_second=10)
 
 
 def measure(system: System, pages: int) -> None:

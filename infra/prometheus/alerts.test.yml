@@ -46,6 +46,7 @@ tests:
   - interval: 1m
     input_series:
       - { series: 'pagemill_coordinators{state="broker_down"}', values: 0x20 1x60 }
+      - { series: 'pagemill_broker_up', values: 1x20 0x60 }
     alert_rule_test:
       - { eval_time: 20m, alertname: PagemillBrokerDown, exp_alerts: [] }
       - eval_time: 40m
@@ -53,7 +54,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, state: broker_down }
             exp_annotations:
-              summary: A coordinator cannot reach the broker.
+              summary: The broker cannot be reached.
               runbook: docs/runbook.md#pagemillbrokerdown
 
   - interval: 1m
@@ -179,3 +180,53 @@ tests:
             exp_annotations:
               summary: Work waits for a source or an output folder.
               runbook: docs/runbook.md#pagemillstorageblocked
+
+  # A full disk silences every role, and is the only alert.
+  - interval: 1m
+    input_series:
+      - { series: 'pagemill_store_writable', values: 1x20 0x60 }
+      - { series: 'pagemill_coordinators{state="ready"}', values: 1x20 0x60 }
+      - { series: 'pagemill_profile_wanted{profile="fast"}', values: 1x80 }
+      - { series: 'pagemill_profile_workers{profile="fast"}', values: 1x20 0x60 }
+      - { series: 'pagemill_worker_state{device="a",state="lost"}', values: 0x20 1x60 }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: PagemillStoreNotWritable, exp_alerts: [] }
+      - { eval_time: 40m, alertname: PagemillNoCoordinator, exp_alerts: [] }
+      - { eval_time: 40m, alertname: PagemillNoWorker, exp_alerts: [] }
+      - { eval_time: 40m, alertname: PagemillWorkerLost, exp_alerts: [] }
+      - eval_time: 40m
+        alertname: PagemillStoreNotWritable
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: The store takes no writes. Its disk may be full.
+              runbook: docs/runbook.md#pagemillstorenotwritable
+
+  # With no coordinator left to say so.
+  - interval: 1m
+    input_series:
+      - { series: 'pagemill_coordinators{state="broker_down"}', values: 0x80 }
+      - { series: 'pagemill_broker_up', values: 1x20 0x60 }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: PagemillBrokerDown, exp_alerts: [] }
+      - eval_time: 40m
+        alertname: PagemillBrokerDown
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: The broker cannot be reached.
+              runbook: docs/runbook.md#pagemillbrokerdown
+
+  - interval: 1m
+    input_series:
+      - { series: 'pagemill_flagged_pages_total{flag="unsupported_script"}', values: 0x5 3x14 3+5x60 }
+      - { series: 'pagemill_flagged_pages_total{flag="low_confidence"}', values: 0+9x80 }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: PagemillScriptNotRead, exp_alerts: [] }
+      - eval_time: 40m
+        alertname: PagemillScriptNotRead
+        exp_alerts:
+          - exp_labels: { severity: warning, flag: unsupported_script }
+            exp_annotations:
+              summary: Pages are in a script that the workers cannot read.
+              runbook: docs/runbook.md#pagemillscriptnotread

@@ -18,8 +18,17 @@ groups:
           summary: The store does not answer.
           runbook: docs/runbook.md#pagemillstoredown
 
+      # No heartbeat can be written then, so the alerts about missing roles hold back.
+      - alert: PagemillStoreNotWritable
+        expr: pagemill_store_writable == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The store takes no writes. Its disk may be full.
+          runbook: docs/runbook.md#pagemillstorenotwritable
+
       - alert: PagemillNoCoordinator
-        expr: sum without (state) (pagemill_coordinators) == 0
+        expr: sum without (state) (pagemill_coordinators) == 0 unless on (job, instance) pagemill_store_writable == 0
         for: 2m
         labels: { severity: critical }
         annotations:
@@ -27,15 +36,17 @@ groups:
           runbook: docs/runbook.md#pagemillnocoordinator
 
       - alert: PagemillBrokerDown
-        expr: pagemill_coordinators{state="broker_down"} > 0
+        expr: pagemill_coordinators{state="broker_down"} > 0 or on (job, instance) pagemill_broker_up == 0
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: A coordinator cannot reach the broker.
+          summary: The broker cannot be reached.
           runbook: docs/runbook.md#pagemillbrokerdown
 
       - alert: PagemillNoWorker
-        expr: pagemill_profile_wanted == 1 and pagemill_profile_workers == 0
+        expr: |
+          pagemill_profile_wanted == 1 and pagemill_profile_workers == 0
+          unless on (job, instance) pagemill_store_writable == 0
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -43,7 +54,7 @@ groups:
           runbook: docs/runbook.md#pagemillnoworker
 
       - alert: PagemillWorkerLost
-        expr: pagemill_worker_state{state="lost"} == 1
+        expr: pagemill_worker_state{state="lost"} == 1 unless on (job, instance) pagemill_store_writable == 0
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -98,6 +109,14 @@ groups:
         annotations:
           summary: More than 5 % of pages fail.
           runbook: docs/runbook.md#pagemillpagesfailing
+
+      - alert: PagemillScriptNotRead
+        expr: increase(pagemill_flagged_pages_total{flag="unsupported_script"}[15m]) > 10
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Pages are in a script that the workers cannot read.
+          runbook: docs/runbook.md#pagemillscriptnotread
 
       - alert: PagemillStorageBlocked
         expr: pagemill_storage_blocked == 1

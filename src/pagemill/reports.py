@@ -98,6 +98,12 @@ class JobStatus(Report):
     problems: list[str]
     word_accuracy: WordAccuracy | None = None
     page_range: str | None = Field(default=None, description="The request's `pages`, such as `1-3,7`.")
+    pages_per_second: float | None = Field(
+        default=None, description="Its share of the workers' rate. Null in lists, and while nothing moves."
+    )
+    seconds_left: float | None = Field(
+        default=None, description="Until the pages counted so far are read. Null when the rate is."
+    )
 
     @property
     def is_final(self) -> bool:

@@ -40,7 +40,7 @@ def test_merging_changes_no_total_and_no_chart(store):
     now, rows = fill(store)
 
     def everything():
-        periods = [charts.period(store, name, now, 60) for name in charts.PERIODS]
+        periods = [charts.period(store, name, now) for name in charts.PERIODS]
         return history.work_by_device(store), history.event_counts(store), periods
 
     before = everything()

@@ -6,67 +6,101 @@ from prometheus_client import generate_latest
 from rich.console import Console
 from sqlalchemy import URL, Engine, event
 
+from pagemill.broker.app import Broker
 from pagemill.cli.monitor import frame
-from pagemill.dashboard import overview, words
+from pagemill.dashboard import charts, overview, words
 from pagemill.dashboard.findings import diagnose
 from pagemill.dashboard.metrics import StoreCollector
-from pagemill.db import control, fleet
+from pagemill.db import control, fleet, jobs, page_totals, pages, schema
 from pagemill.db.database import Store
+from pagemill.db.records import PackedPage, PageMetrics
+from pagemill.errors import ConflictError, NotFoundError
+from pagemill.jobs.status import job_status
+from pagemill.request import AcceptedRequest
+from pagemill.results import EngineInfo, Page
 from tests.support import backlog
 from tests.support.history import add_events, add_job, add_work, add_worker
+from tests.support.servers import free_port
 
 LEASE = 600
 
 
 @pytest.fixture(autouse=True)
-def _at_the_end_of_a_minute(store, monkeypatch):
-    """So that the three minutes that `work` writes are the rate's whole window."""
-    now = store.now() // 60 * 60 + 59.999
-    monkeypatch.setattr(store, "now", lambda: now)
-    fleet.heartbeat(store, fleet.Role("coordinator"))
+def _coordinator(store):
+    fleet.heartbeat(store, fleet.Role("coordinator", "c"))
 
 
-def work(store, device_id, rate=1, busy=0.9):
+def add_working(store, device_id, rate=1, busy=0.9, **values):
+    add_worker(
+        store, device_id, **{"pages_per_second": rate, "busy_share": busy, "working_seconds": 600} | values
+    )
     sums = {"pages_read": 60 * rate, "busy_seconds": 60 * busy, "lines": 30, "batch_rows": 40}
-    add_work(store, [{"minute": store.now() // 60 - n, "device_id": device_id} | sums for n in range(3)])
+    add_work(store, [{"minute": store.now() // 60, "device_id": device_id} | sums])
 
 
-def findings(store):
-    return diagnose(store, LEASE, overview.take(store, LEASE))
+def findings(store, broker=None):
+    return diagnose(store, LEASE, overview.take(store, LEASE), broker)
+
+
+def sentences(store, broker=None):
+    return [finding.sentence for finding in findings(store, broker)]
+
+
+def scrape(store, broker=None):
+    return generate_latest(StoreCollector(store, LEASE, broker)).decode()
+
+
+def silence_all(store):
+    with store.write() as connection:
+        connection.execute(schema.roles.update().values(seen_at=schema.roles.c.seen_at - LEASE - 1))
 
 
 def test_a_working_fleet_has_figures_and_no_findings(store):
     add_job(store, 360)
     for name, rate in (("a", 1), ("b", 2)):
-        add_worker(store, name)
-        work(store, name, rate)
+        add_working(store, name, rate)
     view = overview.take(store, LEASE)
-    assert (view.rate, view.seconds_left, view.oldest_wait) == pytest.approx((3, 120, 3600), rel=1e-3)
+    assert (view.rate, view.forecast.seconds_left, view.oldest_wait) == pytest.approx(
+        (3, 120, 3600), rel=0.01
+    )
     device = view.devices[1]
-    assert (device.rate, device.busy_share, device.batch_fill) == pytest.approx((2, 0.9, 0.75), rel=1e-3)
+    assert (device.rate, device.busy_share, device.batch_fill) == pytest.approx((2, 0.9, 0.75))
     assert findings(store) == []
+    assert {"pagemill_pages_per_second 3.0", "pagemill_backlog_seconds 120.0"} <= set(
+        scrape(store).split("\n")
+    )
 
 
 @pytest.mark.parametrize(("busy", "limit"), [(0.95, "card"), (0.5, "host")])
 def test_a_gpu_says_whether_it_or_its_host_is_the_limit(store, busy, limit):
     add_job(store, 360)
-    for name, provider in ("gpu", "torch"), ("host/cpu", "torch"):
-        add_worker(store, name, provider=provider)
-        work(store, name, busy=busy)
+    for name in "gpu", "host/cpu":
+        add_working(store, name, busy=busy, provider="torch")
     limits = {device.role.device_id: device.limit for device in overview.take(store, LEASE).devices}
     assert limits == {"gpu": limit, "host/cpu": None}
 
 
-def test_a_job_just_begun_has_its_true_rate(store):
-    add_job(store, 100, age=10)
-    add_worker(store, "a")
-    add_work(store, [{"minute": store.now() // 60, "device_id": "a", "pages_read": 50, "pages_reused": 900}])
-    assert overview.take(store, LEASE).rate == pytest.approx(5)
+def test_there_is_no_finish_time_while_nothing_moves(store):
+    job_id = add_job(store, 100)
+    add_working(store, "idle", pages_per_second=0)
+    add_working(store, "killed", silent=20)
+    add_working(store, "quarantined", state="quarantined")
+    view = overview.take(store, LEASE)
+    assert (view.rate, words.backlog_end(view), words.job_end(view.jobs[0])) == (0, "unknown", "unknown")
+    assert job_status(store, LEASE, jobs.get(store, job_id)).seconds_left is None
+    assert "backlog_seconds" not in scrape(store)
+
+
+def test_a_jobs_status_has_its_share_of_the_rate(store):
+    add_working(store, "a", 4)
+    ids = add_job(store, 100), add_job(store, 20), add_job(store, 80, priority="low")
+    add_job(store, 50, state="paused")
+    found = [job_status(store, LEASE, jobs.get(store, job_id)) for job_id in ids]
+    assert [(job.pages_per_second, job.seconds_left) for job in found] == [(2, 30), (2, 10), (0, 50)]
 
 
 def test_finish_times_follow_priorities_and_sharing(store):
-    add_worker(store, "a")
-    work(store, "a")
+    add_working(store, "a")
     expected = {
         add_job(store, 10, priority="low"): "3 min",
         add_job(store, 100): "2 min",
@@ -78,24 +112,23 @@ def test_finish_times_follow_priorities_and_sharing(store):
     }
     view = overview.take(store, LEASE)
     assert {row.job.id: words.job_end(row) for row in view.jobs} == expected
-    assert (view.backlog.pages, view.backlog.paused_pages, view.seconds_left) == (661, 500, None)
+    assert (view.backlog.pages, view.backlog.paused_pages, view.forecast.seconds_left) == (661, 500, None)
 
 
 def test_each_trouble_gets_its_sentence(store):
     add_job(store, 5)
     add_job(store, 5, profile="accurate")
-    add_worker(store, "auto", provider="cpu", passed_over="cuda (Card): driver_version_unsupported")
-    add_worker(store, "chosen", provider="cpu", trace="cpu (Core): selected: fine")
-    add_worker(store, "lost", silent=2 * LEASE)
+    add_working(store, "auto", provider="cpu", passed_over="cuda (Card): driver_version_unsupported")
+    add_working(store, "chosen", busy=0.1, provider="cpu", trace="cpu (Core): selected: fine")
+    add_worker(store, "lost", silent=LEASE + 60)
     add_worker(store, "stopped", silent=2 * LEASE, state="stopped")
     add_worker(store, "quarantined", state="quarantined", detail="repeated failures")
-    add_worker(store, "other profile", profiles=("standard",))
-    add_worker(store, "just started", age=30)
-    for name in ("starved", "stalled", "failed"):
-        add_worker(store, name)
-    for name, busy in (("auto", 0.9), ("chosen", 0.1), ("starved", 0.1), ("failed", 0.9)):
-        work(store, name, busy=busy)
-    add_events(store, [("failed", "hang", store.now() - 20), ("chosen", "lost", store.now() - 7200)])
+    add_worker(store, "not yet stalled", stalled_seconds=200)
+    add_worker(store, "stalled", stalled_seconds=400)
+    add_working(store, "starved", busy=0.1)
+    add_working(store, "warming up", busy=0.1, working_seconds=20)
+    add_working(store, "failed")
+    add_events(store, [("failed", "hang", store.now() - 120), ("chosen", "lost", store.now() - 7200)])
 
     found = findings(store)
     assert [(f.kind, f.device_id, f.urgent) for f in found] == [
@@ -107,18 +140,127 @@ def test_each_trouble_gets_its_sentence(store):
         ("failed", "failed", False),
         ("starved", "starved", False),
     ]
-    phrases = ["is quarantined", "no worker for the profile accurate", "silent for 20 min", "finished none"]
-    phrases += ["cuda (Card): driver_version_unsupported", "failed 20 s ago: hang", "busy 10%"]
+    phrases = ["is quarantined", "no worker for the profile accurate", "silent for 11 min", "none in 7 min"]
+    phrases += ["cuda (Card): driver_version_unsupported", "failed 2 min ago: hang", "busy 10%"]
     assert [phrase in f.sentence for phrase, f in zip(phrases, found, strict=True)] == [True] * 7
-    text = generate_latest(StoreCollector(store, LEASE)).decode()
+    text = scrape(store)
     assert 'pagemill_worker_trouble{device="starved",kind="starved"} 1.0' in text
     assert 'pagemill_worker_state{device="lost",state="lost"} 1.0' in text
 
 
-def test_an_idle_worker_is_not_in_trouble(store):
-    add_job(store, 5, state="paused")
+def test_an_old_job_that_is_resumed_raises_no_alarm(store):
+    job_id = add_job(store, 5, state="paused")
     add_worker(store, "a")
     assert findings(store) == []
+    control.resume(store, job_id)
+    assert findings(store) == []
+
+
+def test_a_replaced_worker_is_a_warning_until_it_is_dismissed(store):
+    add_worker(store, "old/gpu", silent=LEASE + 60)
+    add_worker(store, "new/gpu", age=30)
+    assert [(f.kind, f.urgent) for f in findings(store)] == [("lost", False)]
+    for name, error in (("new/gpu", ConflictError), ("none", NotFoundError), ("", NotFoundError)):
+        with pytest.raises(error):
+            fleet.dismiss(store, name, LEASE)
+    for _ in range(2):
+        fleet.dismiss(store, "old/gpu", LEASE)
+    assert findings(store) == []
+    assert 'pagemill_worker_state{device="old/gpu",state="lost"} 0.0' in scrape(store)
+    kinds = [(event.kind, event.times) for event in overview.take(store, LEASE).devices[1].timeline]
+    assert kinds == [("dismissed", 1), ("last heartbeat", 1), ("started", 1)]
+
+
+def test_blame_and_recovery_are_stated_of_the_last_failure_only(store):
+    add_worker(store, "a")
+    at = store.now() - 180
+
+    def after(*kinds):
+        add_events(store, [("a", kind, at) for kind in kinds])
+        return " ".join(sentences(store))
+
+    assert "A page was to blame" in after("lost", "lost", "cleared")
+    assert "blame" not in after("lost")
+    assert "recovered from quarantine 3 min ago" in after("quarantined", "hang", "hang", "recovered")
+    kinds = [(event.kind, event.times) for event in overview.take(store, LEASE).devices[0].timeline]
+    assert kinds[:4] == [("recovered", 1), ("hang", 2), ("quarantined", 1), ("lost", 1)]
+
+
+def test_a_missing_worker_is_explained(store):
+    assert sentences(store)[0].startswith("No worker is running")
+    fleet.record_failed_start(store, {"accurate": "no models"})
+    assert re.fullmatch("A worker on .* could not start: no models", *sentences(store))
+    add_job(store, 5, profile="accurate")
+    assert re.fullmatch("A worker on .* could not start: no models", *sentences(store))
+    fleet.retire_predecessors(store, fleet.Role("worker", device_id="a"))
+    assert sentences(store)[0].startswith("There is no worker for the profile accurate")
+    add_worker(store, "a", refused_profiles={"accurate": "no models"})
+    assert re.fullmatch("The worker on a cannot load the profile accurate.*: no models", *sentences(store))
+
+
+def test_everything_that_is_down_is_named(store):
+    jobs.create(store, AcceptedRequest(sources=("/in",), profile="fast"))
+    silence_all(store)
+    broker = Broker(f"redis://127.0.0.1:{free_port()}")
+    causes = [sentence.partition(".")[0] for sentence in sentences(store, broker)]
+    assert causes == [
+        "There is no coordinator",
+        "There is no worker for the profile fast",
+        "The broker is down",
+    ]
+    assert "pagemill_broker_up 0.0" in scrape(store, broker)
+
+
+def test_a_store_that_takes_no_writes_is_the_only_cause_named(store):
+    add_job(store, 5)
+    add_worker(store, "a")
+    silence_all(store)
+    read_only = "PRAGMA query_only = ON" if store.is_sqlite else "SET default_transaction_read_only = on"
+    event.listen(store._engine, "checkout", lambda connection, *_: connection.execute(read_only))
+    assert re.fullmatch("The store .* cannot be written: .*read-?only.*", *sentences(store))
+    assert "pagemill_store_writable 0.0" in scrape(store)
+
+
+def test_pages_are_counted_by_recogniser_and_flag_with_their_structure_time(store):
+    backlog.add_job(store, count=4)
+    kinds = [
+        Page(1, "read", flags=("mirrored", "low_confidence"), recogniser="letters@2"),
+        Page(2, "read", flags=("mirrored",)),
+        Page(3, "read"),
+        Page(4, "native"),
+    ]
+    metrics = PageMetrics("a", stage_seconds={"detect": 1, "detect_tables": 2, "recognise_tesseract": 4})
+    alone, *group = (
+        pages.reading_of(
+            store,
+            backlog.claim(store, sent),
+            PackedPage.of(page),
+            EngineInfo("cpu", "", sent.profile),
+            metrics,
+        )
+        for sent, page in zip(backlog.dispatch_all(store), kinds, strict=True)
+    )
+    # The second time, the leases are over.
+    for _ in range(2):
+        pages.commit_group(store, [alone])
+        pages.commit_group(store, group)
+    assert page_totals.read(store) == {
+        "recogniser": {"letters@2": 1, "general": 2, "none": 1},
+        "flag": {"mirrored": 2, "low_confidence": 1},
+    }
+    assert {
+        'pagemill_recogniser_pages_total{recogniser="letters@2"} 1.0',
+        'pagemill_flagged_pages_total{flag="mirrored"} 2.0',
+        'pagemill_flagged_pages_total{flag="uncertain_table"} 0.0',
+        "pagemill_structure_seconds_total 8.0",
+    } <= set(scrape(store).splitlines())
+
+
+def test_a_small_jobs_bar_does_not_read_zero(store):
+    now = store.now()
+    add_work(store, [{"minute": now // 60 - 240, "device_id": "a", "pages_read": 3}])
+    labels = [charts.period(store, name, now).charts[0].bars[0].label for name in ("day", "week")]
+    assert labels == ["3 pages in 15 min, 0.0033 pages/s", "3 pages in 2 h 0 min, 0.00042 pages/s"]
 
 
 def test_counters_outlast_deleted_jobs_and_retired_devices(store):
@@ -145,8 +287,7 @@ def test_a_scrape_says_when_the_store_is_away(store, tmp_path):
 
 def test_the_terminal_shows_names_as_text(store):
     job_id = add_job(store, 90, done=30, source="/[red]a\x1b[2J\udcff")
-    add_worker(store, "a")
-    work(store, "a")
+    add_working(store, "a")
     console = Console(file=io.StringIO(), width=120)
     console.print(frame(store, LEASE))
     lines = [" ".join(line.split()) for line in console.file.getvalue().splitlines()]

@@ -76,6 +76,7 @@ def test_a_device_that_passes_its_check_but_fails_every_page_is_to_blame(fleet, 
     fleet.steer("page_fault", "lost")
     job = fleet.submit(force=True)
     wait_for(lambda: "quarantined" in new_events(), "the quarantine")
+    assert "cleared" not in new_events()
     fleet.steer("page_fault", "")
     assert fleet.finish(job).state == "done"
     assert charged_attempts(fleet, job) == []

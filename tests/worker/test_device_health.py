@@ -81,6 +81,16 @@ def test_a_control_page_decides_after_a_run_of_failures(health, run):
     assert "fails on every page" in health.next_quarantine().reason
 
 
+def test_a_pages_blame_is_proven_only_once_the_device_has_read_another(health):
+    def proven(page_id):
+        page_breaks_two_engines(health, page_id)
+        return health.proven_failures(SimpleNamespace(id=page_id))
+
+    assert [proven(page_id) for page_id in (1, 2, 1)] == [0, 0, 0]
+    health.page_read()
+    assert [proven(page_id) for page_id in (1, 1, 3)] == [3, 1, 0]
+
+
 def test_without_a_control_page_it_takes_five_different_pages(health):
     assert [page_breaks_two_engines(health, page_id)[1] for page_id in (1, 1, 2, 3, 4)] == [None] * 5
     assert page_breaks_two_engines(health, 5) == (True, [1, 1, 2, 3, 4, 5])

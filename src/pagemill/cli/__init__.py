@@ -21,6 +21,7 @@ from pagemill.cli import (
     roles,
     run,
     search,
+    status,
     train,
     watch,
 )
@@ -65,7 +66,7 @@ def _common(
 
 
 _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Read": (run.run, watch.watch, jobs.submit, jobs.status),
+    "Read": (run.run, watch.watch, jobs.submit, status.status),
     "Results": (
         results.export,
         results.verify,
@@ -75,7 +76,15 @@ _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
         train.train,
     ),
     "Control a job": (control.pause, control.resume, control.cancel, control.retry, control.delete),
-    "Serve": (roles.up, roles.coordinator, roles.worker, roles.api, roles.dashboard, roles.health),
+    "Serve": (
+        roles.up,
+        roles.coordinator,
+        roles.worker,
+        roles.api,
+        roles.dashboard,
+        roles.health,
+        status.dismiss,
+    ),
     "Set up": (doctor.doctor, diagnostics.bench, diagnostics.qualify, diagnostics.sbom),
 }
 for _panel, _commands in _COMMANDS.items():

@@ -1,5 +1,6 @@
 """`pagemill status --watch`: the OCR page's essentials in a terminal."""
 
+import time
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console, Group, RenderableType
@@ -7,9 +8,11 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from pagemill.broker.app import Broker
 from pagemill.cli.printing import failed_files_clause
+from pagemill.cli.status import outside_broker
 from pagemill.dashboard import overview, words
-from pagemill.dashboard.findings import diagnose
+from pagemill.dashboard.findings import diagnose, of_broker
 from pagemill.db import jobs
 from pagemill.db.database import Store
 from pagemill.errors import StoreUnavailableError
@@ -24,6 +27,7 @@ _PIPED_SECONDS = 5
 def monitor(store: Store, settings: Settings, job_id: str | None) -> None:
     """Until Ctrl-C or, if a job is named, until it ends. A pipe gets one frame after another."""
     console, stop = Console(), RoleContext.from_signals().stop
+    broker = outside_broker(settings)
     with Live(console=console, auto_refresh=False) as live:
         while True:
             try:
@@ -35,9 +39,11 @@ def monitor(store: Store, settings: Settings, job_id: str | None) -> None:
                     files = failed_files_clause(job.documents.failed)
                     live.update(Text(f"Job {job.id}: {job.state}, {done}{files}\n"))
                     return
-                shown = frame(store, settings.lease_seconds, job_id)
+                shown = frame(store, settings.lease_seconds, job_id, broker)
             except StoreUnavailableError as error:
-                shown = Text(one_line(str(error)), "red")
+                shown = Text(
+                    "\n".join(map(one_line, [str(error), *(f.sentence for f in of_broker(broker))])), "red"
+                )
             if console.is_interactive:
                 live.update(shown, refresh=True)
             else:
@@ -46,13 +52,12 @@ def monitor(store: Store, settings: Settings, job_id: str | None) -> None:
                 return
 
 
-def frame(store: Store, lease_seconds: float, job_id: str | None = None) -> RenderableType:
+def frame(
+    store: Store, lease_seconds: float, job_id: str | None = None, broker: Broker | None = None
+) -> RenderableType:
     view = overview.take(store, lease_seconds, job_id)
-    findings = diagnose(store, lease_seconds, view)
+    findings = diagnose(store, lease_seconds, view, broker)
     verdict = [Text(one_line(f.sentence), "red" if f.urgent else "yellow") for f in findings]
-    figures = f"{words.number(view.rate)} pages/s, {words.number(view.recent.cpu_per_page)} CPU-s a page"
-    figures += f", {words.count(view.backlog.pages, 'page')} waiting"
-    figures += f", done in {words.backlog_end(view)}" if view.backlog.pages else ""
     devices = [
         (
             d.role.device_id,
@@ -77,9 +82,10 @@ def frame(store: Store, lease_seconds: float, job_id: str | None = None) -> Rend
     ]
     return Group(
         *(verdict or [Text("Healthy", "bold green")]),
-        Text(figures, "bold"),
+        Text(words.fleet_figures(view), "bold"),
         *_table(("Device", "Provider", "State", "Pages/s", "Busy", "Failures"), devices),
         *_table(("Job", "Pages", "Failed", "Done in", "Sources"), open_jobs),
+        Text(f"\nAs of {time.strftime('%H:%M:%S')}", "dim"),
     )
 
 

@@ -3,23 +3,24 @@
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
-from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from pagemill.cli.printing import say, show
+from pagemill.dashboard import words
 from pagemill.db import documents, jobs
 from pagemill.db.database import Store
 from pagemill.db.jobs import Job
 from pagemill.errors import StoreUnavailableError
+from pagemill.jobs import forecast
+from pagemill.jobs.forecast import Forecast
 from pagemill.jobs.status import poll_seconds, problems
 from pagemill.nouns import plural
 from pagemill.settings import Settings
 
-_RATE_SECONDS = 60
+_FORECAST_SECONDS = 1
 _REPORT_SECONDS = 5
 _FAILURES_SHOWN = 10
 
@@ -34,8 +35,8 @@ def follow(
     """Show progress until the job is final or `stop` is set: a bar on a terminal, otherwise lines."""
     console = Console(stderr=True)
     columns = BarColumn(), TextColumn("{task.description}")
-    history: deque[tuple[float, int]] = deque()
-    began = reported_at = time.monotonic()
+    expected = Forecast()
+    began = reported_at = forecast_at = time.monotonic()
     told: list[str] = []
     job = jobs.get(store, job_id)
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -47,17 +48,15 @@ def follow(
             try:
                 job = jobs.get(store, job_id)
                 found = problems(store, settings.lease_seconds, job) if due else told
+                if now - forecast_at > _FORECAST_SECONDS:
+                    expected, forecast_at = forecast.of_job(store, settings.lease_seconds, job), now
             except StoreUnavailableError as error:
-                found = [str(error)]
+                found, expected = [str(error)], Forecast()
             for problem in found:
                 if problem not in told:
                     say(problem)
             told = found
-            # Reused pages take no time, and would promise too early an end.
-            history.append((now, job.pages.done + job.pages.failed - job.pages.reused))
-            while history[0][0] < now - _RATE_SECONDS:
-                history.popleft()
-            line = _describe(job, (history[-1][1] - history[0][1]) / max(now - history[0][0], 1))
+            line = _describe(job, expected)
             bar.update(task, total=job.pages.total or None, completed=_finished(job), description=line)
             if due:
                 reported_at = now
@@ -70,10 +69,11 @@ def _finished(job: Job) -> int:
     return job.pages.done + job.pages.failed
 
 
-def _describe(job: Job, rate: float) -> str:
-    left = timedelta(seconds=round((job.pages.total - _finished(job)) / rate)) if rate > 0 else "--:--"
-    more = "" if job.walked else "+"
-    return f"{_finished(job):,}/{job.pages.total:,}{more} pages, {rate:.1f} pages/s, {left} left"
+def _describe(job: Job, expected: Forecast) -> str:
+    line = f"{_finished(job):,}/{job.pages.total:,}{'' if job.walked else '+'} pages"
+    if expected.seconds_left is None:
+        return line
+    return f"{line}, {words.rate_and_end(expected.pages_per_second, expected.seconds_left, expected.certain)}"
 
 
 def summarise(store: Store, job: Job, out: Callable[[str], None] = show, *, timed: bool = True) -> int:
@@ -103,7 +103,7 @@ def summarise(store: Store, job: Job, out: Callable[[str], None] = show, *, time
     written = files.total - files.open - files.failed - files.skipped
     out(f"Files: {written:,} done, {files.failed:,} with failures, {files.skipped:,} skipped")
     for (provider, device), count in tally.devices.items():
-        rate = f", {count / max(seconds, 1e-3):.2f} pages/s" if timed else ""
+        rate = f", {words.number(count / max(seconds, 1e-3))} pages/s" if timed else ""
         out(f"Device: {provider} on {device}, {plural(count, 'page')}{rate}")
     if not tally.devices:
         out("Device: none was needed")

@@ -155,8 +155,9 @@ class Coordinator:
         held = [lease for steps in (*self._inspectors, *self._exporters) for lease in steps.held]
         documents.LEASES.renew(self._store, held, seconds)
         jobs.LEASES.renew(self._store, self._job_steps.held, seconds)
-        role, problems = self._role, filter(None, (ask() for ask in self._context.problems))
-        fleet.heartbeat(self._store, replace(role, detail=role.detail or "; ".join(problems)))
+        role = self._role
+        details = filter(None, (role.detail, *(ask() for ask in self._context.problems)))
+        fleet.heartbeat(self._store, replace(role, detail="; ".join(details)))
         return seconds / 3
 
     def _wake_inspectors(self) -> None:

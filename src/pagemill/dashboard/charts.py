@@ -43,22 +43,21 @@ class Period:
     charts: list[Chart]
 
 
-def period(store: Store, name: str, now: float, present_span: float) -> Period:
-    """`present_span` is how long the fleet has been at work, if that is less than the newest bar is old."""
+def period(store: Store, name: str, now: float) -> Period:
     step, slots = PERIODS[name]
     first = (int(now // 60) // step - slots + 1) * step
     work, failures = history.work_by_step(store, first, step), history.failures_by_step(store, first, step)
     total = Work.total(work.values())
     starts = [60.0 * (first + slot * step) for slot in range(slots)]
     lengths = [60.0 * step] * slots
-    lengths[-1] = max(min(now - starts[-1], present_span if step == 1 else math.inf), 5)
+    lengths[-1] = max(now - starts[-1], 5)
     parts = [work.get(slot, Work()) for slot in range(slots)]
 
     def chart(
-        key: str, title: str, summary: str, values: Sequence[float], say: Callable[[float], str]
+        key: str, title: str, summary: str, values: Sequence[float], say: Callable[[int, float], str]
     ) -> Chart:
         top = _round_up(max(values))
-        bars = [Bar(n, starts[n], value / top, say(value)) for n, value in enumerate(values) if value]
+        bars = [Bar(n, starts[n], value / top, say(n, value)) for n, value in enumerate(values) if value]
         return Chart(key, title, summary, f"{top:,g}", bars)
 
     charts = [
@@ -67,21 +66,24 @@ def period(store: Store, name: str, now: float, present_span: float) -> Period:
             "Pages/s",
             words.count(total.pages_worked, "page"),
             [part.pages_worked / length for part, length in zip(parts, lengths, strict=True)],
-            lambda value: f"{words.number(value)} pages/s",
+            lambda n, value: (
+                f"{words.count(parts[n].pages_worked, 'page')} in {words.duration(lengths[n])}, "
+                f"{words.number(value)} pages/s"
+            ),
         ),
         chart(
             "cpu",
             "CPU-seconds per page",
             f"mean {words.number(total.cpu_per_page)}",
             [part.cpu_per_page or 0 for part in parts],
-            lambda value: f"{words.number(value)} s",
+            lambda _, value: f"{words.number(value)} s",
         ),
         chart(
             "failures",
             "Device failures",
             words.count(sum(failures.values()), "failure"),
             [failures.get(slot, 0) for slot in range(slots)],
-            lambda value: words.count(value, "failure"),
+            lambda _, value: words.count(value, "failure"),
         ),
     ]
     return Period(name, starts[0], starts[-1] + 60 * step, slots, total, sum(failures.values()), charts)

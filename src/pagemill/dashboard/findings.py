@@ -1,21 +1,28 @@
 """A plain sentence for each thing that is wrong."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pagemill.dashboard import words
-from pagemill.dashboard.overview import RATE_MINUTES, DeviceView, Overview
-from pagemill.db import history, queue
+from pagemill.dashboard.overview import DeviceView, Overview
 from pagemill.db.database import Store
+from pagemill.errors import BrokerUnavailableError
 from pagemill.jobs.status import problems
+
+if TYPE_CHECKING:
+    from pagemill.broker.app import Broker
 
 # What can be wrong with a worker that is up. These are the `kind`s of pagemill_worker_trouble.
 TROUBLES = ("stalled", "starved", "auto_chose_cpu")
 
 _STARVED_SHARE = 0.3
+# A GPU may idle while a job warms up, and through a small one.
+_STARVED_AFTER_SECONDS = 180
 # Longer than one page may take by default.
 _STALL_MINUTES = 5
-_FAILURE_NEWS_SECONDS = 900
+_NEWS_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -28,38 +35,66 @@ class Finding:
     device_id: str = ""
 
 
-def diagnose(store: Store, lease_seconds: float, view: Overview) -> list[Finding]:
-    """The urgent ones first."""
+def diagnose(
+    store: Store, lease_seconds: float, view: Overview, broker: "Broker | None" = None
+) -> list[Finding]:
+    """The urgent ones first. `broker` is asked only if no coordinator reports on it."""
     found = [Finding("held_up", sentence, True) for sentence in problems(store, lease_seconds)]
-    wanted = set(queue.wanted_profiles(store))
-    productive = history.work_by_device(store, int(view.now // 60) - _STALL_MINUTES)
+    if not view.coordinators:
+        found += of_broker(broker)
     for device in view.devices:
-        # How long it has surely had pages to take.
-        fed = min(view.oldest_wait or 0, view.now - device.started_at)
-        fed = fed if device.working and wanted & set(device.role.profiles) else 0
-        found += _of_device(view, device, fed, device.role.device_id in productive)
+        found += _of_device(view, device)
     return sorted(found, key=lambda finding: not finding.urgent)
 
 
-def _of_device(view: Overview, device: DeviceView, fed: float, productive: bool) -> Iterator[Finding]:
+def of_broker(broker: "Broker | None") -> list[Finding]:
+    if broker is None:
+        return []
+    # Celery is slow to import, and `status` seldom needs it.
+    from pagemill.broker.publisher import check_broker
+
+    try:
+        check_broker(broker)
+    except BrokerUnavailableError as error:
+        return [Finding("broker_down", f"The broker is down. {error}", True)]
+    return []
+
+
+def _is_replaced(view: Overview, lost: DeviceView) -> bool:
+    """Whether workers that have started since it went silent take every profile that it took."""
+    later = (d.role.profiles for d in view.devices if d.working and d.started_at > lost.seen_at)
+    return not set(lost.role.profiles).difference(*later)
+
+
+def _is_starved(view: Overview, device: DeviceView) -> bool:
+    waited = min(view.oldest_wait or 0, device.role.working_seconds)
+    is_measured = device.limit is not None and waited > _STARVED_AFTER_SECONDS
+    return is_measured and device.busy_share < _STARVED_SHARE
+
+
+def _of_device(view: Overview, device: DeviceView) -> Iterator[Finding]:
     role = device.role
     name = f"{role.device_id} ({role.device})"
 
     def finding(kind: str, sentence: str, urgent: bool = False) -> Finding:
         return Finding(kind, sentence, urgent, role.device_id)
 
-    if device.state == "lost":
-        silence = words.duration(view.now - device.seen_at)
-        yield finding("lost", f"The worker on {name} has been silent for {silence}. Start it again.", True)
-    if fed > 60 * _STALL_MINUTES and not productive:
+    if device.state == "lost" and view.is_writable:
+        silence = view.now - device.seen_at
+        yield finding(
+            "lost",
+            f"The worker on {name} has been silent for {words.duration(silence)}. Start it again or, "
+            f"if it is gone for good, run `pagemill dismiss {shlex.quote(role.device_id)}`.",
+            silence < _NEWS_SECONDS and not _is_replaced(view, device),
+        )
+    if device.working and role.stalled_seconds > 60 * _STALL_MINUTES and view.is_writable:
         yield finding(
             "stalled",
             f"The worker on {name} is alive and pages are waiting, but it has finished none in "
-            f"{_STALL_MINUTES} minutes. Check that it reaches the broker and the source files.",
+            f"{words.duration(role.stalled_seconds)}. Check that it reaches the broker and the source files.",
             True,
         )
-    is_measured = fed > 60 * (RATE_MINUTES + 1) and view.span_seconds >= 60 and device.recent.pages_worked
-    if is_measured and role.is_gpu and device.busy_share < _STARVED_SHARE:
+    if _is_starved(view, device):
         slow_files = device.recent.decode_seconds > device.recent.process_seconds
         yield finding(
             "starved",
@@ -67,10 +102,16 @@ def _of_device(view: Overview, device: DeviceView, fed: float, productive: bool)
             + ("Its lanes mostly fetch and decode files. " if slow_files else "")
             + f"Give it more cores or more than its {role.lanes} lanes.",
         )
-    failure = device.last_failure
-    if failure and view.now - failure.at < _FAILURE_NEWS_SECONDS and device.state != "quarantined":
+    failure, recovery = device.last_failure, device.since_failure.get("recovered")
+    if recovery and view.now - recovery.at < _NEWS_SECONDS and device.working:
+        ago = words.duration(view.now - recovery.at)
+        yield finding(
+            "recovered", f"The device {name} recovered from quarantine {ago} ago: {recovery.message}."
+        )
+    elif failure and view.now - failure.at < _NEWS_SECONDS and device.working:
         ago = words.duration(view.now - failure.at)
-        yield finding("failed", f"The device {name} failed {ago} ago: {failure.kind}.")
+        blame = " A page was to blame." if device.is_page_to_blame else ""
+        yield finding("failed", f"The device {name} failed {ago} ago: {failure.kind}.{blame}")
     if device.alive and role.provider == "cpu" and role.passed_over:
         yield finding(
             "auto_chose_cpu",

@@ -10,13 +10,15 @@ import prometheus_client
 from flower.views import BaseHandler
 from tornado import template, web
 
-from pagemill.dashboard import charts, overview, words
+from pagemill.broker.app import Broker
+from pagemill.dashboard import charts, markup, overview, words
 from pagemill.dashboard.access import Refusal
-from pagemill.dashboard.findings import diagnose
+from pagemill.dashboard.findings import diagnose, of_broker
 from pagemill.dashboard.metrics import StoreCollector
+from pagemill.db import fleet, page_totals
 from pagemill.db.database import Store
 from pagemill.db.schema import PRIORITIES, STAGES
-from pagemill.errors import StoreUnavailableError
+from pagemill.errors import NotFoundError, PagemillError, StoreUnavailableError
 from pagemill.logs import printable
 
 FOLDER = Path(__file__).parent
@@ -42,10 +44,11 @@ class StoreReader:
     store: Store
     lease_seconds: float
     readers: Executor
+    broker: Broker
 
 
 class OcrPage(BaseHandler):  # type: ignore[misc]
-    """With `?part`, only what the page swaps in as it refreshes itself."""
+    """With `?part`, only what the page swaps in as it refreshes itself. A POST dismisses a lost worker."""
 
     def initialize(self, source: StoreReader) -> None:
         self._source = source
@@ -58,10 +61,25 @@ class OcrPage(BaseHandler):  # type: ignore[misc]
             values = await asyncio.wrap_future(self._source.readers.submit(self._read, name))
         except StoreUnavailableError as error:
             self.set_status(503)
-            values = {"error": str(error)}
+            others = await asyncio.wrap_future(self._source.readers.submit(of_broker, self._source.broker))
+            values = {"error": str(error), "findings": others}
         self.set_header("Cache-Control", "no-store")
         page = "ocr_body.html" if "part" in self.request.arguments else "ocr.html"
-        self.render(page, words=words, printable=printable, **values)
+        self.render(page, words=words, prose=markup.prose, **values)
+
+    async def post(self) -> None:
+        source, device_id = self._source, self.get_body_argument("dismiss")
+        try:
+            await asyncio.wrap_future(
+                source.readers.submit(fleet.dismiss, source.store, device_id, source.lease_seconds)
+            )
+        except PagemillError as error:
+            statuses = {NotFoundError: 404, StoreUnavailableError: 503}
+            self.set_status(statuses.get(type(error), 409))
+            self.set_header("Content-Type", "text/plain; charset=utf-8")
+            self.finish(f"{printable(str(error))}\n")
+        else:
+            self.redirect("/ocr", status=303)
 
     def _read(self, name: str) -> dict[str, Any]:
         store, lease_seconds = self._source.store, self._source.lease_seconds
@@ -69,8 +87,9 @@ class OcrPage(BaseHandler):  # type: ignore[misc]
         return {
             "error": None,
             "view": view,
-            "findings": diagnose(store, lease_seconds, view),
-            "period": charts.period(store, name, view.now, view.span_seconds),
+            "findings": diagnose(store, lease_seconds, view, self._source.broker),
+            "totals": page_totals.read(store),
+            "period": charts.period(store, name, view.now),
             "periods": charts.PERIODS,
             "priorities": PRIORITIES,
             "stages": STAGES,
@@ -84,7 +103,7 @@ class MetricsPage(BaseHandler):  # type: ignore[misc]
         self._source = source
 
     async def get(self) -> None:
-        collector = StoreCollector(self._source.store, self._source.lease_seconds)
+        collector = StoreCollector(self._source.store, self._source.lease_seconds, self._source.broker)
         ours = await asyncio.wrap_future(
             self._source.readers.submit(prometheus_client.generate_latest, collector)
         )
@@ -103,6 +122,7 @@ class Refused(web.RequestHandler):
     def prepare(self) -> None:
         self.set_status(self._refusal.status)
         self.set_header("Content-Type", "text/plain; charset=utf-8")
-        if self._refusal.status == 401:
+        # A browser would hold the page's refresh back behind its login dialog.
+        if self._refusal.status == 401 and "part" not in self.request.query_arguments:
             self.set_header("WWW-Authenticate", 'Basic realm="pagemill", charset="UTF-8"')
         self.finish(f"{self._refusal.reason}\n")

@@ -6,38 +6,52 @@ without it, so that they do not fall when a machine is retired.
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from pagemill.broker.app import Broker
 from pagemill.dashboard import overview
-from pagemill.dashboard.findings import TROUBLES, Finding, diagnose
+from pagemill.dashboard.findings import TROUBLES, Finding, diagnose, of_broker
 from pagemill.dashboard.overview import STATES, DeviceView, Overview
-from pagemill.db import queue
+from pagemill.db import page_totals, queue
 from pagemill.db.database import Store
 from pagemill.db.history import FAULT_KINDS
 from pagemill.db.schema import STAGES
 from pagemill.errors import StoreUnavailableError
 from pagemill.jobs.status import blockages
 from pagemill.profiles import PROFILES
+from pagemill.recognisers import GENERAL, SHIPPED
+from pagemill.results import Flag
 
 log = logging.getLogger(__name__)
 
 
 class StoreCollector(Collector):
-    def __init__(self, store: Store, lease_seconds: float) -> None:
+    def __init__(self, store: Store, lease_seconds: float, broker: Broker | None = None) -> None:
+        self._broker = broker
         self._store = store
         self._lease_seconds = lease_seconds
 
     def collect(self) -> list[Metric]:
         try:
             view = overview.take(self._store, self._lease_seconds)
-            findings = diagnose(self._store, self._lease_seconds, view)
-            found = [*_fleet(view), *_backlog(self._store, view), *_workers(view.devices, findings)]
+            findings = diagnose(self._store, self._lease_seconds, view, self._broker)
+            found = [*_fleet(view), *_readings(self._store), *_backlog(self._store, view)]
+            found += _workers(view.devices, findings)
+            states = {role.state for role in view.coordinators}
         except StoreUnavailableError as error:
             log.warning("%s", error)
-            found = []
-        return [_single("store_up", "Whether the store answered this scrape.", bool(found)), *found]
+            found, findings, states = [], of_broker(self._broker), set()
+        broker_up = states != {"broker_down"} and all(finding.kind != "broker_down" for finding in findings)
+        return [
+            _single(
+                "broker_up", "Whether a coordinator, or else the dashboard, reaches the broker.", broker_up
+            ),
+            _single("store_up", "Whether the store answered this scrape.", bool(found)),
+            *found,
+        ]
 
 
 def _family(name: str, text: str, labels: Sequence[str] = ()) -> CounterMetricFamily | GaugeMetricFamily:
@@ -66,8 +80,22 @@ def _fleet(view: Overview) -> Iterator[Metric]:
     yield _by("kind", "device_failures_total", "Failures of engines on any device.", view.failures)
     stages = {stage: total.stage_seconds(stage) for stage in STAGES}
     yield _by("stage", "stage_seconds_total", "Wall time that finished pages spent in each stage.", stages)
+    yield _single(
+        "structure_seconds_total", "The part of it in the structure models.", total.structure_seconds
+    )
+    yield _single("pages_per_second", "The workers' present rate, over working time.", view.rate)
+    yield _single("store_writable", "Whether the store takes writes.", view.is_writable)
     states = {s: sum(role.state == s for role in view.coordinators) for s in ("ready", "broker_down")}
     yield _by("state", "coordinators", "Live coordinators.", states)
+
+
+def _readings(store: Store) -> Iterator[Metric]:
+    """Known values begin at 0, or Prometheus would miss their first increase."""
+    totals = page_totals.read(store)
+    recognisers = dict.fromkeys((GENERAL, *SHIPPED), 0) | totals["recogniser"]
+    yield _by("recogniser", "recogniser_pages_total", "Pages read, by recogniser.", recognisers)
+    flags = dict.fromkeys(get_args(Flag), 0) | totals["flag"]
+    yield _by("flag", "flagged_pages_total", "Pages read that got the flag.", flags)
 
 
 def _backlog(store: Store, view: Overview) -> Iterator[Metric]:
@@ -78,6 +106,8 @@ def _backlog(store: Store, view: Overview) -> Iterator[Metric]:
     yield _single(
         "oldest_wait_seconds", "Age of the oldest active job with unread pages.", view.oldest_wait or 0
     )
+    if (seconds := view.forecast.seconds_left) is not None:
+        yield _single("backlog_seconds", "Time until the active jobs' pages are read.", seconds)
     wanted = queue.wanted_profiles(store)
     yield _by("profile", "profile_wanted", "Whether pages wait for it.", {p: p in wanted for p in PROFILES})
     takers = {p: sum(d.working and p in d.role.profiles for d in view.devices) for p in PROFILES}

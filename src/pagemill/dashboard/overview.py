@@ -1,19 +1,23 @@
-"""The fleet and its backlog at one moment: what the OCR page, /metrics and `status --watch` all show."""
+"""The fleet and its backlog at one moment: what the OCR page, /metrics and `status` all show."""
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import takewhile
 
-from pagemill.db import backlog, fleet, history
+from pagemill.db import backlog, device_events, fleet, history
 from pagemill.db.backlog import Backlog, OpenJob
 from pagemill.db.database import Store
+from pagemill.db.device_events import PastEvent
 from pagemill.db.history import FAULT_KINDS, Failure, Work
+from pagemill.jobs import forecast
+from pagemill.jobs.forecast import Forecast
+from pagemill.jobs.status import write_refusal
 
-# Rates are over this many whole minutes and the present one.
-RATE_MINUTES = 2
+# Means for a page are over this many whole minutes and the present one.
+_RECENT_MINUTES = 2
 _REMEMBERED_SECONDS = 86400
-_JOBS_WEIGHED = 500
 _JOBS_SHOWN = 20
-_SHORTEST_SPAN_SECONDS = 3
+_EVENTS_SHOWN = 12
 
 STATES = ("ready", "rebuilding", "quarantined", "draining", "stopped", "lost")
 
@@ -32,6 +36,7 @@ class DeviceView:
     busy_share: float
     events: Counter[str]
     last_failure: Failure | None
+    history: list[PastEvent]
 
     @property
     def alive(self) -> bool:
@@ -43,13 +48,31 @@ class DeviceView:
 
     @property
     def limit(self) -> str | None:
-        """Of a GPU that has read pages lately."""
-        is_measured = self.role.is_gpu and self.recent.pages_worked
+        """Of a GPU that is reading pages."""
+        is_measured = self.role.is_gpu and self.rate
         return fleet.limit_of(self.busy_share, self.batch_fill) if is_measured else None
 
     @property
     def batch_fill(self) -> float | None:
         return self.recent.lines / self.recent.batch_rows if self.recent.batch_rows else None
+
+    @property
+    def since_failure(self) -> dict[str, PastEvent]:
+        """The events that followed its last failure, by kind."""
+        return {event.kind: event for event in takewhile(lambda e: e.kind not in FAULT_KINDS, self.history)}
+
+    @property
+    def timeline(self) -> list[PastEvent]:
+        """Its latest events, with its worker's start and end. The newest first."""
+        own = [PastEvent("started", f"{self.role.provider}, process {self.role.pid}", self.started_at, 1)]
+        if not self.alive:
+            own.insert(0, PastEvent("last heartbeat", f"process {self.role.pid}", self.seen_at, 1))
+        return sorted([*self.history, *own], key=lambda event: -event.at)[:_EVENTS_SHOWN]
+
+    @property
+    def is_page_to_blame(self) -> bool:
+        """For its last failure."""
+        return "cleared" in self.since_failure and "quarantined" not in self.since_failure
 
     @property
     def failures(self) -> dict[str, int]:
@@ -58,19 +81,16 @@ class DeviceView:
 
 @dataclass(frozen=True)
 class JobView:
-    """Unless `certain`, there is work that `seconds_left` does not know of."""
-
     job: OpenJob
-    seconds_left: float | None
-    certain: bool
+    forecast: Forecast
 
 
 @dataclass(frozen=True)
 class Overview:
-    """`total` and `failures` are since the store was made; `recent` is over `span_seconds`."""
+    """`total` and `failures` are since the store was made; `recent` is of the last few minutes."""
 
     now: float
-    span_seconds: float
+    is_writable: bool
     total: Work
     recent: Work
     failures: Counter[str]
@@ -78,12 +98,11 @@ class Overview:
     devices: list[DeviceView]
     backlog: Backlog
     jobs: list[JobView]
-    seconds_left: float | None
-    certain: bool
+    forecast: Forecast
 
     @property
     def rate(self) -> float:
-        return self.recent.pages_worked / self.span_seconds
+        return self.forecast.pages_per_second
 
     @property
     def oldest_wait(self) -> float | None:
@@ -93,17 +112,18 @@ class Overview:
 def take(store: Store, lease_seconds: float, job_id: str | None = None) -> Overview:
     """A job that is named is listed first, if it is open."""
     now = store.now()
-    since = int(now // 60) - RATE_MINUTES
-    totals, recent = history.work_by_device(store), history.work_by_device(store, since)
+    totals = history.work_by_device(store)
+    recent = history.work_by_device(store, int(now // 60) - _RECENT_MINUTES)
     events, last_failures = history.event_counts(store), history.last_failures(store)
-    span = _span(store, now, since)
     heartbeats = fleet.seen(store, _REMEMBERED_SECONDS)
 
     def state(beat: fleet.RoleHeartbeat) -> str:
-        silent = abs(now - beat.seen_at) > lease_seconds
+        silent = beat.silent_seconds >= lease_seconds
         return "lost" if silent and beat.role.state != "stopped" else beat.role.state
 
-    workers = {s.role.device_id: s for s in heartbeats if s.role.kind == "worker"}
+    live = [beat for beat in heartbeats if state(beat) not in ("stopped", "lost")]
+    workers = {beat.role.device_id: beat for beat in heartbeats if beat.role.device_id}
+    histories = device_events.latest(store, workers)
     devices = [
         DeviceView(
             role=beat.role,
@@ -111,54 +131,27 @@ def take(store: Store, lease_seconds: float, job_id: str | None = None) -> Overv
             started_at=beat.started_at,
             seen_at=beat.seen_at,
             total=totals.get(name, Work()),
-            recent=(work := recent.get(name, Work())),
-            rate=work.pages_worked / span,
-            busy_share=min(work.busy_seconds / span, 1),
+            recent=recent.get(name, Work()),
+            rate=(rate := 0 if state(beat) == "lost" else beat.pages_per_second),
+            busy_share=beat.role.busy_share if rate else 0,
             events=events.get(name, Counter()),
             last_failure=last_failures.get(name),
+            history=histories[name],
         )
         for name, beat in workers.items()
     ]
-    left, jobs = backlog.totals(store), backlog.open_jobs(store, _JOBS_WEIGHED, job_id)
-    active = [job for job in jobs if not job.paused]
-    rate = sum(device.rate for device in devices if device.working)
-    served = all(_takers(job, devices) for job in active if job.left)
+    left, jobs = backlog.totals(store), backlog.open_jobs(store, forecast.JOBS_WEIGHED, job_id)
+    moving = forecast.moving(live)
     all_events = sum(events.values(), Counter[str]())
     return Overview(
         now=now,
-        span_seconds=span,
+        is_writable=write_refusal(store, lease_seconds, heartbeats) is None,
         total=Work.total(totals.values()),
         recent=Work.total(recent.values()),
         failures=Counter({kind: all_events[kind] for kind in FAULT_KINDS}),
-        coordinators=[
-            s.role for s in heartbeats if s.role.kind == "coordinator" and state(s) not in ("stopped", "lost")
-        ],
+        coordinators=[beat.role for beat in live if beat.role.kind == "coordinator"],
         devices=devices,
         backlog=left,
-        jobs=[_forecast(job, active, devices, len(active) >= left.jobs) for job in jobs[:_JOBS_SHOWN]],
-        seconds_left=left.pages / rate if rate and served else None,
-        certain=all(job.counted for job in active),
+        jobs=[JobView(job, forecast.among(job, jobs, moving)) for job in jobs[:_JOBS_SHOWN]],
+        forecast=forecast.of_backlog(left.pages, jobs, moving),
     )
-
-
-def _span(store: Store, now: float, since: int) -> float:
-    """The rate's window, less any idle time at its start: a job just begun has its true rate at once."""
-    start = 60.0 * (since + min(history.work_by_step(store, since, 1), default=0))
-    start = max(start, backlog.first_submission(store, start) or 0)
-    return max(now - start, _SHORTEST_SPAN_SECONDS)
-
-
-def _takers(job: OpenJob, devices: list[DeviceView]) -> set[int]:
-    return {n for n, device in enumerate(devices) if device.working and job.profile in device.role.profiles}
-
-
-def _forecast(job: OpenJob, active: list[OpenJob], devices: list[DeviceView], all_known: bool) -> JobView:
-    """Follows the dispatcher: higher priorities go first, and equal ones get page for page."""
-    takers = _takers(job, devices)
-    rate = sum(devices[n].rate for n in takers)
-    if job.paused or not rate:
-        return JobView(job, None, job.counted)
-    profiles = {profile for n in takers for profile in devices[n].role.profiles}
-    rivals = [other for other in active if other.profile in profiles and other.priority <= job.priority]
-    pages = sum(o.left if o.priority < job.priority else min(o.left, job.left) for o in rivals)
-    return JobView(job, pages / rate if job.left else 0, all_known and all(o.counted for o in rivals))

@@ -105,7 +105,7 @@ def serve(
     logging.getLogger("flower.inspector").setLevel(logging.ERROR)
     asyncio.set_event_loop(asyncio.new_event_loop())
     with Store.open(settings) as store, ThreadPoolExecutor(2) as readers:
-        flower = _Dashboard(access, broker, StoreReader(store, settings.lease_seconds, readers))
+        flower = _Dashboard(access, broker, StoreReader(store, settings.lease_seconds, readers, broker))
         flower.options.address, flower.options.port = host, port
         try:
             port = flower.start_http_server()

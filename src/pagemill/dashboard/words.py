@@ -1,8 +1,16 @@
 """Figures as people read them, alike on the page and in the terminal."""
 
-from pagemill.dashboard.overview import DeviceView, JobView, Overview
-from pagemill.db.backlog import OpenJob
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
 from pagemill.nouns import plural
+
+if TYPE_CHECKING:
+    from pagemill.dashboard.overview import DeviceView, JobView, Overview
+    from pagemill.db.backlog import OpenJob
+    from pagemill.jobs.forecast import Forecast
 
 NONE = "–"
 
@@ -19,9 +27,11 @@ def duration(seconds: float | None) -> str:
 
 
 def number(value: float | None) -> str:
-    if value is None:
-        return NONE
-    return f"{value:,.{0 if value >= 100 or not value else 1 if value >= 10 else 2}f}"
+    """Three digits, or two below 1, so that only zero reads as zero."""
+    if not value:
+        return NONE if value is None else "0"
+    magnitude = math.floor(math.log10(abs(value)))
+    return f"{value:,.{max((2 if magnitude >= 0 else 1) - magnitude, 0)}f}"
 
 
 count = plural
@@ -48,12 +58,29 @@ def job_end(view: JobView) -> str:
         return "paused"
     if not view.job.left:
         return "writing outputs" if view.job.counted else "finding pages"
-    return _time_left(view.seconds_left, view.certain)
+    return _time_left(view.forecast)
 
 
 def backlog_end(view: Overview) -> str:
-    return _time_left(view.seconds_left, view.certain) if view.backlog.pages else NONE
+    return _time_left(view.forecast) if view.backlog.pages else NONE
 
 
-def _time_left(seconds: float | None, certain: bool) -> str:
-    return "unknown" if seconds is None else f"{'' if certain else 'over '}{duration(seconds)}"
+def rate_and_end(pages_per_second: float | None, seconds_left: float | None, certain: bool) -> str:
+    if seconds_left is None:
+        return "0 pages/s, no finish time"
+    return f"{number(pages_per_second)} pages/s, done in {'' if certain else 'over '}{duration(seconds_left)}"
+
+
+def fleet_figures(view: Overview) -> str:
+    figures = f"{number(view.rate)} pages/s, {number(view.recent.cpu_per_page)} CPU-s a page"
+    figures += f", {count(view.backlog.pages, 'page')} waiting"
+    if view.backlog.pages:
+        figures += (
+            ", no finish time" if view.forecast.seconds_left is None else f", done in {backlog_end(view)}"
+        )
+    return figures
+
+
+def _time_left(forecast: Forecast) -> str:
+    seconds = forecast.seconds_left
+    return "unknown" if seconds is None else f"{'' if forecast.certain else 'over '}{duration(seconds)}"

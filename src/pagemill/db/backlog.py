@@ -1,4 +1,4 @@
-"""The work that is left, from the jobs' counters: nothing here visits a page."""
+"""The work that is left, from the jobs' counters: no statement here costs more for a longer backlog."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,14 @@ import sqlalchemy as sa
 
 from pagemill.db.columns import among
 from pagemill.db.database import Store
-from pagemill.db.jobs import ACTIVE, FINAL_STATES, WHOLE_REQUEST, parse_request
-from pagemill.db.schema import documents, jobs
+from pagemill.db.jobs import ACTIVE, WHOLE_REQUEST, parse_request
+from pagemill.db.schema import documents, jobs, pages
 
 _LEFT = jobs.c.pages_total - jobs.c.pages_done - jobs.c.pages_failed
 _OPEN = among(jobs.c.state, "active", "paused")
+_BLOCKED_JOBS = sa.select(pages.c.job_id).where(
+    pages.c.due.is_not(None), among(pages.c.state, "deferred"), pages.c.blocked_since.is_not(None)
+)
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,16 @@ def totals(store: Store) -> Backlog:
         sa.func.min(jobs.c.created_at).filter(ACTIVE, _LEFT > 0),
     ).where(_OPEN)
     with store.read() as connection:
-        active, pages, held, held_pages, oldest = connection.execute(query).one()
-    return Backlog(active, int(pages or 0), held, int(held_pages or 0), oldest)
+        active, unread, held, held_pages, oldest = connection.execute(query).one()
+    return Backlog(active, int(unread or 0), held, int(held_pages or 0), oldest)
 
 
 @dataclass(frozen=True)
 class OpenJob:
-    """`counted` is false while files are still being found or opened, so that `total` may grow."""
+    """`counted` is false while files are still being found or opened, so that `total` may grow.
+
+    A `blocked` job has a page that waits for its source to come back.
+    """
 
     id: str
     paused: bool
@@ -51,6 +57,7 @@ class OpenJob:
     left: int
     failed: int
     counted: bool
+    blocked: bool
     created_at: float
 
 
@@ -61,9 +68,11 @@ def open_jobs(store: Store, limit: int, job_id: str | None = None) -> list[OpenJ
     new = sa.select(documents.c.id).where(is_new).order_by(documents.c.job_id, documents.c.id).limit(1)
     order = (jobs.c.id != (job_id or ""), jobs.c.state, jobs.c.priority, jobs.c.created_at)
     first = sa.select(jobs.c.id).where(_OPEN).order_by(*order).limit(limit)
-    query = sa.select(jobs, WHOLE_REQUEST, _LEFT.label("unread"), new.scalar_subquery().label("unopened"))
+    counts = jobs.c["id", "state", "priority", "pages_total", "pages_failed", "walked", "created_at"]
+    query = sa.select(*counts, WHOLE_REQUEST, _LEFT.label("unread"), new.scalar_subquery().label("unopened"))
     with store.read() as connection:
         rows = connection.execute(query.where(jobs.c.id.in_(first)).order_by(*order)).all()
+        blocked = set(connection.scalars(_BLOCKED_JOBS))
     return [
         OpenJob(
             id=row.id,
@@ -75,17 +84,8 @@ def open_jobs(store: Store, limit: int, job_id: str | None = None) -> list[OpenJ
             left=row.unread,
             failed=row.pages_failed,
             counted=row.walked and row.unopened is None,
+            blocked=row.id in blocked,
             created_at=row.created_at,
         )
         for row, request in ((row, parse_request(row.whole_request)) for row in rows)
     ]
-
-
-def first_submission(store: Store, open_after: float) -> float | None:
-    """When the oldest job was submitted that is open, or still was after the given time."""
-    ended_since = sa.and_(among(jobs.c.state, *FINAL_STATES), jobs.c.finished_at > open_after)
-    # In two parts, each of which the index of states serves. The sum keeps that of ages from being tried.
-    parts = [sa.select(sa.func.min(jobs.c.created_at + 0)).where(part) for part in (_OPEN, ended_since)]
-    with store.read() as connection:
-        times = connection.scalars(sa.union_all(*parts)).all()
-    return min((time for time in times if time is not None), default=None)

@@ -1,10 +1,13 @@
 """Connections and transactions on SQLite or PostgreSQL."""
 
 import logging
+import math
 import os
+import shutil
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -30,6 +33,11 @@ _POSTGRESQL_SETTINGS = (
 _POOLED_BEGIN = "; SET LOCAL ".join(["BEGIN", *_POSTGRESQL_SETTINGS])
 # The SQLSTATEs of a prepared statement that exists already, and of one that does not exist.
 _SESSION_CHANGED = ("42P05", "26000")
+# PostgreSQL's SQLSTATE, and SQLite's name for the same.
+_DISK_FULL = ("53100", "SQLITE_FULL")
+_JUST_NOW_SECONDS = 10
+_LEAST_FREE_BYTES = 1 << 16
+_SQLITE_LOCK_SECONDS = 15
 
 
 class Store:
@@ -42,6 +50,7 @@ class Store:
         self._begin = "BEGIN IMMEDIATE" if self.is_sqlite else _POOLED_BEGIN if pooler else "BEGIN"
         # SQLite's own waiting sleeps in steps of up to 100 ms; threads queue here instead.
         self._write_turn = threading.Lock() if self.is_sqlite else nullcontext()
+        self._full_at = -math.inf
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
@@ -85,6 +94,34 @@ class Store:
         with self.read() as connection:
             return connection.execute(sa.select(NOW)).scalar_one()
 
+    @property
+    def was_just_full(self) -> bool:
+        """Whether a write of this process has just failed for lack of space."""
+        return time.monotonic() - self._full_at < _JUST_NOW_SECONDS
+
+    def is_disk_full(self) -> bool:
+        """As far as this machine can see, which is not PostgreSQL's disk."""
+        with suppress(OSError):
+            return self.is_sqlite and shutil.disk_usage(Path(self.name).parent).free < _LEAST_FREE_BYTES
+        return False
+
+    def refusal_of(self, write: sa.Executable) -> str | None:
+        """Try one statement, with little patience for SQLite's lock. The database's error, if it fails."""
+        with self.read() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("PRAGMA busy_timeout = 500")
+            try:
+                connection.execute(write)
+            except (sa.exc.OperationalError, sa.exc.InternalError) as error:
+                return _first_line(error)
+            except sa.exc.ProgrammingError:
+                # This user may only read, which says nothing of the others.
+                return None
+            finally:
+                if self.is_sqlite:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * _SQLITE_LOCK_SECONDS}")
+        return None
+
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """Statements that each stand alone. On PostgreSQL, one may also write."""
@@ -116,7 +153,11 @@ class Store:
         try:
             yield
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-            if getattr(getattr(error, "orig", None), "sqlstate", None) in _SESSION_CHANGED:
+            cause = getattr(error, "orig", None)
+            code = getattr(cause, "sqlite_errorname" if self.is_sqlite else "sqlstate", None)
+            if code in _DISK_FULL:
+                self._full_at = time.monotonic()
+            if code in _SESSION_CHANGED:
                 raise StoreUnavailableError(
                     f"The store {self.name} seems to be behind a pooler such as PgBouncer: "
                     f"{_first_line(error)}. Set database_pooler = true for every role and command."
@@ -130,6 +171,8 @@ class Store:
             if not isinstance(error, passing) and not error.connection_invalidated:
                 raise
             message = f"The store {self.name} is not available: {_first_line(error)}"
+            if code not in _DISK_FULL and self.is_disk_full():
+                message += ". Its disk is full."
             raise StoreUnavailableError(message) from None
 
 
@@ -181,7 +224,9 @@ def _engine(url: sa.URL, connect_args: dict[str, Any], **pool: Any) -> sa.Engine
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    engine = _engine(url, {"timeout": 15, "check_same_thread": False}, pool_size=8, max_overflow=-1)
+    engine = _engine(
+        url, {"timeout": _SQLITE_LOCK_SECONDS, "check_same_thread": False}, pool_size=8, max_overflow=-1
+    )
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, record: Any) -> None:

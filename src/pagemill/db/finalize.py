@@ -1,6 +1,6 @@
 """The one way in which a page becomes final, together with every counter that depends on it.
 
-Rows are locked in the order page, document, throughput, job, as in every other transaction.
+Rows are locked in the order page, page totals, document, throughput, job, as in every other transaction.
 """
 
 from collections import Counter
@@ -12,6 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from pagemill.db import page_totals, schema
 from pagemill.db.columns import NOW, as_arrays, unnested
 from pagemill.db.records import PageLease, PageMetrics
 from pagemill.db.schema import STAGES, documents, jobs, pages, results, throughput
@@ -118,13 +119,14 @@ def finalize_at_once(
 ) -> bool:
     """PostgreSQL only: store a running page's first result and end the page, in one statement.
 
-    That saves seven round trips, and the job's row, which every worker wants, is locked during none.
+    That saves eight round trips, and the job's row, which every worker wants, is locked during none.
     False, with nothing changed, if the attempt no longer holds the page or the page has a result already.
     """
     flagged = bool(result["flags"])
     values = {f"new_{name}": value for name, value in result.items()}
     values |= {"page": held.id, "held": held.attempt, "document": held.document_id, "closed": 1}
     values |= _counts(held.job_id, metrics, ended=1, failed=0, reused=0, flagged=flagged)
+    values |= as_arrays(page_totals.increments(metrics.device_id, [result]))
     return connection.execute(_at_once(), values | {"is_flagged": flagged}).first() is not None
 
 
@@ -139,7 +141,8 @@ def _at_once() -> sa.Executable:
     done = {"state": "done", "flagged": sa.bindparam("is_flagged"), "reused": False, "error": None}
     end = _END_PAGE.values(done | {"result_id": sa.select(stored.c.id).scalar_subquery()})
     ended = end.where(stored.select().exists()).returning(pages.c.id).cte("ended")
-    closed = _CLOSE_PAGES.where(ended.select().exists()).returning(documents.c.id).cte("closed")
+    tallied = page_totals.adding_arrays(ended).returning(schema.page_totals.c.pages).cte("tallied")
+    closed = _CLOSE_PAGES.where(tallied.select().exists()).returning(documents.c.id).cte("closed")
     counted = _count_throughput("postgresql", closed).returning(throughput.c.minute).cte("counted")
     return _COUNT_JOB.where(counted.select().exists()).returning(jobs.c.id)
 
@@ -159,5 +162,6 @@ def _counts(
         "more_busy_seconds": metrics.busy_seconds,
         "more_lines": metrics.lines,
         "more_batch_rows": metrics.batch_rows,
+        "more_structure_seconds": metrics.structure_seconds,
         **{f"more_{stage}_seconds": metrics.seconds_in(stage) for stage in STAGES},
     }

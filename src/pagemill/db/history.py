@@ -42,6 +42,7 @@ class Work:
     detect_seconds: float = 0
     recognise_seconds: float = 0
     process_seconds: float = 0
+    structure_seconds: float = 0
 
     @classmethod
     def total(cls, parts: Iterable["Work"]) -> Self:
@@ -90,6 +91,18 @@ def work_by_device(store: Store, since_minute: int = 0) -> dict[str, Work]:
 def work_by_step(store: Store, since_minute: int, step_minutes: int) -> dict[int, Work]:
     """Keyed by the number of the step, from 0."""
     return _work_by(store, (throughput.c.minute - since_minute) // step_minutes, since_minute)
+
+
+_LATEST_WORK = sa.select(throughput.c.minute, *throughput.c[tuple(_NAMES)]).where(
+    throughput.c.minute >= sa.cast(NOW / 60, sa.BigInteger) - 3,
+    throughput.c.device_id == sa.bindparam("device"),
+)
+
+
+def latest_work(store: Store, device_id: str) -> dict[int, Work]:
+    """One device's last few minutes."""
+    with store.read() as connection:
+        return {row[0]: Work(*row[1:]) for row in connection.execute(_LATEST_WORK, {"device": device_id})}
 
 
 def failures_by_step(store: Store, since_minute: int, step_minutes: int) -> dict[int, int]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pagemill.db import page_totals
 from pagemill.db.columns import NOW, as_arrays, unnested
 from pagemill.db.database import Store
 from pagemill.db.finalize import IS_HELD, PageEnd, finalize, finalize_at_once
@@ -209,6 +210,7 @@ def commit_group(store: Store, readings: Sequence[PageResult]) -> list[bool]:
         is_held = [(reading.held.id, reading.held.attempt) in earlier for reading in readings]
         if kept := list(compress(readings, is_held)):
             metrics = PageMetrics.total([reading.metrics for reading in kept])
+            page_totals.add(connection, page_totals.increments(metrics.device_id, (r.result for r in kept)))
             finalize(connection, first.held.job_id, _store_results(connection, kept), metrics)
             if replaced := {old for r in kept if (old := earlier[r.held.id, r.held.attempt])}:
                 drop_unused(connection, replaced)

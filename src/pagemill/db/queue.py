@@ -106,6 +106,14 @@ def wanted_profiles(store: Store, job_id: str | None = None) -> dict[str, int]:
         return dict(sorted(connection.execute(query).all(), key=lambda row: -row[1]))
 
 
+_HELD_JOBS = sa.select(pages.c.job_id).where(_in("running"), pages.c.worker_id == sa.bindparam("worker"))
+
+
+def jobs_held_by(store: Store, worker_id: str) -> frozenset[str]:
+    with store.read() as connection:
+        return frozenset(connection.scalars(_HELD_JOBS, {"worker": worker_id}))
+
+
 def _of_member(column: sa.Column[Any]) -> sa.ScalarSelect[Any]:
     return sa.select(column).where(of_page()).correlate(pages).scalar_subquery()
 

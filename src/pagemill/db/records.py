@@ -11,6 +11,8 @@ from pagemill.page_confidence import word_count
 from pagemill.request import ReadOptions
 from pagemill.results import Flag, Page, Provenance, ReadStatus
 
+_STRUCTURE_STAGES = ("detect_tables", "recognise_tables", "detect_layout")
+
 
 @dataclass(frozen=True)
 class Fingerprint:
@@ -60,6 +62,10 @@ class PageMetrics:
     def seconds_in(self, stage: str) -> float:
         """With its parts: `detect` includes `detect_tables`."""
         return sum(seconds for name, seconds in self.stage_seconds.items() if name.partition("_")[0] == stage)
+
+    @property
+    def structure_seconds(self) -> float:
+        return sum(self.stage_seconds.get(name, 0) for name in _STRUCTURE_STAGES)
 
 
 @dataclass(frozen=True)

@@ -297,6 +297,13 @@ roles = sa.Table(
     sa.Column("seen_at", sa.Double, nullable=False),
     sa.Column("passed_over", Message, nullable=False, server_default=""),
     sa.Column("language_data", sa.Text, nullable=False, server_default=""),
+    counter("pages_per_second", sa.Double),
+    counter("busy_share", sa.Double),
+    counter("working_seconds", sa.Double),
+    counter("stalled_seconds", sa.Double),
+    # JSON.
+    sa.Column("refused_profiles", sa.Text, nullable=False, server_default="{}"),
+    sa.Column("disk_full", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 device_events = sa.Table(
@@ -326,6 +333,18 @@ throughput = sa.Table(
     counter("lines", sa.Double),
     counter("batch_rows", sa.Double),
     *(counter(f"{stage}_seconds", sa.Double) for stage in STAGES),
+    # The part of `detect` and `recognise` that the structure models took.
+    counter("structure_seconds", sa.Double),
+)
+
+# Pages read, by the `value` of a `label`: "recogniser" or "flag". No two workers wait for the same row.
+page_totals = sa.Table(
+    "page_totals",
+    metadata,
+    sa.Column("device_id", Message, primary_key=True),
+    sa.Column("label", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, primary_key=True),
+    counter("pages"),
 )
 
 # `key` and `request` are hashes.

@@ -4,6 +4,7 @@ A pure state machine: it starts nothing, waits for nothing and takes no lock.
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
@@ -33,6 +34,10 @@ class DeviceHealth:
         self._failures: dict[Hashable, float] = {}
         self._last_failure = ""
         self._blamed: list[PageLease] = []
+        # By page id: how often it has failed alone without proof that the device was sound, and whether
+        # the device has read another page since.
+        self._unproven: Counter[int] = Counter()
+        self._outlasted: set[int] = set()
         self._verdict: str | None = None
         self._is_quarantined = False
         self._back_off = 1
@@ -74,9 +79,11 @@ class DeviceHealth:
         quarantine = Quarantine(reason, self._back_off * self._quarantine_seconds, not self._is_quarantined)
         self._back_off = min(2 * self._back_off, _MAX_BACK_OFF)
         self._failures, self._verdict, self._is_quarantined = {}, None, True
+        self._unproven, self._outlasted = Counter(), set()
         return quarantine
 
     def page_read(self) -> None:
+        self._outlasted.update(page.id for page in self._blamed)
         self._blamed = []
 
     def page_failed_alone(self, page: PageLease) -> bool:
@@ -100,6 +107,14 @@ class DeviceHealth:
         self._verdict = f"it passes its check but fails on every page, the last with {fault}"
         blamed, self._blamed = self._blamed, []
         return blamed
+
+    def proven_failures(self, page: PageLease) -> int:
+        """Ask when a page has taken the blame: how many of its failures that newly proves to be its own.
+
+        None is, until the device has read another page since the first of them.
+        """
+        self._unproven[page.id] += 1
+        return self._unproven.pop(page.id) if page.id in self._outlasted else 0
 
     def _different_pages(self) -> int:
         return len({page.id for page in self._blamed})

@@ -25,6 +25,13 @@ _START_FAULTS: dict[str, FaultKind] = {
 }
 
 
+def refusal_reason(error: Exception) -> str:
+    """In one line, without the trace."""
+    return " ".join(
+        (f"{error.reason}: {error.detail}" if isinstance(error, EngineError) else str(error)).split()
+    )
+
+
 class DeviceUnavailableError(Exception):
     """The page must go back to the queue: the device is quarantined, changing profile or stopping."""
 
@@ -37,6 +44,12 @@ class EngineUse:
     fresh: bool
 
 
+@dataclass(frozen=True)
+class ProfileRefusal:
+    at: float
+    reason: str
+
+
 class EngineSupervisor:
     """`run` has a thread of its own. Pages' threads use `turn`, and `isolate` after a fault."""
 
@@ -47,7 +60,7 @@ class EngineSupervisor:
         self.detail = ""
         # For the store. Bounded, as the store may be away.
         self.events: deque[DeviceEvent] = deque(maxlen=1000)
-        self.refused_profiles: dict[str, float] = {}
+        self.refused_profiles: dict[str, ProfileRefusal] = {}
         # Selection happened once: every later engine is made on the same provider and device.
         self.settings = settings.model_copy(
             update={"provider": self.device.provider, "device": self.device.index}
@@ -123,13 +136,19 @@ class EngineSupervisor:
         control_failed = try_control() if needs_control else None
         with self._changed:
             refunds = self._health.judge(first, str(fault), control_failed)
-        if refunds is None:
-            self._record("cleared", f"page {page.id} of job {page.job_id} fails alone on a checked engine")
+            message = f"page {page.number} of {page.location} fails on a device that reads other pages"
+            for _ in range(self._health.proven_failures(page) if refunds is None else 0):
+                self._record("cleared", message)
         return refunds
 
     def switch(self, profile: str) -> None:
         """Change profile once the pages in flight have finished."""
         self._next_profile = profile
+
+    def refuse(self, profile: str, error: Exception) -> None:
+        log.warning("Cannot take the profile %s on %s: %s", profile, self.device.name, error)
+        self.refused_profiles[profile] = ProfileRefusal(time.monotonic(), refusal_reason(error))
+        self._on_change()
 
     def close(self) -> None:
         self._closed.set()
@@ -143,7 +162,7 @@ class EngineSupervisor:
                     is_isolated = bool(self._isolated) and self._engine.used_alone
                     self._health.engine_failed(self._engine, str(fault), under_isolated_page=is_isolated)
                     self._set("rebuilding", str(fault))
-                self._record(fault.kind, fault.message)
+                    self._record(fault.kind, fault.message)
                 self._rebuild()
             elif self._health.is_quarantine_due:
                 self._rebuild()
@@ -192,11 +211,11 @@ class EngineSupervisor:
         try:
             self._start(profile)
         except (PagemillError, OSError) as error:
-            log.warning("Cannot load the profile %s on %s: %s", profile, self.device.name, error)
-            self.refused_profiles[profile] = time.monotonic()
+            self.refuse(profile, error)
             self._rebuild()
         else:
             self.profile = profile
+            self.refused_profiles.pop(profile, None)
             self._set("ready")
         self._next_profile = None
 

@@ -14,7 +14,7 @@ from pagemill.db import fleet, queue
 from pagemill.db.database import Store
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.registry import require_models
-from pagemill.engine.types import EngineError
+from pagemill.engine.types import EngineError, TraceEntry
 from pagemill.errors import StoreUnavailableError
 from pagemill.language_data import LanguageData
 from pagemill.nouns import plural
@@ -25,8 +25,9 @@ from pagemill.profiles import PROFILES
 from pagemill.settings import Settings
 from pagemill.worker.device_lock import device_id
 from pagemill.worker.engine_process import EngineProcess, StartCancelledError
-from pagemill.worker.engine_supervisor import EngineSupervisor
+from pagemill.worker.engine_supervisor import EngineSupervisor, refusal_reason
 from pagemill.worker.page_executor import PageExecutor
+from pagemill.worker.rate_sampler import RateSampler
 from pagemill.worker.resources import WorkerPlan, WorkerResources
 
 log = logging.getLogger(__name__)
@@ -35,23 +36,43 @@ log = logging.getLogger(__name__)
 _DWELL_SECONDS = 300
 
 
-def serve(context: RoleContext, settings: Settings, broker: Broker, plan: WorkerPlan) -> None:
+def serve(
+    context: RoleContext,
+    settings: Settings,
+    broker: Broker,
+    plan: WorkerPlan,
+    selection: tuple[TraceEntry, ...] = (),
+) -> None:
+    """`selection` is the trace of an earlier start, whose choice `settings` now name."""
     with ExitStack() as stack, suppress(StartCancelledError):
         store = stack.enter_context(Store.open(settings))
         check_broker(broker)
-        require_models(PROFILES[plan.profiles[0]], EngineOptions.of(settings))
-        resources = WorkerResources(context, settings, plan, store.id)
-        stack.callback(resources.close)
-        engine = EngineProcess(settings, plan.profiles[0], resources.claim, context.stop)
+        try:
+            require_models(PROFILES[plan.profiles[0]], EngineOptions.of(settings))
+            resources = WorkerResources(context, settings, plan, store.id)
+            stack.callback(resources.close)
+            engine = EngineProcess(settings, plan.profiles[0], resources.claim, context.stop)
+        except EngineError as error:
+            with suppress(StoreUnavailableError):
+                fleet.record_failed_start(store, dict.fromkeys(plan.profiles, refusal_reason(error)))
+            raise
         stack.callback(engine.kill)
-        _Worker(settings, store, plan, engine, resources.lanes).run(context, broker)
+        selection = selection or tuple(engine.ready.trace)
+        _Worker(settings, store, plan, engine, resources.lanes, selection).run(context, broker)
 
 
 class _Worker:
     def __init__(
-        self, settings: Settings, store: Store, plan: WorkerPlan, engine: EngineProcess, lanes: list[Sandbox]
+        self,
+        settings: Settings,
+        store: Store,
+        plan: WorkerPlan,
+        engine: EngineProcess,
+        lanes: list[Sandbox],
+        selection: tuple[TraceEntry, ...],
     ) -> None:
         device = engine.ready.device
+        self._selection = selection
         self._settings = settings
         self._store = store
         self._plan = plan
@@ -62,14 +83,15 @@ class _Worker:
             provider=device.provider,
             device=device.name,
             lanes=len(lanes),
-            trace="\n".join(map(str, engine.ready.trace)),
-            passed_over="; ".join(
-                f"{e.candidate}: {e.reason}" for e in engine.ready.trace if e.outcome == "skipped"
-            ),
+            trace="\n".join(map(str, selection)),
+            passed_over="; ".join(f"{e.candidate}: {e.reason}" for e in selection if e.outcome == "skipped"),
         )
         self._heartbeat = PeriodicTask("heartbeat", self._send_heartbeat)
         self._supervisor = EngineSupervisor(settings, engine, self._heartbeat.wake)
         self._executor = PageExecutor(settings, store, self._supervisor, lanes, self._role.id)
+        self._sampler = RateSampler(
+            store, self._role, settings.lease_seconds, self._open_profiles, self._heartbeat.wake
+        )
         self._ending: str | None = None
         self._switched_at = time.monotonic()
         self._wanted_at = 0.0
@@ -87,18 +109,21 @@ class _Worker:
         first_queue = page_queue(store_id, self._supervisor.profile)
         consumer = PageConsumer(broker, name, role.lanes, first_queue, wanted_queue, self._executor.process)
         choosing = PeriodicTask("profile choice", self._choose_profile)
+        sampling = PeriodicTask("rate", self._sampler.step)
+        sampling.start()
         supervising = _start_essential(self._supervisor.run, context)
         _start_essential(consumer.run, context)
         self._heartbeat.start()
         if len(self._plan.profiles) > 1:
             choosing.start()
         note = f"Worker ready: {role.provider} on {role.device}, {plural(role.lanes, 'lane')}"
-        context.started(note, (self._supervisor.settings, broker, self._plan))
+        context.started(note, (self._supervisor.settings, broker, self._plan, self._selection))
         for entry in role.trace.splitlines():
             log.debug("Selection: %s", entry)
         context.wait()
 
         choosing.stop()
+        sampling.stop()
         self._drain()
         consumer.stop(2)
         supervising.join(5)
@@ -121,8 +146,11 @@ class _Worker:
     def _profiles(self) -> tuple[str, ...]:
         """Those of the plan, but for any that failed to load a short while ago."""
         recent = time.monotonic() - _DWELL_SECONDS
-        refused = self._supervisor.refused_profiles
-        return tuple(profile for profile in self._plan.profiles if refused.get(profile, recent) <= recent)
+        refused = dict(self._supervisor.refused_profiles)
+        return tuple(p for p in self._plan.profiles if p not in refused or refused[p].at <= recent)
+
+    def _open_profiles(self) -> tuple[str, ...]:
+        return () if self._supervisor.state == "quarantined" else self._profiles()
 
     def _send_heartbeat(self) -> float:
         supervisor = self._supervisor
@@ -131,10 +159,25 @@ class _Worker:
             fleet.record_events(self._store, events)
             for _ in events:
                 supervisor.events.popleft()
-        now = replace(self._role, state=self._ending or supervisor.state, detail=supervisor.detail)
-        now = replace(now, language_data=LanguageData.find(self._settings.tessdata_dir).names())
-        fleet.heartbeat(self._store, replace(now, profile=supervisor.profile, profiles=self._profiles()))
-        return self._settings.lease_seconds / 3
+        profiles, rate = self._profiles(), self._sampler.rate
+        refused = dict(supervisor.refused_profiles)
+        now = replace(
+            self._role,
+            state=self._ending or supervisor.state,
+            detail=supervisor.detail,
+            language_data=LanguageData.find(self._settings.tessdata_dir).names(),
+            profile=supervisor.profile,
+            profiles=profiles,
+            refused_profiles={
+                p: refused[p].reason for p in refused if p not in profiles and not self._ending
+            },
+            pages_per_second=rate.pages_per_second,
+            busy_share=rate.busy_share,
+            working_seconds=rate.working_seconds,
+            stalled_seconds=self._sampler.stalled_seconds,
+        )
+        fleet.heartbeat(self._store, now)
+        return min(self._settings.lease_seconds / 3, fleet.HEARTBEAT_SECONDS)
 
     def _choose_profile(self) -> float:
         """Change profile when this one has run dry, or another is more urgent or has waited long."""
@@ -161,8 +204,7 @@ class _Worker:
             try:
                 require_models(PROFILES[other], EngineOptions.of(self._settings))
             except EngineError as error:
-                log.warning("Cannot take the profile %s: %s", other, error)
-                supervisor.refused_profiles[other] = now
+                supervisor.refuse(other, error)
             else:
                 self._switched_at = now
                 supervisor.switch(other)
