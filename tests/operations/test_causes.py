@@ -1,4 +1,4 @@
-"""What `status` says of a live `pagemill up` whose worker lacks models, and is killed."""
+"""What `status` says of a live `pagemill up` whose worker lacks models, or is killed."""
 
 import json
 import shutil
@@ -40,10 +40,18 @@ def test_status_of_a_live_system(make_system, model_dir, tmp_path):
     system.cli("pause", job)
     wait_for(lambda: json.loads(system.cli("status", "--json").stdout)["pages_per_second"] == 0, "a rest")
 
-    (first,) = system.roles("worker")
+
+@pytest.mark.slow
+def test_a_restarted_worker_keeps_the_reasons_for_its_device(make_system):
+    system = make_system(provider="auto", lanes=1)
+    up = system.start("up", "--api-port", 0, "--dashboard-port", 0)
+    wait_for(lambda: "Worker ready" in up.log.read_text(), "the worker")
+    first = system.roles("worker")[0]
+    assert first.provider != "cpu" or first.passed_over
+    before = {role.id for role in system.roles("worker")}
     psutil.Process(first.pid).kill()
-    (second,) = wait_for(
-        lambda: [role for role in system.roles("worker") if role.id != first.id], "a restart"
+    second = wait_for(
+        lambda: next((r for r in system.roles("worker") if r.id not in before), None), "a restart"
     )
     assert (second.trace, second.passed_over) == (first.trace, first.passed_over)
     assert system.rows("SELECT kind FROM device_events") == [("restarted",)]

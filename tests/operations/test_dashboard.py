@@ -12,6 +12,7 @@ from pagemill.dashboard.access import AccessControl
 from pagemill.errors import UsageError
 from pagemill.settings import Settings
 from tests.support.dashboard import Dashboard, browser_page
+from tests.support.history import add_worker
 from tests.support.needs import require
 from tests.support.servers import RedisServer, wait_for
 from tests.support.system import System, write_scan
@@ -19,6 +20,21 @@ from tests.support.system import System, write_scan
 FOLDER = "<img src=x onerror=alert(1)> & co"
 PAGES = 8
 PATHS = ("/", "/ocr", "/metrics", "/tasks", "/api/workers", "/static/js/flower.js", "/ocr/static/ocr.js")
+
+# The words and ids, up to the length of a narrow line, that lie on more than one.
+BROKEN_WORDS = """() => {
+  const texts = document.createTreeWalker(document.getElementById("live"), NodeFilter.SHOW_TEXT);
+  const range = new Range(), broken = [];
+  while (texts.nextNode()) {
+    if (!texts.currentNode.parentElement.checkVisibility()) continue;
+    for (const { 0: word, index } of texts.currentNode.data.matchAll(/[\\w-]+/g)) {
+      range.setStart(texts.currentNode, index);
+      range.setEnd(texts.currentNode, index + word.length);
+      if (word.length < 25 && range.getClientRects().length > 1) broken.push(word);
+    }
+  }
+  return broken;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -62,21 +78,60 @@ def test_the_page_follows_the_store(system, job):
             expect(page.locator("h2").first).to_have_text(f"The last {period.lower()}")
             assert all(page.locator(f"#chart-{name} rect").count() for name in ("rate", "cpu", "failures"))
 
-        # Without a reload, and the trace stays open meanwhile.
+        # Without a reload, and the trace stays open and the selection stays meanwhile.
         page.get_by_text("Trace").click()
+        page.locator("#devices .name strong").select_text()
         unserved = system.submit(system.inbox / FOLDER, profile="accurate")
         expect(page.locator("#verdict")).to_contain_text("no worker for the profile accurate")
         expect(page.locator("#backlog")).to_have_text(str(PAGES))
         assert FOLDER in page.inner_text("#jobs") and not page.locator("#live img").count()
         assert "selected" in page.inner_text("#devices")
+        assert page.evaluate("getSelection().toString()") == "Faulty processor"
+        page.get_by_text("History").click()
+        for width in (900, 420):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(BROKEN_WORDS) == []
+            assert page.evaluate(
+                "[...document.querySelectorAll('.sheet')].every(s => s.scrollWidth <= s.clientWidth)"
+            )
         system.cli("cancel", unserved)
-
-        page.context.set_offline(True)
-        expect(page.locator("#stale")).to_be_visible()
-        page.context.set_offline(False)
-        expect(page.locator("#stale")).to_be_hidden()
     assert not errors
     assert all(url.startswith(system.dashboard.url("/")) for url in requests)
+
+
+def test_figures_that_are_not_refreshed_look_stale_and_say_why(system):
+    with browser_page() as page:
+        expect.set_options(timeout=60_000)
+        page.clock.install()
+        page.goto(system.dashboard.url("/ocr"))
+        stale, asked = page.locator("#stale"), []
+        page.route("**/ocr?part=1", lambda route: asked.append(route))
+
+        def next_request():
+            wait_for(lambda: page.clock.run_for(1000) or asked, "a refresh")
+            return asked.pop()
+
+        hanging = next_request()
+        page.clock.run_for(11_000)
+        expect(stale).to_contain_text("Waiting for new figures")
+        expect(page.locator("#verdict")).to_be_hidden()
+        hanging.abort()
+        expect(stale).to_contain_text("does not answer")
+        next_request().fulfill(status=401)
+        expect(stale).to_contain_text("password has changed")
+        next_request().continue_()
+        expect(stale).to_be_hidden()
+
+
+def test_a_lost_worker_is_dismissed_with_its_button(system):
+    add_worker(system.store, "gone/<gpu> 0", silent=3600)
+    with browser_page() as page:
+        page.goto(system.dashboard.url("/ocr"))
+        assert "gone/<gpu> 0" in page.inner_text("#verdict")
+        with page.expect_navigation():
+            page.get_by_role("button", name="Dismiss").click()
+        assert "gone/" not in page.inner_text("#verdict") and "stopped" in page.inner_text("#devices")
+    assert "is running" in system.cli("dismiss", system.roles("worker")[0].device_id, code=2).stderr
 
 
 def test_metrics_equal_the_store(system, job):
@@ -84,6 +139,7 @@ def test_metrics_equal_the_store(system, job):
     assert samples.total("pages_total") == samples.total("worker_pages_total") == job.pages.done == PAGES
     assert samples.total("cpu_seconds_total") == pytest.approx(job.cpu_seconds, abs=0.01)
     assert samples.total("device_failures_total") == samples.total("worker_failures_total", kind="lost") == 1
+    assert samples.total("recogniser_pages_total", recogniser="general") == PAGES
     assert job.id not in str(samples)
 
 
@@ -162,6 +218,11 @@ def test_a_login_covers_everything_but_the_health_check(system):
         assert {dashboard.request(path, {"Host": "ocr.example"}).status for path in PATHS} == {status}
         assert dashboard.request("/healthcheck").text == "OK"
     assert dashboard.request("/ocr", {"Authorization": "Basic é="}).status == 401
+    challenges = [
+        dashboard.request(path, {"Authorization": ""}).headers["WWW-Authenticate"]
+        for path in ("/ocr", "/ocr?part=1")
+    ]
+    assert challenges[0] and not challenges[1]
     dashboard.process.terminate()
     assert dashboard.process.wait() == 0
 

@@ -152,6 +152,8 @@ def test_a_full_disk_under_the_store(fleet, small_disk, make_system):
         system.steer("delay", 0)
         logs = system.worker.log, system.coordinator.log
         wait_for(lambda: any("is not available" in log.read_text() for log in logs), "a complaint")
+        if not server:
+            reported(system, job, "is full")
         ballast.unlink()
         if server:
             # PostgreSQL shuts down if it cannot write its log, and is started again by its service manager.

@@ -93,7 +93,8 @@ def write_refusal(
     """A sentence if the store answers but takes no writes, which makes every role look dead."""
     running = [beat for beat in heartbeats if beat.role.state != "stopped"]
     live = [beat.role for beat in running if beat.silent_seconds < lease_seconds]
-    if store.is_disk_full() or any(role.disk_full for role in live):
+    # PostgreSQL's disk is out of sight, and may have room for a heartbeat but not for a page.
+    if store.is_disk_full() if store.is_sqlite else any(role.disk_full for role in live):
         return f"The disk of the store {store.name} is full. Free some space, and work goes on."
     if running and not live and (error := fleet.try_heartbeat(store, running[0])):
         return f"The store {store.name} cannot be written: {error}. Work goes on once it can."
