@@ -138,7 +138,8 @@ def test_a_full_disk_under_the_outputs(fleet, small_disk):
 
 @pytest.mark.slow
 def test_a_full_disk_under_the_store(fleet, small_disk, make_system):
-    disk = small_disk(100 if fleet.postgres else 8)
+    # SQLite's log grows to 16 MB between checkpoints.
+    disk = small_disk(100 if fleet.postgres else 32)
     with contextlib.ExitStack() as stack:
         server = fleet.postgres and stack.enter_context(closing(PostgresServer(folder=disk)))
         url = server.new_database() if server else f"sqlite:///{disk}/pagemill.db"
