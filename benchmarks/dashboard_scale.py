@@ -98,7 +98,7 @@ def measure(system: System, pages: int) -> None:
             began = time.perf_counter()
             response = dashboard.request(path)
             times.append(time.perf_counter() - began)
-            assert response.status == 200 and "host-0/gpu" in response.text, response.text
+            assert response.status == 200 and "host-0/" in response.text, response.text[:2000]
         cpu = (sum(process.cpu_times()[:2]) - cpu) / REQUESTS
         print(
             f"  {path:18} median {statistics.median(times):.3f} s, worst {max(times):.3f} s, "

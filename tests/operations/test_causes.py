@@ -8,7 +8,7 @@ import pytest
 
 from pagemill.jobs.status import job_status
 from pagemill.profiles import PROFILES
-from tests.support.servers import wait_for
+from tests.support.servers import free_port, wait_for
 from tests.support.system import write_scan
 
 
@@ -27,7 +27,8 @@ def test_status_of_a_live_system(make_system, model_dir, tmp_path):
     assert "could not start: models_unavailable" in system.cli("status").stdout
 
     system.steer("delay", 0.2)
-    system.start("up", "--api-port", 0, "--dashboard-port", 0)
+    port = free_port()
+    system.start("up", "--api-port", port, "--dashboard-port", 0)
     unserved = system.submit(profile="accurate")
     wait_for(lambda: "cannot load the profile accurate" in str(status(unserved).problems), "the refusal")
     told = system.cli("status", unserved).stdout
@@ -36,7 +37,8 @@ def test_status_of_a_live_system(make_system, model_dir, tmp_path):
 
     job = system.submit()
     wait_for(lambda: status(job).seconds_left, "a finish time")
-    assert all("done in" in system.cli("status", *named).stdout for named in ([], [job]))
+    for arguments in ([], [job], ["--url", f"http://127.0.0.1:{port}"]):
+        assert "done in" in system.cli("status", *arguments).stdout
     system.cli("pause", job)
     wait_for(lambda: json.loads(system.cli("status", "--json").stdout)["pages_per_second"] == 0, "a rest")
 

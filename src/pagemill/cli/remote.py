@@ -56,5 +56,10 @@ def follow(client: Client, job_id: str) -> JobStatus:
 def status(url: str, settings: Settings, job_id: str | None, watch: bool, limit: int) -> dict[str, Any]:
     with connect(url, settings) as client:
         if job_id is None:
-            return {"jobs": [job.model_dump() for job in islice(client.jobs(), limit)], "problems": []}
+            # The list has no rates.
+            jobs = (
+                client.status(job.id) if job.state == "running" else job
+                for job in islice(client.jobs(), limit)
+            )
+            return {"jobs": [job.model_dump() for job in jobs], "problems": []}
         return (follow(client, job_id) if watch else client.status(job_id)).model_dump()

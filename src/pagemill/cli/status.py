@@ -136,7 +136,15 @@ def _overview_lines(report: dict[str, Any]) -> list[str]:
         f"{role['profile']}, {plural(role['lanes'], 'lane')}"
         for role in report.get("workers", ())
     ]
-    return lines + ([_job_lines(job)[0] for job in report["jobs"]] or ["There are no jobs."])
+    for job in report["jobs"]:
+        lines.append(_job_lines(job)[0])
+        if job["seconds_left"] is not None:
+            lines.append(f"  {_rate_and_end(job)}")
+    return lines if report["jobs"] else [*lines, "There are no jobs."]
+
+
+def _rate_and_end(job: dict[str, Any]) -> str:
+    return words.rate_and_end(job["pages_per_second"], job["seconds_left"], job["walked"])
 
 
 def _job_lines(job: dict[str, Any]) -> list[str]:
@@ -148,13 +156,12 @@ def _job_lines(job: dict[str, Any]) -> list[str]:
     progress += failed_files_clause(files["failed"])
     accuracy = [str(WordAccuracy(**job["word_accuracy"]))] if job["word_accuracy"] else []
     is_due = job["state"] in ("queued", "running") and pages["waiting"] + pages["running"]
-    rate = words.rate_and_end(job["pages_per_second"], job["seconds_left"], job["walked"])
     return [
         f"{job['id']}  {job['state']:9}  {progress}  {sources}",
         "Pages: " + ", ".join(f"{count:,} {name}" for name, count in pages.items()),
         "Files: " + ", ".join(f"{count:,} {name}" for name, count in files.items()),
         f"Profile {job['profile']}, priority {job['priority']}, {job['cpu_seconds']:.1f} CPU-seconds",
-        *([rate] if is_due else []),
+        *([_rate_and_end(job)] if is_due else []),
         *accuracy,
         f"Outputs: {job['output'] or 'kept in the store'}",
     ]

@@ -1,12 +1,13 @@
 """The work that is left, from the jobs' counters: no statement here costs more for a longer backlog."""
 
+import json
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from pagemill.db.columns import among
 from pagemill.db.database import Store
-from pagemill.db.jobs import ACTIVE, WHOLE_REQUEST, parse_request
+from pagemill.db.jobs import ACTIVE, WHOLE_REQUEST
 from pagemill.db.schema import documents, jobs, pages
 
 _LEFT = jobs.c.pages_total - jobs.c.pages_done - jobs.c.pages_failed
@@ -78,8 +79,8 @@ def open_jobs(store: Store, limit: int, job_id: str | None = None) -> list[OpenJ
             id=row.id,
             paused=row.state == "paused",
             priority=row.priority,
-            profile=request.profile,
-            sources=request.sources,
+            profile=request["profile"],
+            sources=tuple(request["sources"]),
             total=row.pages_total,
             left=row.unread,
             failed=row.pages_failed,
@@ -87,5 +88,6 @@ def open_jobs(store: Store, limit: int, job_id: str | None = None) -> list[OpenJ
             blocked=row.id in blocked,
             created_at=row.created_at,
         )
-        for row, request in ((row, parse_request(row.whole_request)) for row in rows)
+        # Not `parse_request`, whose checks would take most of the time.
+        for row, request in ((row, json.loads(row.whole_request)) for row in rows)
     ]
