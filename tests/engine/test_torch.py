@@ -15,10 +15,11 @@ from tests.engine.test_graphs import run, scanned
 torch = pytest.importorskip("torch", reason="needs pagemill[torch]")
 
 
-def run_in_torch(graph, tensor):
+def run_in_torch(graph, tensor, traced=False):
     from pagemill.engine.providers.torch_graph import to_module
 
-    return [output.numpy() for output in to_module(graph, torch.device("cpu"))(torch.tensor(tensor))]
+    module = torch.compile(to_module(graph, torch.device("cpu")), backend="eager", disable=not traced)
+    return [output.numpy() for output in module(torch.tensor(tensor))]
 
 
 def source(model_dir, model):
@@ -40,11 +41,12 @@ def test_it_finds_and_reads_what_onnx_runtime_does(profile, model_dir):
     np.testing.assert_allclose(found.probabilities, expected.probabilities, atol=0.02)
 
 
-def test_it_runs_the_strips_of_a_gpu(model_dir):
+@pytest.mark.parametrize("traced", [False, True])
+def test_it_runs_the_strips_of_a_gpu(model_dir, traced):
     strip, line = Strip(3, 1216), scanned(self_test.line())[0, 0]
     graph = derive.recogniser(source(model_dir, PROFILES["standard"].recogniser), strip=strip)
     tensor = strip.tensor([line[:, :96], line])
-    (classes, probabilities), expected = run_in_torch(graph, tensor), run(graph, tensor)
+    (classes, probabilities), expected = run_in_torch(graph, tensor, traced), run(graph, tensor)
     assert classes.tolist() == expected[0].tolist()
     np.testing.assert_allclose(probabilities, expected[1], atol=1e-3)
 

@@ -9,6 +9,8 @@ from pagemill.engine.graphs.editor import Graph, attribute, is_pointwise
 
 # Tensor cores take this many channels at a time.
 _CHANNELS_PER_GROUP = 8
+# Faster than 8 or 16, and than depthwise itself.
+_CHANNELS_PER_CONVOLUTION = 4
 
 
 def rewrite(graph: Graph) -> None:
@@ -48,13 +50,13 @@ def _multiply_pointwise(graph: Graph) -> None:
 def _group_depthwise(graph: Graph) -> None:
     """Write depthwise convolutions as grouped ones with diagonal weights.
 
-    They run as fast, and the first use of a shape takes cuDNN 0.1 s instead of 2.4 s.
+    The first use of a shape takes cuDNN 0.1 s instead of 2.4 s.
     """
     for conv in graph.nodes("Conv"):
         weights = graph.constants[conv.input[1]]
         channels = len(weights)
         if weights.shape[1] == 1 and attribute(conv, "group", 1) == channels:
-            size = math.gcd(channels, _CHANNELS_PER_GROUP)
+            size = math.gcd(channels, _CHANNELS_PER_CONVOLUTION)
             diagonal = np.zeros((channels, size, *weights.shape[2:]), weights.dtype)
             diagonal[np.arange(channels), np.arange(channels) % size] = weights[:, 0]
             conv.input[1] = graph.constant(diagonal)

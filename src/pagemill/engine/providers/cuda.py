@@ -17,7 +17,7 @@ from pagemill.profiles import ModelSpec
 from pagemill.results import Precision
 
 _HOW_TO_INSTALL = 'Use `uv run --with "onnxruntime-gpu[cuda,cudnn]" pagemill ...`, or see docs/devices.md.'
-_BUDGET = memory.MemoryBudget(memory.FULL_BATCH_PIXELS, least_mb=1600, full_mb=2400)
+_BUDGET = memory.MemoryBudget(21000, least_mb=1600, full_mb=2400)
 # By major version of CUDA.
 _OLDEST_CAPABILITY = {12: (6, 0), 13: (7, 5)}
 # TF32 changes the detector's map.

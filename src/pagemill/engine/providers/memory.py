@@ -84,7 +84,7 @@ def rows_for(model: ModelSpec, shape: Shape, batch_pixels: int, detections: int 
     """The rows of a batch. The pages in flight seldom have enough short lines to fill more.
 
     Batches twice as large were no faster, since their padding rose from 11 to 31 %. The detector has
-    `detections` rows where there is memory for full batches.
+    `detections` rows where there is memory for `FULL_BATCH_PIXELS`.
     """
     if model.task == "detection":
         return detections if batch_pixels >= FULL_BATCH_PIXELS else 1

@@ -75,9 +75,26 @@ def _padded(
 
 
 def _conv(x: Tensor, weights: Tensor, bias: Tensor | None = None, **options: Any) -> Tensor:
+    if torch.compiler.is_compiling() and options.get("group", 1) == len(weights) > 1:
+        return _depthwise(x, weights, bias, options)
     x, padding = _padded(x, weights.shape[2:], options, 0)
     strides, dilations = options.get("strides", 1), options.get("dilations", 1)
     return functional.conv2d(x, weights, bias, strides, padding, dilations, options.get("group", 1))
+
+
+def _depthwise(x: Tensor, weights: Tensor, bias: Tensor | None, options: dict[str, Any]) -> Tensor:
+    """As a sum of shifted images, which the compiler fuses with what comes before and after it."""
+    top, left, bottom, right = options["pads"]
+    padded, (down, across) = functional.pad(x, (left, right, top, bottom)), options.get("strides", (1, 1))
+    rows, columns = weights.shape[2:]
+    height, width = padded.shape[2] - rows + 1, padded.shape[3] - columns + 1
+    total: Any = sum(
+        padded[:, :, i : i + height : down, j : j + width : across].float()
+        * weights[:, :, i, j, None].float()
+        for i in range(rows)
+        for j in range(columns)
+    )
+    return (total if bias is None else total + bias[:, None, None]).to(x.dtype)
 
 
 def _conv_transpose(x: Tensor, weights: Tensor, bias: Tensor | None = None, **options: Any) -> Tensor:
