@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pagemill.ocr.arrays import Floats, Mask
 from pagemill.results import Box, Line, Page, Point, Region, Word
-
-Floats = NDArray[np.float64]
 
 _CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
 _HALF_ALONG, _HALF_DOWN = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5]])
@@ -105,7 +103,7 @@ class LineBox:
             points = complex(self.x, self.y) + own * complex(math.cos(self.angle), math.sin(self.angle))
         return np.asarray(points)[..., None].view(np.float64)
 
-    def covers(self, points: Floats) -> NDArray[np.bool_]:
+    def covers(self, points: Floats) -> Mask:
         """Which points lie in the box, taken as straight."""
         own = self.locate(points)
         return np.asarray(((own > 0) & (own < (self.length, self.height))).all(axis=-1))
@@ -140,12 +138,6 @@ def rotate(points: Floats, angle: float) -> Floats:
     """Turn points clockwise about the origin."""
     cos, sin = math.cos(angle), math.sin(angle)
     return np.asarray(points @ np.array([[cos, sin], [-sin, cos]]))
-
-
-def weighted_median(values: Sequence[float] | Floats, weights: Sequence[float] | Floats) -> float:
-    order = np.argsort(values, kind="stable")
-    running = np.cumsum(np.asarray(weights)[order])
-    return float(np.asarray(values)[order[np.searchsorted(running, running[-1] / 2)]])
 
 
 def slant(angle: float) -> float:

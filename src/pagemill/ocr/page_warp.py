@@ -7,7 +7,8 @@ from statistics import median
 
 import numpy as np
 
-from pagemill.ocr.geometry import Floats, LineBox, measures, rotate, slant
+from pagemill.ocr.arrays import Floats
+from pagemill.ocr.geometry import LineBox, measures, rotate, slant
 
 # In radians. A page whose lines differ in slope by less is flat.
 _LEAST_CURL = 0.012

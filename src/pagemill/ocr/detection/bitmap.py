@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
+from pagemill.ocr.arrays import Indices
 
 Words = NDArray[np.uint64]
-Indices = NDArray[np.intp]
 
 DOWN, ACROSS = 0, 1
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from pagemill.engine.inference import Inference, ModelConfig, Pixels
 from pagemill.engine.shapes import DETECTOR_SHAPES
+from pagemill.ocr.arrays import Floats
 from pagemill.ocr.detection.display_type import find_display_type
 from pagemill.ocr.detection.gutters import Channels
 from pagemill.ocr.detection.ink import Ink, halve
@@ -19,7 +20,7 @@ from pagemill.ocr.detection.level_ink import level_ink
 from pagemill.ocr.detection.missed_ink import missed_lines, with_line_ends
 from pagemill.ocr.detection.rules import Rule, find_rules, trimmed_at
 from pagemill.ocr.detection.tracing import page_skew, to_line_box, trace_blobs
-from pagemill.ocr.geometry import Floats, LineBox
+from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.page_warp import PageWarp, fit_warp
 
 # The letter size, in the detector's pixels, below which it begins to miss lines or run them together.

@@ -8,10 +8,11 @@ import numpy as np
 
 from pagemill.engine.inference import Inference
 from pagemill.engine.shapes import DETECTOR_SHAPES
+from pagemill.ocr.arrays import Floats
 from pagemill.ocr.detection.ink import Ink, Owners
 from pagemill.ocr.detection.rules import Rule
 from pagemill.ocr.detection.tracing import to_line_box, trace_blobs
-from pagemill.ocr.geometry import Floats, LineBox
+from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.page_warp import PageWarp
 
 # In the detector's pixels: the height from which it may break letters up, and one that it takes well.

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from pagemill.engine.inference import Pixels
-from pagemill.ocr.detection.bitmap import ACROSS, DOWN, Bitmap, Indices
+from pagemill.ocr.arrays import Floats, Indices, spread
+from pagemill.ocr.detection.bitmap import ACROSS, DOWN, Bitmap
 from pagemill.ocr.detection.level_ink import LevelInk
 from pagemill.ocr.detection.marks import find_marks, pixels_of
-from pagemill.ocr.detection.ranges import spread
 from pagemill.ocr.detection.rules import Rule
-from pagemill.ocr.geometry import Floats, LineBox
+from pagemill.ocr.geometry import LineBox
 
 # In letters: the narrowest gutter, one that is wider than any space, and how far from it text may end.
 _NARROWEST, _WIDE, _REACH = 0.6, 2.2, 3

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
+from pagemill.ocr.arrays import Floats, pairs_near, quantile, spread
 from pagemill.ocr.detection.bitmap import Bitmap
 from pagemill.ocr.detection.marks import find_marks
 from pagemill.ocr.detection.painting import fill_boxes
-from pagemill.ocr.detection.ranges import pairs_near, spread
-from pagemill.ocr.geometry import Floats, LineBox
+from pagemill.ocr.geometry import LineBox
 
 # Grey levels by which ink must differ from its paper: above JPEG noise, and below a light or blurred ink.
 _LEAST_CONTRAST, _SURE_CONTRAST = 20, 55
@@ -49,11 +49,8 @@ class Ink:
     @cached_property
     def print_size(self) -> float | None:
         """The size of the letters in the smallest print that there is a fair amount of."""
-        sizes = np.sort(self.sizes[self.glyphs])
-        if len(sizes) < _FEWEST_GLYPHS:
-            return None
-        quartile, rest = divmod(len(sizes) - 1, 4)
-        return float(sizes[quartile] + (sizes[quartile + 1] - sizes[quartile]) * rest / 4)
+        sizes = self.sizes[self.glyphs]
+        return quantile(sizes, 0.25) if len(sizes) >= _FEWEST_GLYPHS else None
 
     def missed_by(self, line_boxes: Sequence[LineBox]) -> Floats:
         return self.unowned(self.owners(line_boxes))

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from pagemill.ocr.detection.ranges import pairs_near
+from pagemill.ocr.arrays import Floats, pairs_near
 from pagemill.ocr.detection.tracing import Blob, fit_box
-from pagemill.ocr.geometry import Floats, LineBox, rotate
+from pagemill.ocr.geometry import LineBox, rotate
 from pagemill.ocr.page_warp import PageWarp
 
 # Between two blobs, in their heights.

@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 
 from pagemill.engine.inference import Pixels
+from pagemill.ocr.arrays import Floats
 from pagemill.ocr.detection.bitmap import Bitmap
 from pagemill.ocr.detection.ink import Ink, halve
 from pagemill.ocr.detection.painting import fill_boxes
-from pagemill.ocr.geometry import Floats, LineBox
+from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.page_warp import PageWarp
 
 # In pixels of the level image. With fewer, the letters of a word run together.

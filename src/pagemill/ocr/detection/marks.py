@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pagemill.ocr.detection.bitmap import Bitmap, Indices, Words, set_bits
-from pagemill.ocr.detection.ranges import spread
+from pagemill.ocr.arrays import Indices, spread
+from pagemill.ocr.detection.bitmap import Bitmap, Words, set_bits
 
 
 @dataclass(frozen=True, slots=True)

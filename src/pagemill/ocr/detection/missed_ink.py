@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pagemill.ocr.arrays import Floats, pairs_near
 from pagemill.ocr.detection.bitmap import ACROSS, DOWN, Bitmap
 from pagemill.ocr.detection.ink import Ink
 from pagemill.ocr.detection.level_ink import LevelInk
 from pagemill.ocr.detection.marks import find_marks
-from pagemill.ocr.detection.ranges import pairs_near
-from pagemill.ocr.geometry import Floats, LineBox, measures
+from pagemill.ocr.geometry import LineBox, measures
 
 # In line heights: the widest gap within a line's ink, and the paper that a box keeps beyond it.
 _GAP, _MARGIN = 0.45, 0.15

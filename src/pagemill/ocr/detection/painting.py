@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pagemill.ocr.geometry import Floats, LineBox, outlines
+from pagemill.ocr.arrays import Floats
+from pagemill.ocr.geometry import LineBox, outlines
 
 
 def fill_boxes(

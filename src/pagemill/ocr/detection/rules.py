@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 
 from pagemill.engine.inference import Pixels
+from pagemill.ocr.arrays import Floats, pairs_near, quantile
 from pagemill.ocr.detection.bitmap import ACROSS, DOWN, Bitmap
 from pagemill.ocr.detection.level_ink import LevelInk
 from pagemill.ocr.detection.marks import find_marks
-from pagemill.ocr.detection.ranges import pairs_near
-from pagemill.ocr.geometry import Floats, LineBox, measures
+from pagemill.ocr.geometry import LineBox, measures
 
 # In letters: a stroke longer than any of theirs, a gap that wear leaves in a rule, and the shortest rule.
 _STROKE, _BREAK, _SHORTEST = 4, 3, 7
@@ -103,10 +103,10 @@ def _rules_in(chain: Pixels, level: LevelInk, may_part: bool) -> Iterator[tuple[
     height, width = chain.shape
     depths = chain.sum(axis=0, dtype=np.uint16)
     inked = depths.nonzero()[0]
-    thickness = float(np.median(depths[inked]))
+    thickness = quantile(depths[inked], 0.5)
     if height > thickness + level.letter:
         spread = height - chain.argmax(axis=0) - chain[::-1].argmax(axis=0)
-        if np.median(spread[inked]) > thickness + level.letter:
+        if quantile(spread[inked], 0.5) > thickness + level.letter:
             # Two rules that the letters between them have joined.
             if may_part:
                 longest = _strokes(Bitmap.of(chain), level.letters(3 * _STROKE), ACROSS)

@@ -10,9 +10,10 @@ import numpy as np
 import pyclipper
 
 from pagemill.engine.inference import ModelConfig, Pixels
-from pagemill.ocr.detection.bitmap import Bitmap, Indices
+from pagemill.ocr.arrays import Floats, Indices, weighted_median
+from pagemill.ocr.detection.bitmap import Bitmap
 from pagemill.ocr.detection.marks import find_marks, find_runs, pixels_of
-from pagemill.ocr.geometry import Floats, LineBox, slant, weighted_median
+from pagemill.ocr.geometry import LineBox, slant
 from pagemill.ocr.page_warp import PageWarp
 
 # Below this ratio of length to height a blob's own direction is mostly noise.

@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 
-from pagemill.ocr.recognition.groups import Flags
+from pagemill.ocr.arrays import Mask
 from pagemill.ocr.recognition.marks import MarkBoxes
 
 # Any accent but the horn, the cedilla and the ogonek, or the dot of a plain i or j.
@@ -21,7 +21,7 @@ def count_accents(word: str) -> int:
     return len(_DETACHED.findall(parts)) + parts.count(_DIAERESIS)
 
 
-def letters_and_accents(marks: MarkBoxes, size: float) -> tuple[Flags, Flags]:
+def letters_and_accents(marks: MarkBoxes, size: float) -> tuple[Mask, Mask]:
     """Picks both kinds of mark, in print whose capitals are of that height."""
     is_letter = (marks.height > 0.55 * size) & (marks.width < 3 * size)
     if not len(letters := is_letter.nonzero()[0]):

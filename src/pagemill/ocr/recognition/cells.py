@@ -9,8 +9,9 @@ import numpy as np
 
 from pagemill.cjk import count_cjk
 from pagemill.engine.inference import Inference, Pixels
+from pagemill.ocr.arrays import runs_of
 from pagemill.ocr.geometry import LineBox
-from pagemill.ocr.recognition.crops import ink_mask, natural, runs_of
+from pagemill.ocr.recognition.crops import ink_mask, natural
 from pagemill.ocr.recognition.decoding import Reading, read
 
 _SURE = 0.8

@@ -9,9 +9,10 @@ import numpy as np
 
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
+from pagemill.ocr.arrays import runs_of
 from pagemill.ocr.detection.rules import Rule
 from pagemill.ocr.geometry import LineBox
-from pagemill.ocr.recognition.crops import crop_of, ink_mask, natural, paper_of, runs_of
+from pagemill.ocr.recognition.crops import crop_of, ink_mask, natural, paper_of
 from pagemill.ocr.recognition.decoding import Reading, read_crops
 
 _FEWEST_CELLS = 4

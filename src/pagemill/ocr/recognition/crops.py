@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT, LINE_WIDTHS
@@ -139,12 +138,6 @@ def crop_of(image: cv2.typing.MatLike, length: float) -> Crop:
 def natural(pixels: Pixels, line_box: LineBox) -> Pixels:
     """A box drawn level and not squeezed, unless it is too long for that."""
     return warp(pixels, line_box, min(max(1, round(line_box.aspect * LINE_HEIGHT)), 8 * LINE_WIDTHS[-1]))
-
-
-def runs_of(flags: NDArray[np.bool_ | np.uint8]) -> NDArray[np.intp]:
-    """The start and end of each stretch that is true."""
-    framed = np.concatenate(([False], flags != 0, [False]))
-    return np.flatnonzero(framed[1:] != framed[:-1]).reshape(-1, 2)
 
 
 def paper_of(image: Pixels, mask: Pixels) -> int:

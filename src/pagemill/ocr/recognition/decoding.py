@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from pagemill.engine.inference import Inference, Pixels, Steps
 from pagemill.engine.shapes import PIXELS_PER_STEP
-from pagemill.ocr.geometry import Floats, LineBox
+from pagemill.ocr.arrays import Floats, offsets_of
+from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import Crop, cut
-from pagemill.ocr.recognition.groups import offsets_of
 
 Cut = tuple[LineBox, Sequence[Crop]]
 

@@ -13,10 +13,10 @@ import numpy as np
 from pagemill.cjk import mostly_cjk
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
-from pagemill.ocr.geometry import Floats, LineBox
-from pagemill.ocr.recognition.crops import Crop, crop_of, ink_mask, natural, runs_of
+from pagemill.ocr.arrays import Floats, Indices, Mask, quantiles, runs_of
+from pagemill.ocr.geometry import LineBox
+from pagemill.ocr.recognition.crops import Crop, crop_of, ink_mask, natural
 from pagemill.ocr.recognition.decoding import Reading, read_crops
-from pagemill.ocr.recognition.groups import Flags, Indices, quantiles
 from pagemill.ocr.recognition.line_ink import LineInk, unpacked
 from pagemill.ocr.recognition.marks import SMALLER, LineMarks, SpanMarks
 
@@ -76,7 +76,7 @@ def _suspect_lines(readings: Sequence[Reading], line_ink: LineInk) -> list[int]:
     # The same in columns.
     span = size * ((line_ink.ends - line_ink.starts) / (line_ink.aspects * LINE_HEIGHT))[lines]
 
-    def are_near(lefts: Floats, rights: Floats) -> Flags:
+    def are_near(lefts: Floats, rights: Floats) -> Mask:
         return np.asarray(columns.searchsorted(rights) > columns.searchsorted(lefts))
 
     foot = quantiles(marks.bottom, lines, len(readings), 0.5)[lines]

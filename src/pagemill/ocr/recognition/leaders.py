@@ -9,8 +9,9 @@ import numpy as np
 
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
+from pagemill.ocr.arrays import runs_of
 from pagemill.ocr.geometry import LineBox
-from pagemill.ocr.recognition.crops import ink_mask, natural, runs_of
+from pagemill.ocr.recognition.crops import ink_mask, natural
 from pagemill.ocr.recognition.decoding import Reading, read
 
 # An ellipsis that ends a sentence has four.

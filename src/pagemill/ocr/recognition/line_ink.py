@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
-from pagemill.ocr.detection.ranges import spread
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats, Indices, Mask, offsets_of, spread
 from pagemill.ocr.recognition.crops import ink_mask
 from pagemill.ocr.recognition.decoding import Reading
-from pagemill.ocr.recognition.groups import Flags, Indices, offsets_of
 
 Bits = NDArray[np.uint64]
 
@@ -40,16 +38,16 @@ class Letters:
     text_offsets: Indices
 
     @cached_property
-    def is_joined(self) -> Flags:
+    def is_joined(self) -> Mask:
         """For each but the last, whether the next is in the same line."""
         return np.asarray(self.lines[1:] == self.lines[:-1])
 
     @cached_property
-    def is_spaced(self) -> Flags:
+    def is_spaced(self) -> Mask:
         """For each but the last, whether a space parts it from the next in its line."""
         return self.is_joined & (self.indices[1:] - self.indices[:-1] > 1)
 
-    def words(self, breaks: Flags) -> tuple[Indices, Indices]:
+    def words(self, breaks: Mask) -> tuple[Indices, Indices]:
         """The first and last letter of each word, where words end with their lines and at `breaks`."""
         lasts = (breaks | ~self.is_joined).nonzero()[0]
         return np.concatenate(([0], lasts + 1)), np.concatenate((lasts, [len(self.lines) - 1]))

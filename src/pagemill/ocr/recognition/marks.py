@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
+from pagemill.ocr.arrays import Indices, Mask, spread
 from pagemill.ocr.detection.bitmap import Bitmap
 from pagemill.ocr.detection.marks import find_marks
-from pagemill.ocr.detection.ranges import spread
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import ink_mask, natural, paper_of
-from pagemill.ocr.recognition.groups import Flags, Indices
 from pagemill.ocr.recognition.line_ink import LineInk
 
 # The share of a line's marks that are smaller than its capitals and figures.
@@ -97,7 +96,7 @@ class LineMarks(MarkBoxes):
         return np.asarray(is_chosen.take(labels, mode="clip"), np.uint8)
 
 
-def _are_own(stats: Indices) -> Flags:
+def _are_own(stats: Indices) -> Mask:
     """Specks are not a line's marks, nor is what reaches in from the lines above and below."""
     _, top, _, height, area = stats
     bottom = top + height

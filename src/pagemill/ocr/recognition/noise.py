@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from pagemill.engine.inference import Inference, Pixels
+from pagemill.ocr.arrays import quantile
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import Crop, cut, padded
 from pagemill.ocr.recognition.decoding import Reading, read_crops
@@ -134,8 +135,7 @@ def _usual_contrast(lines: Sequence[LineWords]) -> float:
     if not sure:
         return _USUAL_CONTRAST
     confidences = np.concatenate([line.confidences for line in sure])
-    contrasts = np.sort(np.concatenate([line.contrasts for line in sure])[confidences > _SURE])
-    return float(np.interp(0.6 * (len(contrasts) - 1), np.arange(len(contrasts)), contrasts))
+    return quantile(np.concatenate([line.contrasts for line in sure])[confidences > _SURE], 0.6)
 
 
 def _is_mirrored(part: LineWords, mirrored: Reading, gain: float) -> bool:

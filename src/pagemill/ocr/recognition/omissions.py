@@ -12,8 +12,9 @@ import numpy as np
 
 from pagemill.cjk import count_cjk
 from pagemill.engine.inference import Inference, Pixels
+from pagemill.ocr.arrays import runs_of
 from pagemill.ocr.recognition.accents import count_accents, letters_and_accents
-from pagemill.ocr.recognition.crops import crop_of, runs_of
+from pagemill.ocr.recognition.crops import crop_of
 from pagemill.ocr.recognition.decoding import Reading, read_crops
 from pagemill.ocr.recognition.line_ink import Blanks, LineInk
 from pagemill.ocr.recognition.marks import LineMarks

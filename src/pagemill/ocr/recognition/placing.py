@@ -6,8 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pagemill.ocr.geometry import Floats
-from pagemill.ocr.recognition.groups import offsets_of
+from pagemill.ocr.arrays import Floats, offsets_of
 from pagemill.ocr.recognition.words import LineWords
 from pagemill.results import Line, Word
 

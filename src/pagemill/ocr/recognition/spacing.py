@@ -9,8 +9,8 @@ import numpy as np
 from pagemill.cjk import count_cjk
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
-from pagemill.ocr.geometry import Floats
-from pagemill.ocr.recognition.crops import ink_mask, natural, runs_of
+from pagemill.ocr.arrays import Floats, runs_of
+from pagemill.ocr.recognition.crops import ink_mask, natural
 from pagemill.ocr.recognition.decoding import Reading
 
 # In line heights: more than the letters of a word leave between them, and less than table cells do.

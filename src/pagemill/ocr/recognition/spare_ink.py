@@ -9,10 +9,9 @@ from functools import cache
 import numpy as np
 
 from pagemill.engine.shapes import LINE_HEIGHT
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats, Indices, Mask, quantiles
 from pagemill.ocr.recognition.accents import count_accents, letters_and_accents
 from pagemill.ocr.recognition.decoding import Reading
-from pagemill.ocr.recognition.groups import Flags, Indices, quantiles
 from pagemill.ocr.recognition.line_ink import Bits, Blanks, Letters, LineInk
 from pagemill.ocr.recognition.marks import LineMarks, SpanMarks
 
@@ -58,7 +57,7 @@ def _width(character: str) -> float:
     return 0.75 if plain in "frt1-" else 1.3 if plain.isupper() else 1.0
 
 
-def suspect_gaps(line_ink: LineInk, letters: Letters, middle: Bits, is_checked: Flags) -> Gaps:
+def suspect_gaps(line_ink: LineInk, letters: Letters, middle: Bits, is_checked: Mask) -> Gaps:
     """`middle` is the ink of the `MIDDLE` rows, and `is_checked` picks lines."""
     counts = letters.offsets[1:] - letters.offsets[:-1]
     # A line has a gap before each of its letters, and one after the last.
@@ -93,7 +92,7 @@ def certain_lines(
 
 def suspect_words(
     readings: Sequence[Reading],
-    is_checked: Flags,
+    is_checked: Mask,
     line_ink: LineInk,
     letters: Letters,
     gaps: Gaps,

@@ -16,7 +16,8 @@ import numpy as np
 from pagemill.cjk import is_cjk
 from pagemill.engine.inference import Inference, Pixels
 from pagemill.engine.shapes import LINE_HEIGHT, LINE_WIDTHS
-from pagemill.ocr.recognition.crops import Crop, ink_mask, padded, paper_of, runs_of, warp
+from pagemill.ocr.arrays import runs_of
+from pagemill.ocr.recognition.crops import Crop, ink_mask, padded, paper_of, warp
 from pagemill.ocr.recognition.decoding import Reading, read_crops
 
 _CELL = 40

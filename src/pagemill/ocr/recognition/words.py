@@ -12,10 +12,9 @@ import numpy as np
 from pagemill.cjk import count_cjk, is_cjk
 from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
-from pagemill.ocr.detection.ranges import spread
-from pagemill.ocr.geometry import Floats, LineBox
+from pagemill.ocr.arrays import Floats, Indices, Mask, quantiles, spread
+from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.decoding import Reading
-from pagemill.ocr.recognition.groups import Flags, Indices, quantiles
 from pagemill.ocr.recognition.line_ink import BODY, GAP, Bits, Blanks, Letters, LineInk, unpacked
 
 # In line heights.
@@ -153,7 +152,7 @@ def _is_blot(mask: Pixels) -> bool:
     return bool(mask[height // 4 : height - height // 4, width // 4 : width - width // 4].mean() > 0.95)
 
 
-def _spaces(line_ink: LineInk, letters: Letters, blanks: Blanks) -> Flags:
+def _spaces(line_ink: LineInk, letters: Letters, blanks: Blanks) -> Mask:
     """After which letters the recogniser put a space. One between CJK characters needs a blank to match."""
     if not count_cjk(letters.text):
         return letters.is_spaced
@@ -169,7 +168,7 @@ def _spaces(line_ink: LineInk, letters: Letters, blanks: Blanks) -> Flags:
     return spaces
 
 
-def _skipped(readings: Sequence[Reading], line_ink: LineInk, letters: Letters, blanks: Blanks) -> Flags:
+def _skipped(readings: Sequence[Reading], line_ink: LineInk, letters: Letters, blanks: Blanks) -> Mask:
     """After which letters the recogniser passed over a space: the ink leaves a blank as wide as one."""
     count, lines = len(readings), letters.lines[:-1]
     spaced, unspaced = letters.is_spaced, letters.is_joined & ~letters.is_spaced
@@ -184,7 +183,7 @@ def _skipped(readings: Sequence[Reading], line_ink: LineInk, letters: Letters, b
     space = np.where(has_spaces, np.maximum(1.1 * known, _LEAST_SPACE), 1.4 * _LEAST_SPACE)
     space = np.maximum(space, 2.5 * others * (np.bincount(lines[unspaced], minlength=count) > 2))[lines]
     widths = widest * scales[lines]
-    skipped: Flags = unspaced & (widths >= space)
+    skipped: Mask = unspaced & (widths >= space)
     # A narrow letter may be placed on the wrong side of the blank that a space beside it stands for.
     unmet = spaced & (widths < space / 2)
     skipped[1:] &= ~unmet[:-1]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pagemill.ocr.arrays import Indices
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.parts import Part
-from pagemill.ocr.structure.pieces import Indices
 from pagemill.ocr.structure.sheet import Area
 from pagemill.ocr.structure.typeface import Typefaces
 from pagemill.ocr.structure.wording import is_caption, is_note, section_depth

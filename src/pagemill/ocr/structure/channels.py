@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pagemill.ocr.geometry import Floats
-from pagemill.ocr.structure.pieces import Indices, Mask, Pieces
+from pagemill.ocr.arrays import Floats, Indices, Mask
+from pagemill.ocr.structure.pieces import Pieces
 
 # The fewest entries in a column of a list.
 LIST_LENGTH = 6

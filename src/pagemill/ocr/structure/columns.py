@@ -10,10 +10,9 @@ from statistics import median
 
 import numpy as np
 
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats, Indices, Mask, quantile
 from pagemill.ocr.structure.channels import LIST_LENGTH, Channel, channels
-from pagemill.ocr.structure.pieces import Indices, Mask, Pieces
-from pagemill.ocr.structure.quantile import quantile
+from pagemill.ocr.structure.pieces import Pieces
 
 
 def regions(pieces: Pieces) -> list[Indices]:
@@ -207,8 +206,7 @@ def _is_one_list(pieces: Pieces, left: Indices, right: Indices) -> bool:
     entries = []
     for side in left, right:
         flush = side[
-            pieces.wordy[side]
-            & (pieces.left[side] < quantile(pieces.left[side].tolist(), 0.2) + pieces.unit / 2)
+            pieces.wordy[side] & (pieces.left[side] < quantile(pieces.left[side], 0.2) + pieces.unit / 2)
         ]
         entries.append([pieces.texts[i].casefold() for i in flush[np.argsort(pieces.y[flush])].tolist()])
     first, second = entries

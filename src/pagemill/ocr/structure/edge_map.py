@@ -9,7 +9,7 @@ import numpy as np
 from cv2.typing import MatLike
 
 from pagemill.engine.inference import Pixels
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats
 from pagemill.ocr.structure.sheet import Area, LevelImage, grown
 
 # In grey levels: more than stains and show-through have.

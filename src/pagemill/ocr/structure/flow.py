@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pagemill.engine.inference import Inference, ModelRunner
+from pagemill.ocr.arrays import Indices
 from pagemill.ocr.structure.captions import inset_caption
 from pagemill.ocr.structure.columns import regions
 from pagemill.ocr.structure.illustrations import find_illustrations
@@ -13,7 +14,7 @@ from pagemill.ocr.structure.kinds import with_kinds
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.paragraphs import Column
 from pagemill.ocr.structure.parts import Part
-from pagemill.ocr.structure.pieces import Indices, Pieces
+from pagemill.ocr.structure.pieces import Pieces
 from pagemill.ocr.structure.rows import TextRow, is_dateline, make_row, row_members
 from pagemill.ocr.structure.sheet import Area, Sheet
 from pagemill.ocr.structure.tables.content import table_part

@@ -10,8 +10,8 @@ from statistics import median
 
 import numpy as np
 
-from pagemill.ocr.geometry import Floats, rotate
-from pagemill.ocr.structure.pieces import Indices, Mask
+from pagemill.ocr.arrays import Floats, Indices, Mask
+from pagemill.ocr.geometry import rotate
 from pagemill.ocr.structure.rows import mean_confidence
 from pagemill.ocr.structure.words import word_boxes
 from pagemill.results import Line, Quad, Word

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from pagemill.ocr.arrays import Indices, Mask
 from pagemill.ocr.structure.edge_map import EdgeMap
 from pagemill.ocr.structure.level_page import LevelPage
-from pagemill.ocr.structure.pieces import Indices, Mask
 from pagemill.ocr.structure.sheet import (
     Area,
     LevelFrame,

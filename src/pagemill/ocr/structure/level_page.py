@@ -7,9 +7,10 @@ from statistics import median
 import numpy as np
 
 from pagemill.engine.inference import Pixels
-from pagemill.ocr.geometry import Floats, rotate
+from pagemill.ocr.arrays import Floats, Indices
+from pagemill.ocr.geometry import rotate
 from pagemill.ocr.structure.gutter_split import split_at_gutters
-from pagemill.ocr.structure.pieces import Indices, Pieces, Rules
+from pagemill.ocr.structure.pieces import Pieces, Rules
 from pagemill.ocr.structure.ruling import Ruling, find_ruling, paint_words
 from pagemill.ocr.structure.sheet import Area, LevelFrame, LevelImage, Sheet, contains
 from pagemill.ocr.structure.words import LevelWords, line_quads

@@ -9,10 +9,10 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from pagemill.cjk import mostly_cjk
-from pagemill.ocr.geometry import Floats, mirror_back, slant, weighted_median
+from pagemill.ocr.arrays import Floats, Indices, weighted_median
+from pagemill.ocr.geometry import mirror_back, slant
 from pagemill.ocr.structure.flow import Flow, StructureModels
 from pagemill.ocr.structure.parts import Part
-from pagemill.ocr.structure.pieces import Indices
 from pagemill.ocr.structure.right_to_left import (
     in_written_order,
     mirrored_sheet,

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import median
 
+from pagemill.ocr.arrays import quantile
 from pagemill.ocr.structure.formulas import formula_rows
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.list_items import item_rows, leaves_item
 from pagemill.ocr.structure.parts import Margins, Part
-from pagemill.ocr.structure.quantile import quantile
 from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import Area
 from pagemill.ocr.structure.typeface import Typefaces

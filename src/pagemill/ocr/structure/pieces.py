@@ -7,14 +7,11 @@ from itertools import pairwise
 from statistics import median
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pagemill.cjk import count_cjk, is_cjk
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats, Indices, Mask
 from pagemill.ocr.structure.wording import count_letters
 
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 _Path = list[tuple[float, float]]
 
 _PROSE_LENGTH = 16

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from pagemill.ocr.structure.pieces import Indices, Pieces
+from pagemill.ocr.arrays import Indices
+from pagemill.ocr.structure.pieces import Pieces
 from pagemill.ocr.structure.sheet import Area, LevelFrame
 from pagemill.results import Line, Word
 

@@ -12,8 +12,7 @@ import cv2
 import numpy as np
 
 from pagemill.engine.inference import Pixels
-from pagemill.ocr.geometry import Floats
-from pagemill.ocr.structure.pieces import Indices, Mask
+from pagemill.ocr.arrays import Floats, Indices, Mask
 from pagemill.ocr.structure.sheet import Area, LevelImage
 from pagemill.ocr.structure.words import LevelWords
 

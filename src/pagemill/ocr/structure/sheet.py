@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
+from pagemill.ocr.arrays import Floats
 from pagemill.ocr.detection.ink import halve
-from pagemill.ocr.geometry import Floats, rotate
+from pagemill.ocr.geometry import rotate
 from pagemill.ocr.page_warp import PageWarp
 from pagemill.results import Box
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.engine.inference import Pixels
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.sheet import LevelImage

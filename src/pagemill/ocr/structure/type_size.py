@@ -8,9 +8,8 @@ from statistics import median
 import numpy as np
 
 from pagemill.cjk import is_cjk
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats, Mask
 from pagemill.ocr.structure.level_page import LevelPage
-from pagemill.ocr.structure.pieces import Mask
 from pagemill.ocr.structure.rows import TextRow
 
 _WRITTEN, _TALL, _DEEP, _CJK, _NARROW, _WIDE, _CAPITAL = (1 << bit for bit in range(7))

@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 from pagemill.cjk import mostly_cjk
-from pagemill.ocr.geometry import weighted_median
+from pagemill.ocr.arrays import weighted_median
 from pagemill.ocr.structure.level_page import LevelPage
 from pagemill.ocr.structure.rows import TextRow
 from pagemill.ocr.structure.stems import stems

@@ -8,7 +8,7 @@ import numpy as np
 
 from pagemill.cell_text import is_filler, may_have_leaders, without_leaders
 from pagemill.cjk import count_cjk
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats
 from pagemill.ocr.structure.sheet import LevelFrame
 from pagemill.results import Line, Word
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pagemill.engine.inference import Inference, Pixels
-from pagemill.ocr.recognition.crops import runs_of
+from pagemill.ocr.arrays import runs_of
 from pagemill.ocr.recognition.decoding import read
 from pagemill.ocr.recognition.words import LineWords, find_words
 from pagemill.ocr.tesseract.merging import LOOKALIKES, joined

@@ -12,7 +12,8 @@ from pagemill.engine.inference import Pixels
 from pagemill.engine.shapes import LINE_HEIGHT
 from pagemill.language_data import LanguageData
 from pagemill.languages import Language, needing_tesseract
-from pagemill.ocr.geometry import Floats, LineBox
+from pagemill.ocr.arrays import Floats
+from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.crops import Crop, ink_mask, natural, paper_of
 from pagemill.ocr.recognition.decoding import Reading
 from pagemill.ocr.recognition.words import LineWords, find_words

@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats
 from pagemill.ocr.structure.ruling import Ruling
 from pagemill.ocr.structure.sheet import Area, contains
 from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, level_of

@@ -5,8 +5,8 @@ from itertools import chain, islice
 
 import numpy as np
 
+from pagemill.ocr.arrays import Indices
 from pagemill.ocr.structure.level_page import LevelPage
-from pagemill.ocr.structure.pieces import Indices
 from pagemill.ocr.structure.sheet import Area, grown, overlap
 from pagemill.ocr.structure.tables.candidates import lattices, rule_stacks
 from pagemill.ocr.structure.tables.grid import Grid

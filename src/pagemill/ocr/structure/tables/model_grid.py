@@ -7,9 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from pagemill.engine.inference import ModelRunner
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats, Mask
 from pagemill.ocr.structure.level_page import LevelPage
-from pagemill.ocr.structure.pieces import Mask
 from pagemill.ocr.structure.sheet import Area, LevelImage, grown, overlap
 from pagemill.ocr.structure.tables.finder import grid_in
 from pagemill.ocr.structure.tables.grid import Grid, Slot, make_grid

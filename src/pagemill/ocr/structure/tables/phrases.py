@@ -9,9 +9,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from pagemill.ocr.geometry import Floats
-from pagemill.ocr.structure.pieces import Indices, Mask
-from pagemill.ocr.structure.quantile import quantile
+from pagemill.ocr.arrays import Floats, Indices, Mask, quantile
 from pagemill.ocr.structure.ruling import Ruling
 from pagemill.ocr.structure.sheet import Area
 from pagemill.ocr.structure.wording import count_letters
@@ -64,7 +62,7 @@ class PrintedLines:
         self.unit = self.character = 1.0
         self.lines: list[list[Phrase]] = []
         if len(written):
-            self.unit = quantile(words.height[written].tolist(), 0.7)
+            self.unit = quantile(words.height[written], 0.7)
             widths = words.right[written] - words.left[written]
             self.character = max(float(widths.sum() / words.lengths[written].sum()), 0.3 * self.unit)
             self.lines = self._phrases(self._chained(written))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from pagemill.ocr.structure.quantile import quantile
+from pagemill.ocr.arrays import quantile
 from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, level_of
 
 PrintedLine = list[Phrase]

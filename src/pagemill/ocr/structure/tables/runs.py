@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pagemill.ocr.structure.pieces import Indices
+from pagemill.ocr.arrays import Indices
 from pagemill.ocr.structure.ruling import Ruling
 from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines, level_of
 from pagemill.ocr.structure.tables.records import goes_on

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pagemill.ocr.geometry import Floats
+from pagemill.ocr.arrays import Floats
 from pagemill.ocr.structure.ruling import side_by_side
 from pagemill.ocr.structure.tables.phrases import Phrase, PrintedLines
 
