@@ -15,6 +15,8 @@ from pagemill.page_structure import with_structure
 from pagemill.results import Line, Page, Region, Word
 
 VERSION = 2
+# The default level takes nearly twice as long, to save 4 %.
+_LEVEL = 4
 _LINE_SECTIONS = ("texts", "words", "confidences", "places", "boxes")
 
 
@@ -34,9 +36,9 @@ def pack(page: Page) -> bytes:
         "regions": [region.to_json() for region in page.regions],
         "languages": page.languages,
     }
-    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+    encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
     text = "\n".join(f"{name} {encode(value)}" for name, value in sections.items())
-    return bytes([VERSION]) + zlib.compress(text.encode("utf-8", "replace"))
+    return bytes([VERSION]) + zlib.compress(text.encode("utf-8", "replace"), _LEVEL)
 
 
 def _sections_1(text: str) -> Iterator[tuple[str, Any]]:

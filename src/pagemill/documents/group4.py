@@ -11,8 +11,8 @@ from pagemill.documents.pixel_array import decoded
 _GROUP_4, _LONG = 4, 4
 _HEADER = struct.Struct("<4sI")
 _END_OF_BLOCK = 2 * "000000000001"
-# In bytes. Some writers leave a TIFF directory after the data.
-_TAIL = 512
+# In bytes. Some writers leave a TIFF directory after the data, which grows with the image.
+_TAIL = 4096
 
 
 def decode_group4(data: bytes, size: tuple[int, int], *, is_inverted: bool) -> Image.Image | None:

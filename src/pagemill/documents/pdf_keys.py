@@ -146,7 +146,8 @@ def _nested(objects: list[Any], depth: int = 2) -> Iterator[Any]:
 
 
 def _is_plain(image: Any) -> bool:
-    space = image.get("/ColorSpace")
+    space, parameters = image.get("/ColorSpace"), image.get("/DecodeParms")
+    of_filters = parameters if isinstance(parameters, pikepdf.Array) else [parameters]
     family = space[0] if isinstance(space, pikepdf.Array) else space
     return (
         family in _PLAIN_SPACES
@@ -154,7 +155,7 @@ def _is_plain(image: Any) -> bool:
         and not image.get("/ImageMask", False)
         and not image.get("/SMaskInData", 0)
         and list(image.get("/Decode", [])) in ([], [0, 1], [0, 1] * 3)
-        and "/ColorTransform" not in repr(image.get("/DecodeParms"))
+        and not any(isinstance(own, pikepdf.Dictionary) and "/ColorTransform" in own for own in of_filters)
     )
 
 

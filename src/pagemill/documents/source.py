@@ -83,6 +83,9 @@ class _View(io.RawIOBase):
         # Without a descriptor Pillow would load a whole multi-page TIFF for each page.
         return self._source.file.fileno()
 
+    def tell(self) -> int:
+        return self._position
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         position = offset + (0, self._position, self._source.size)[whence]
         if position < 0:

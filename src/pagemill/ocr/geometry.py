@@ -3,14 +3,19 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from itertools import chain
+from operator import attrgetter
+from typing import Self, TypeVar
 
 import numpy as np
 
 from pagemill.ocr.arrays import Floats, Mask
 from pagemill.results import Box, Line, Page, Point, Region, Word
 
+Coordinate = TypeVar("Coordinate", float, Floats)
+
 _CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
+_MEASURES = attrgetter("x", "y", "length", "height", "angle")
 _HALF_ALONG, _HALF_DOWN = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5]])
 
 
@@ -44,7 +49,7 @@ class LineBox:
 
     @property
     def is_steep(self) -> bool:
-        return not self.spine and abs(math.sin(self.angle)) > abs(math.cos(self.angle))
+        return not self.spine and not -1 <= math.tan(self.angle) <= 1
 
     @property
     def is_inverted(self) -> bool:
@@ -105,8 +110,8 @@ class LineBox:
 
     def covers(self, points: Floats) -> Mask:
         """Which points lie in the box, taken as straight."""
-        own = self.locate(points)
-        return np.asarray(((own > 0) & (own < (self.length, self.height))).all(axis=-1))
+        along, down = self.locate(*points.T)
+        return (along > 0) & (along < self.length) & (down > 0) & (down < self.height)
 
     def rows(self, top: float, bottom: float) -> Self:
         """The strip between two distances from the top of a straight box."""
@@ -114,17 +119,16 @@ class LineBox:
         x, y = self.x - shift * math.sin(self.angle), self.y + shift * math.cos(self.angle)
         return type(self)(x, y, self.length, bottom - top, self.angle, self.spine)
 
-    def locate(self, points: Floats) -> Floats:
+    def locate(self, x: Coordinate, y: Coordinate) -> tuple[Coordinate, Coordinate]:
         """The inverse of `place`, for a box taken as straight."""
-        own = rotate(points - (self.x, self.y), -self.angle)
-        return np.asarray(own + np.array((self.length, self.height)) / 2)
+        x, y, cos, sin = x - self.x, y - self.y, math.cos(self.angle), math.sin(self.angle)
+        return x * cos + y * sin + self.length / 2, y * cos - x * sin + self.height / 2
 
 
 def measures(line_boxes: Sequence[LineBox]) -> Floats:
     """Five rows: the boxes' x, y, length, height and angle."""
-    return (
-        np.array([(box.x, box.y, box.length, box.height, box.angle) for box in line_boxes]).reshape(-1, 5).T
-    )
+    values = chain.from_iterable(map(_MEASURES, line_boxes))
+    return np.fromiter(values, np.float64, 5 * len(line_boxes)).reshape(-1, 5).T
 
 
 def outlines(line_boxes: Sequence[LineBox]) -> Floats:

@@ -239,7 +239,7 @@ def _page_of(blank: Page, text: _Text, structure: Structure) -> Page:
         placed_lines([line for line in found if line.words and is_written], width, height)
     )
     order = _arranged(lines, sheet, inference, structure)
-    missed = ink.missed_by([*detection.line_boxes, *text.line_boxes])
+    missed = detection.missed(ink, text.line_boxes)
     flags = page_flags(found, len(missed), ink, text.is_upright, order)
     if not is_written and "ink_without_text" not in flags:
         return blank

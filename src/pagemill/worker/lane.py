@@ -1,5 +1,6 @@
 """A lane process: it takes one page at a time from its file to its text, with the device's help."""
 
+import gc
 import hashlib
 import time
 from collections import defaultdict
@@ -59,6 +60,8 @@ _STAGES = {
 def serve(parent: Parent, settings: Settings) -> NoReturn:
     if settings.low_impact:
         yield_session()
+    # A page makes many small objects, and no cycles among them.
+    gc.set_threshold(50_000)
     lane = _Lane(parent, settings)
     answer_calls(parent, lane.read, DeviceGoneError, RecogniserNeededError, on_idle=lane.close_source)
 

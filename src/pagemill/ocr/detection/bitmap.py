@@ -110,13 +110,13 @@ class Bitmap:
 
 
 def _dilated_down(given: Words, size: int, ahead: int) -> Words:
-    count, height = given.shape
+    (count, height), back = given.shape, size - 1 - ahead
     words = np.zeros((count, height + size - 1), np.uint64)
-    words[:, :height] = given
+    words[:, back : back + height] = given
     flat = words.ravel()
     for step in _doublings(size, size):
-        flat[step:] |= flat[:-step].copy()
-    return words[:, ahead : ahead + height].copy()
+        flat[:-step] |= flat[step:]
+    return words[:, :height].copy()
 
 
 def _dilated_across(given: Words, size: int, ahead: int) -> Words:

@@ -14,7 +14,7 @@ from pagemill.engine.shapes import DETECTOR_SHAPES
 from pagemill.ocr.arrays import Floats
 from pagemill.ocr.detection.display_type import find_display_type
 from pagemill.ocr.detection.gutters import Channels
-from pagemill.ocr.detection.ink import Ink, halve
+from pagemill.ocr.detection.ink import Ink, Owners, halve
 from pagemill.ocr.detection.joining import join_arcs, join_blobs
 from pagemill.ocr.detection.level_ink import level_ink
 from pagemill.ocr.detection.missed_ink import missed_lines, with_line_ends
@@ -37,7 +37,7 @@ class DetectedLines:
     """A box for each line, level ones read rightwards and steep ones downwards, and what parts the lines.
 
     `candidates` may be lines too, or may be better boxes for what lies within them. `forks` are
-    around lines that the detector ran together.
+    around lines that the detector ran together. `owners` are those of the page's marks among `line_boxes`.
     """
 
     line_boxes: Sequence[LineBox]
@@ -45,24 +45,31 @@ class DetectedLines:
     warp: PageWarp
     candidates: Sequence[LineBox]
     forks: Sequence[LineBox]
+    owners: Owners
+
+    def missed(self, ink: Ink, read: Sequence[LineBox]) -> Floats:
+        """The sizes of the letters that are neither in a detected box nor in one that was `read`."""
+        detected = set(self.line_boxes)
+        others = [box for box in read if box not in detected]
+        return ink.unowned(np.maximum(self.owners, ink.owners(others)) if others else self.owners)
 
 
 def detect_lines(pixels: Pixels, ink: Ink, inference: Inference) -> DetectedLines:
     shape, scale = _plan(pixels, ink.print_size)
     found = _detect(pixels, ink, shape, scale, inference)
-    owners = ink.owners(found.line_boxes)
     # A little small print among much large print does not show in the page's print size.
     boxes = [*found.line_boxes, *found.forks]
-    lumped = ink.lumped_in(boxes, ink.owners(boxes) if found.forks else owners)
-    small = np.concatenate((ink.unowned(owners), lumped))
+    lumped = ink.lumped_in(boxes, ink.owners(boxes) if found.forks else found.owners)
+    small = np.concatenate((ink.unowned(found.owners), lumped))
     small = small[small * scale < _AMPLE_GLYPH]
     if len(small) >= _WORTH_A_SECOND_LOOK:
         wanted = min(_AMPLE_GLYPH / median(small.tolist()), 2.5 * scale)
         shape, finer = _plan(pixels, _LEAST_GLYPH / wanted)
         if finer > 1.2 * scale:
             found, scale = _detect(pixels, ink, shape, finer, inference), finer
-            owners = ink.owners(found.line_boxes)
-    large = find_display_type(ink, found.line_boxes, owners, found.rules, found.warp.skew, scale, inference)
+    large = find_display_type(
+        ink, found.line_boxes, found.owners, found.rules, found.warp.skew, scale, inference
+    )
     return replace(found, candidates=[*found.candidates, *large])
 
 
@@ -171,4 +178,5 @@ def _trace(text_map: Pixels, stretch: Floats, ink: Ink, config: ModelConfig) -> 
         candidates = missed_lines(level, line_boxes)
     else:
         line_boxes = with_line_ends(line_boxes, ink, lambda _: False)
-    return DetectedLines(sorted(line_boxes, key=lambda box: (box.y, box.x)), rules, warp, candidates, forks)
+    line_boxes.sort(key=lambda box: (box.y, box.x))
+    return DetectedLines(line_boxes, rules, warp, candidates, forks, ink.owners(line_boxes))

@@ -52,9 +52,6 @@ class Ink:
         sizes = self.sizes[self.glyphs]
         return quantile(sizes, 0.25) if len(sizes) >= _FEWEST_GLYPHS else None
 
-    def missed_by(self, line_boxes: Sequence[LineBox]) -> Floats:
-        return self.unowned(self.owners(line_boxes))
-
     def unowned(self, owners: Owners) -> Floats:
         """The sizes of the letters that no box covers. They line up, as the grain of a picture does not."""
         free = (owners < 0).nonzero()[0]

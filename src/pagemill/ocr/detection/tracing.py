@@ -57,7 +57,9 @@ def _blobs(runs: Indices, counts: Indices, stretch: Floats, may_part: bool = Tru
     if not len(counts):
         return []
     (x, y, lengths), starts = runs, counts.cumsum() - counts
-    points = (np.column_stack((x, y, x + lengths - 1, y)).reshape(-1, 2) + 0.5) * stretch
+    (across, down), points = stretch, np.empty((2 * len(x), 2))
+    points[::2, 0], points[1::2, 0] = (x + 0.5) * across, (x + lengths - 0.5) * across
+    points[::2, 1] = points[1::2, 1] = (y + 0.5) * down
     cores = _fit_boxes(points, 2 * counts, _directions(x, y, lengths, starts))
     areas = np.add.reduceat(lengths, starts) * stretch.prod()
     blobs = []
@@ -73,7 +75,9 @@ def _blobs(runs: Indices, counts: Indices, stretch: Floats, may_part: bool = Tru
 
 def _refitted(blob: Blob, x: Indices, y: Indices, stretch: Floats, may_part: bool) -> list[Blob]:
     """A blob that fills little of its box may be curved, or be several lines. `x` and `y` are its pixels'."""
-    if curved := _curved((np.column_stack((x, y)) + 0.5) * stretch, blob.core, float(stretch.mean())):
+    if curved := _curved(
+        (x + 0.5) * stretch[0], (y + 0.5) * stretch[1], blob.core, sum(stretch.tolist()) / 2
+    ):
         return [Blob(blob.outline, curved)]
     if not may_part or blob.core.is_steep:
         return [blob]
@@ -170,15 +174,15 @@ def _box_between(left: float, top: float, right: float, bottom: float, angle: fl
     return line_box.turned(1) if height > length else line_box
 
 
-def _curved(points: Floats, straight: LineBox, pixel: float) -> LineBox | None:
+def _curved(x: Floats, y: Floats, straight: LineBox, pixel: float) -> LineBox | None:
     """The box along a curve or a circle, if the blob is a band of even width that follows one."""
-    along, down = straight.locate(points).T
+    along, down = straight.locate(x, y)
     degree = 4 if straight.aspect > 6 else 2
     powers = _powers(2 * along / straight.length - 1, degree)
     curve = np.linalg.solve(powers @ powers.T + 1e-9 * np.eye(degree + 1), powers @ down)
     slopes = (curve[1:] * np.arange(1, degree + 1) * 2 / straight.length) @ powers[:-1]
     spine, offsets = None, (down - curve @ powers) / np.sqrt(1 + slopes**2)
-    if straight.aspect < 4 and np.ptp((arc := _arc(points))[1]) < np.ptp(offsets):
+    if straight.aspect < 4 and np.ptp((arc := _arc(x, y))[1]) < np.ptp(offsets):
         spine, offsets = arc
     elif straight.is_steep:
         return None
@@ -188,7 +192,7 @@ def _curved(points: Floats, straight: LineBox, pixel: float) -> LineBox | None:
     if spine is None:
         spine = straight.place((_STATIONS + 1) / 2 * straight.length, curve @ _powers(_STATIONS, degree))
     core = LineBox.along(spine, height)
-    is_band = len(points) * pixel**2 > 0.65 * core.length * core.height
+    is_band = len(x) * pixel**2 > 0.65 * core.length * core.height
     return core if is_band and core.aspect > 6 else None
 
 
@@ -208,12 +212,12 @@ def _breadth(offsets: Floats) -> float:
     return float(outer + share * (inner - outer))
 
 
-def _arc(points: Floats) -> tuple[Floats, Floats]:
+def _arc(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """Clockwise points on the circle that fits best, and each given point's distance from it."""
-    middle = points.mean(axis=0)
-    near = points - middle
-    centre = np.linalg.lstsq(np.column_stack((2 * near, np.ones(len(near)))), (near**2).sum(axis=1))[0][:2]
-    x, y = (near - centre).T
+    middle = np.array((x.mean(), y.mean()))
+    near = np.array((x - middle[0], y - middle[1]))
+    centre = np.linalg.lstsq(2 * near @ near.T, near @ (near**2).sum(axis=0))[0]
+    x, y = near - centre[:, None]
     radii, angles = np.hypot(x, y), np.sort(np.arctan2(y, x))
     gaps = np.diff(angles, append=angles[0] + math.tau)
     stations = angles[(gaps.argmax() + 1) % len(angles)] + np.linspace(0, math.tau - gaps.max(), 60)

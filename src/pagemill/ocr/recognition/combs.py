@@ -91,12 +91,11 @@ def _cells(pixels: Pixels, strip: LineBox) -> tuple[Pixels, list[int]] | None:
 
 def _outside(box: LineBox, field: LineBox) -> list[LineBox]:
     """What is left of a box beside a field, such as its label."""
-    start, end = box.locate(field.place(np.array([0, field.length]), np.array(field.height / 2)))[
-        :, 0
-    ].tolist()
-    _, down = field.locate(np.array([box.x, box.y]))
+    ends = field.place(np.array([0, field.length]), np.array(field.height / 2))
+    start, end = box.locate(*ends.T)[0].tolist()
+    _, down = field.locate(box.x, box.y)
     if box.is_steep:
-        return [] if field.covers(np.array([box.x, box.y])) else [box]
+        return [] if field.covers(np.array([[box.x, box.y]]))[0] else [box]
     if not 0 < down < field.height or end < 0 or start > box.length:
         return [box]
     return [box.part(a, b) for a, b in ((0, start - 2), (end + 2, box.length)) if b - a > box.height]

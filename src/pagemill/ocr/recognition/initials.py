@@ -81,7 +81,7 @@ def _find(line_boxes: Sequence[LineBox], ink: Ink) -> list[_Initial]:
         box = LineBox(x, y, width + 2 * margin, height + 2 * margin, last.angle)
         parts = {}
         for line in beside:
-            start = max(0.0, float(line.locate(np.array([x + width / 2, y]))[0]))
+            start = max(0.0, line.locate(x + width / 2, y)[0])
             parts[line] = line.part(start, line.length) if start else line
         # The letter may have pulled the first line's box down over the second.
         first = parts[beside[0]]

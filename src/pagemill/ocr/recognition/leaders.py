@@ -28,8 +28,8 @@ def without_leaders(pixels: Pixels, readings: Sequence[Reading], inference: Infe
     for reading, boxes in zip(readings, ends, strict=True):
         own = list(islice(parts, len(boxes or ())))
         # Noughts and dots are alike at the height of a line, so the words must all be there still.
-        is_whole = sum(part.evidence for part in own) > 0.8 * reading.evidence - 1
-        result += own if boxes is not None and is_whole else [reading]
+        is_whole = boxes is not None and sum(part.evidence for part in own) > 0.8 * reading.evidence - 1
+        result += own if is_whole else [reading]
     return result
 
 
