@@ -157,14 +157,14 @@ def _trace(text_map: Pixels, stretch: Floats, ink: Ink, config: ModelConfig) -> 
     blobs = trace_blobs(text_map, stretch, config)
     forks = list(dict.fromkeys(blob.fork for blob in blobs if blob.fork))
     warp = fit_warp([blob.core for blob in blobs], page_skew(blobs))
-    box_of = {blob: to_line_box(blob, warp, config) for blob in blobs}
-    line_boxes = list(box_of.values())
+    line_boxes = [to_line_box(blob, warp, config) for blob in blobs]
     rules: list[Rule] = []
     candidates: list[LineBox] = []
     if level := level_ink(ink, warp):
-        rules = find_rules(level, line_boxes)
+        rules, cores = find_rules(level, line_boxes), [blob.core for blob in blobs]
+        box_of = dict(zip(cores, line_boxes, strict=True))
         cuts = [rule for rule in rules if rule.is_upright]
-        channels = Channels(level, [blob.core for blob in blobs])
+        channels = Channels(level, cores)
         cuts += channels.crossings()
         if cuts:
             pen = np.zeros_like(text_map)
@@ -173,7 +173,7 @@ def _trace(text_map: Pixels, stretch: Floats, ink: Ink, config: ModelConfig) -> 
             if cv2.norm(text_map, cv2.NORM_INF, pen) > 255 * config.pixel_threshold:
                 blobs = trace_blobs(text_map & ~pen, stretch, config)
         blobs = join_blobs(join_arcs(blobs), warp, channels.pass_between)
-        line_boxes = [box_of.get(blob) or to_line_box(blob, warp, config) for blob in blobs]
+        line_boxes = [box_of.get(blob.core) or to_line_box(blob, warp, config) for blob in blobs]
         line_boxes = trimmed_at(with_line_ends(line_boxes, ink, channels.pass_between), cuts)
         candidates = missed_lines(level, line_boxes)
     else:

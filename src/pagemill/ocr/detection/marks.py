@@ -7,6 +7,9 @@ import numpy as np
 from pagemill.ocr.arrays import Indices, spread
 from pagemill.ocr.detection.bitmap import Bitmap, Words, set_bits
 
+# Each halves the depth of the trees. So many flatten those of letters, and leave only the tall marks.
+_JUMPS = 4
+
 
 @dataclass(frozen=True, slots=True)
 class Marks:
@@ -97,11 +100,13 @@ def _roots(starts: Indices, ends: Indices, changes: Words, stride: int) -> Indic
 
 def _followed(parents: Indices) -> Indices:
     """The root of each node of a forest."""
-    while True:
-        higher = parents.take(parents)
-        parents = higher.take(higher)
-        if (parents == higher).all():
-            return parents
+    for _ in range(_JUMPS):
+        parents = parents.take(parents)
+    deep = (parents.take(parents) != parents).nonzero()[0]
+    above = parents[deep]
+    while ((higher := parents.take(above)) != above).any():
+        parents[deep] = above = higher
+    return parents
 
 
 def _bits_before(words: Words, places: Indices) -> Indices:

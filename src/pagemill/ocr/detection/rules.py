@@ -104,8 +104,10 @@ def _rules_in(chain: Pixels, level: LevelInk, may_part: bool) -> Iterator[tuple[
     depths = chain.sum(axis=0, dtype=np.uint16)
     inked = depths.nonzero()[0]
     thickness = quantile(depths[inked], 0.5)
+    rows = np.arange(1, height + 1, dtype=np.uint16)[:, None]
+    numbered = chain * rows
     if height > thickness + level.letter:
-        spread = height - chain.argmax(axis=0) - chain[::-1].argmax(axis=0)
+        spread = numbered.max(axis=0) + (chain * rows[::-1]).max(axis=0) - height
         if quantile(spread[inked], 0.5) > thickness + level.letter:
             # Two rules that the letters between them have joined.
             if may_part:
@@ -120,7 +122,7 @@ def _rules_in(chain: Pixels, level: LevelInk, may_part: bool) -> Iterator[tuple[
     is_worn = len(inked) > 40 * level.letter
     if unbroken < least and not is_worn:
         return
-    middles = ((np.arange(height, dtype=np.float32) @ chain)[inked].astype(float) / depths[inked]).tolist()
+    middles = ((numbered.sum(axis=0, dtype=np.int32) - depths)[inked] / depths[inked]).tolist()
     count = max(2, round(len(inked) / (10 * level.letter)))
     size, longer = divmod(len(inked), count)
     bounds = [part * size + min(part, longer) for part in range(count + 1)]

@@ -75,9 +75,8 @@ def _blobs(runs: Indices, counts: Indices, stretch: Floats, may_part: bool = Tru
 
 def _refitted(blob: Blob, x: Indices, y: Indices, stretch: Floats, may_part: bool) -> list[Blob]:
     """A blob that fills little of its box may be curved, or be several lines. `x` and `y` are its pixels'."""
-    if curved := _curved(
-        (x + 0.5) * stretch[0], (y + 0.5) * stretch[1], blob.core, sum(stretch.tolist()) / 2
-    ):
+    across, down = stretch.tolist()
+    if curved := _curved((x + 0.5) * across, (y + 0.5) * down, blob.core, (across + down) / 2):
         return [Blob(blob.outline, curved)]
     if not may_part or blob.core.is_steep:
         return [blob]
