@@ -111,7 +111,7 @@ class LineBox:
     def covers(self, points: Floats) -> Mask:
         """Which points lie in the box, taken as straight."""
         along, down = self.locate(*points.T)
-        return (along > 0) & (along < self.length) & (down > 0) & (down < self.height)
+        return np.asarray((along > 0) & (along < self.length) & (down > 0) & (down < self.height))
 
     def rows(self, top: float, bottom: float) -> Self:
         """The strip between two distances from the top of a straight box."""

@@ -60,8 +60,6 @@ _STAGES = {
 def serve(parent: Parent, settings: Settings) -> NoReturn:
     if settings.low_impact:
         yield_session()
-    # A page makes many small objects, and no cycles among them.
-    gc.set_threshold(50_000)
     lane = _Lane(parent, settings)
     answer_calls(parent, lane.read, DeviceGoneError, RecogniserNeededError, on_idle=lane.close_source)
 
@@ -109,12 +107,16 @@ class _Lane(ModelRunner):
         for model in STRUCTURE_MODELS[request.options.structure]:
             self._prepare(model)
         data = LanguageData.find(self._settings.tessdata_dir)
+        # Reading makes many small objects, and no cycles among them.
+        gc.disable()
         try:
             page = read_page(
                 loaded, runner, self.profile, request.options, Tesseract(data, self._in_tesseract)
             )
         except MissingLanguageError as error:
             raise DocumentError(error.code, str(error)) from None
+        finally:
+            gc.enable()
         self._stages["process"] = time.perf_counter() - began - sum(self._stages.values())
 
         stages = {name: round(seconds, 4) for name, seconds in self._stages.items()}

@@ -117,9 +117,9 @@ def _likeliest_script_first(
 def _betrayed(lines: Sequence[LineWords]) -> tuple[str, list[LineWords]] | None:
     """A script of which the recogniser knows some letters, and the lines that have most of it."""
     greek = [
-        sum(
-            c < 0.9 and bool(_GREEK_WORD.search(w)) for w, c in zip(line.words, line.confidences, strict=True)
-        )
+        sum(c < 0.9 for w, c in zip(line.words, line.confidences, strict=True) if _GREEK_WORD.search(w))
+        if not line.text.isascii()
+        else 0
         for line in lines
     ]
     if sum(greek) >= _FEWEST_WORDS:

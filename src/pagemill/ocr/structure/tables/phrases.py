@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from pagemill.ocr.arrays import Floats, Indices, Mask, quantile
+from pagemill.ocr.arrays import Floats, Indices, Mask, quantile, spread
 from pagemill.ocr.structure.ruling import Ruling
 from pagemill.ocr.structure.sheet import Area
 from pagemill.ocr.structure.wording import count_letters
@@ -146,11 +146,10 @@ class PrintedLines:
 
     def _ruled_gaps(self, x: Floats, y: Floats, chosen: Mask) -> Indices:
         """The chosen gaps that a rule runs through, by the words' middles and their lines' levels."""
-        place, top, bottom = self.ruling.upright.T
-        strips = np.sort(place).searchsorted(x)
-        gaps = (chosen & (strips[1:] != strips[:-1])).nonzero()[0]
-        between = (place < x[gaps, None]) != (place < x[gaps + 1, None])
-        return np.compress((between & (top < y[gaps, None]) & (bottom > y[gaps, None])).any(axis=1), gaps)
+        place, top, bottom = self.ruling.upright[self.ruling.upright[:, 0].argsort()].T
+        strips = place.searchsorted(x)
+        gaps, rules = spread(np.minimum(strips[1:], strips[:-1]), np.abs(strips[1:] - strips[:-1]) * chosen)
+        return np.compress((top[rules] < y[gaps]) & (bottom[rules] > y[gaps]), gaps)
 
 
 def level_of(line: list[Phrase]) -> float:
