@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
 
+from pagemill.ocr.geometry import LineBox
+from pagemill.ocr.recognition.cells import unstacked
+from pagemill.ocr.recognition.decoding import read as read_boxes
 from pagemill.ocr.structure.flow import StructureModels
 from pagemill.ocr.structure.order import Sheet as Paper
 from pagemill.ocr.structure.order import arrange
@@ -118,3 +121,14 @@ def test_prose_that_is_read_across_a_gap_makes_the_order_uncertain():
     assert not arrange(doubtful, Paper(800, 300), StructureModels()).is_certain
     plain = [line_at(line, 0, 30 * n) for n, line in enumerate(lines)]
     assert arrange(plain, Paper(800, 900), StructureModels()).is_certain
+
+
+@pytest.mark.parametrize("has_own_box", [False, True])
+def test_close_set_lines_in_one_box_are_each_read_once(engine_for, has_own_box):
+    lines, engine = wrap(ENGLISH, 50, 2), engine_for("standard")
+    pixels = Sheet(760, 140).write(30, 40, lines, 26, leading=1.0).page().pixels
+    rows = np.flatnonzero(pixels.min(axis=1) < 128)
+    both = LineBox(380, rows.mean(), 720, np.ptp(rows) + 6, 0)
+    boxes = [both, both.rows(both.height / 2, both.height)] if has_own_box else [both]
+    readings = unstacked(pixels, read_boxes(pixels, boxes, 1, engine), 10, 1, engine)
+    assert error_rate("\n".join(reading.text.strip() for reading in readings), "\n".join(lines)) < 0.03
