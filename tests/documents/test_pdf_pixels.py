@@ -1,4 +1,5 @@
 import io
+from contextlib import closing
 
 import numpy as np
 import pikepdf
@@ -8,7 +9,9 @@ from pikepdf import Name
 from PIL import Image, ImageOps
 from PIL.TiffImagePlugin import STRIPBYTECOUNTS, STRIPOFFSETS
 
+from pagemill.documents.pdf_keys import KeyReader
 from pagemill.documents.reader import count_pages
+from pagemill.documents.source import Source
 from tests.documents.build import (
     add_page,
     card,
@@ -240,3 +243,16 @@ def test_a_group_4_scan_matches_a_viewer(tmp_path, black_is_1, twist):
     path = save(pdf, tmp_path)
     page = load(path)
     assert distance(page.pixels, as_a_viewer_shows(path, page)) < 1
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_jpeg_whose_colour_transform_is_set_outside_it_is_left_to_pdfium(tmp_path, is_listed):
+    picture, pdf = scan().convert("RGB"), pikepdf.new()
+    image, parameters = image_object(pdf, picture), pikepdf.Dictionary(ColorTransform=0)
+    image.write(encoded(picture, "JPEG"), filter=Name.DCTDecode, decode_parms=parameters)
+    if is_listed:
+        image.Filter, image.DecodeParms = [Name.DCTDecode], [parameters]
+    add_page(pdf, place(), image)
+    path = save(pdf, tmp_path)
+    with closing(Source(path)) as source, closing(KeyReader(source, None)) as keys:
+        assert not keys.page(1).plain_images
