@@ -73,8 +73,9 @@ def _plain(image: Image.Image, *, true_colours: bool) -> Image.Image:
         return _opaque(image if image.mode == layered else image.convert(layered), true_colours)
     if image.mode == "P":
         palette = image.getpalette() or []
-        if palette[0::3] == palette[1::3] == palette[2::3]:
-            return image.convert("L")
+        if (greys := palette[0::3]) == palette[1::3] == palette[2::3]:
+            # `convert` would weigh the three channels anew for each pixel.
+            return image.point(greys + [0] * (256 - len(greys)), "L")
     return image if image.mode in ("1", "L", "RGB") else image.convert("RGB")
 
 
