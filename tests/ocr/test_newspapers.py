@@ -4,9 +4,11 @@ import pytest
 from pagemill.ocr.geometry import LineBox
 from pagemill.ocr.recognition.cells import unstacked
 from pagemill.ocr.recognition.decoding import read as read_boxes
+from pagemill.ocr.recognition.words import LineWords
 from pagemill.ocr.structure.flow import StructureModels
 from pagemill.ocr.structure.order import Sheet as Paper
 from pagemill.ocr.structure.order import arrange
+from pagemill.ocr.tesseract.choice import needs_other_script
 from pagemill.results import Line, Word
 from tests.ocr.sheets import ENGLISH, MONO, SANS, SERIF, Sheet, error_rate, font, wrap
 
@@ -132,3 +134,12 @@ def test_close_set_lines_in_one_box_are_each_read_once(engine_for, has_own_box):
     boxes = [both, both.rows(both.height / 2, both.height)] if has_own_box else [both]
     readings = unstacked(pixels, read_boxes(pixels, boxes, 1, engine), 10, 1, engine)
     assert error_rate("\n".join(reading.text.strip() for reading in readings), "\n".join(lines)) < 0.03
+
+
+@pytest.mark.parametrize(("y", "is_tried"), [(85, False), (200, True)])
+def test_an_unread_box_over_a_line_that_was_read_is_not_tried_with_tesseract(y, is_tried):
+    def line(box, unread):
+        return LineWords(box, ("word",), np.ones(1), np.zeros((1, 4)), np.ones(1), 200, unread)
+
+    read = [line(LineBox(400, 100 + 300 * row, 750, 30, 0), 0) for row in range(4)]
+    assert needs_other_script([*read, line(LineBox(400, y, 780, 60, 0), 0.8)]) == is_tried

@@ -10,7 +10,7 @@ from pagemill.engine.inference import Pixels
 from pagemill.language_data import INSTALL_EXTRA, SCRIPT_DETECTION, LanguageData, has_tesseract
 from pagemill.languages import Language, script_name, written_in
 from pagemill.ocr.flags import foreign_lines, is_foreign
-from pagemill.ocr.geometry import LineBox
+from pagemill.ocr.geometry import LineBox, measures
 from pagemill.ocr.recognition.words import LineWords
 from pagemill.ocr.tesseract.api import RawWord
 from pagemill.ocr.tesseract.lines import Tesseract, certainty, line_image
@@ -37,6 +37,7 @@ _FEWEST_WORDS = 3
 _SAMPLE_LINES, _TRIAL_LINES = 6, 3
 # In line heights: of a line in the sample at most, and of a lone one that is worth a trial.
 _LONGEST, _LONG = 30, 10
+_WELL_READ = 0.9
 # Handwriting and other scripts stay below this certainty, and worn print above.
 _LEGIBLE = 0.5
 # How much better a rarer language of a script must read than the one before it.
@@ -69,8 +70,15 @@ class Choice:
 def needs_other_script(lines: Sequence[LineWords]) -> bool:
     """Whether the recogniser's reading of a page leaves reason to try Tesseract."""
     unread = [line for line in foreign_lines(lines) if line.unread > 0.5 and not line.line_box.is_steep]
-    has_unread_text = sum(line.line_box.aspect for line in unread) > _LONG
+    has_unread_text = sum(line.line_box.aspect for line in unread if not _overlaps_text(line, lines)) > _LONG
     return is_foreign(lines) or has_unread_text or _betrayed(lines) is not None
+
+
+def _overlaps_text(line: LineWords, lines: Sequence[LineWords]) -> bool:
+    """A box that reaches over a long and well-read line holds two, and is unread in any script."""
+    read = [other.line_box for other in lines if other.unread < 0.1 and other.confidence > _WELL_READ]
+    centres = measures([box for box in read if box.aspect > _LONG])[:2].T
+    return bool(line.line_box.covers(centres).any())
 
 
 def find_languages(pixels: Pixels, lines: Sequence[LineWords], tesseract: Tesseract) -> Choice:
