@@ -130,6 +130,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'pagemill_worker_trouble{device="a",kind="restarting"}', values: 0x20 1x15 }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: PagemillWorkerRestarting, exp_alerts: [] }
+      - eval_time: 22m
+        alertname: PagemillWorkerRestarting
+        exp_alerts:
+          - exp_labels: { severity: warning, device: a, kind: restarting }
+            exp_annotations:
+              summary: The worker on a keeps dying.
+              runbook: docs/runbook.md#pagemillworkerrestarting
+
+  - interval: 1m
+    input_series:
       - { series: 'pagemill_worker_trouble{device="a",kind="starved"}', values: 0x5 1x5 0x8 1x60 }
     alert_rule_test:
       - { eval_time: 20m, alertname: PagemillGpuStarved, exp_alerts: [] }

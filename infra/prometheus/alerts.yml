@@ -83,6 +83,13 @@ groups:
           summary: The device {{ $labels.device }} has failed three times or more in half an hour.
           runbook: docs/runbook.md#pagemilldevicefailing
 
+      - alert: PagemillWorkerRestarting
+        expr: pagemill_worker_trouble{kind="restarting"} == 1
+        labels: { severity: warning }
+        annotations:
+          summary: The worker on {{ $labels.device }} keeps dying.
+          runbook: docs/runbook.md#pagemillworkerrestarting
+
       - alert: PagemillGpuStarved
         expr: pagemill_worker_trouble{kind="starved"} == 1
         for: 15m

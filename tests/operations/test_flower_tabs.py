@@ -42,6 +42,16 @@ def test_the_folder_brokers_queues_are_listed(make_system, tmp_path):
     assert response.status == 200 and str(Path("broker", "messages")) in response.text
 
 
+def test_the_workers_tab_turns_grey_when_the_dashboard_ends(make_system):
+    dashboard = Dashboard.start(make_system())
+    with browser_page() as page:
+        page.goto(dashboard.url("/workers"))
+        expect(page.locator("#workers-refresh-status")).to_contain_text("Updated")
+        expect(page.locator(".metric-grid")).to_have_css("filter", "none")
+        dashboard.process.kill()
+        expect(page.locator(".metric-grid")).to_have_css("filter", "grayscale(1)", timeout=30_000)
+
+
 def test_the_tabs_follow_a_failed_page_a_pause_and_a_killed_worker(make_system, redis_server):
     system = make_system(broker_url=redis_server.url, lease_seconds=6)
     dashboard = Dashboard.start(system)

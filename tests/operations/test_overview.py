@@ -186,6 +186,39 @@ def test_blame_and_recovery_are_stated_of_the_last_failure_only(store):
     assert kinds[:4] == [("recovered", 1), ("hang", 2), ("quarantined", 1), ("lost", 1)]
 
 
+def test_a_device_that_reads_nothing_between_quarantines_is_urgent(store):
+    add_worker(store, "a")
+    add_events(store, [("a", kind, store.now() - 60) for kind in ("quarantined", "recovered", "lost")])
+    (found,) = findings(store)
+    assert found.urgent and "reads no page" in found.sentence
+    add_work(store, [{"minute": store.now() // 60, "device_id": "a", "pages_read": 1}])
+    assert [finding.urgent for finding in findings(store)] == [False]
+
+
+def test_a_worker_that_dies_again_and_again_is_named(store):
+    add_worker(store, "a")
+    add_events(store, [("a", "restarted", store.now() - 60)])
+    assert findings(store) == []
+    add_events(store, [("a", "restarted", store.now() - 30)])
+    assert "restarted 2 times" in sentences(store)[0]
+    assert 'pagemill_worker_trouble{device="a",kind="restarting"} 1.0' in scrape(store)
+
+
+@pytest.mark.parametrize(("read", "urgent"), [(0, [True]), (100, [False]), (1000, [])])
+def test_failing_pages_are_stated_with_their_job_and_cause(store, read, urgent):
+    add_worker(store, "a")
+    add_job(store, 5)
+    job_id = add_job(store, 20)
+    with store.write() as connection:
+        its_pages = schema.pages.update().where(schema.pages.c.job_id == job_id)
+        connection.execute(its_pages.values(state="failed", error="models_unavailable: no such file"))
+        ended = {"state": "failed", "pages_failed": 20, "finished_at": store.now()}
+        connection.execute(schema.jobs.update().where(schema.jobs.c.id == job_id).values(ended))
+    add_work(store, [{"minute": store.now() // 60, "device_id": "a", "pages_read": read, "pages_failed": 20}])
+    assert [finding.urgent for finding in findings(store)] == urgent
+    assert all(f"20 failed. In job {job_id}: models_unavailable" in found for found in sentences(store))
+
+
 def test_a_missing_worker_is_explained(store):
     assert sentences(store)[0].startswith("No worker is running")
     fleet.record_failed_start(store, {"accurate": "no models"})

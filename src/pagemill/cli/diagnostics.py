@@ -20,6 +20,9 @@ from pagemill.settings import load_settings
 if TYPE_CHECKING:
     from pagemill.diagnostics.bench import BenchResult, Forecast
 
+_STEADY_SECONDS = 10
+_REMEDIES = {"card": "a faster or second one would help", "host": "more or faster cores would help"}
+
 
 def bench(
     sources: opt.Sources,
@@ -89,7 +92,7 @@ def _result_lines(board: "BenchResult") -> Iterator[str]:
         "Device busy": f"{board.device_busy_share:.0%}"
         + ("" if board.gpu_utilisation is None else f"; {board.gpu_utilisation:.0%} by its driver"),
         "Padding": f"{board.padding_share:.0%} of the recogniser's batches",
-        "Limit": f"the {board.limit}",
+        "Limit": f"the {board.limit}; {_REMEDIES[board.limit]}",
         "CPU-seconds": f"{board.cpu_seconds:.1f}, or {board.cpu_seconds_per_page:.3f} a page",
         "  by process": listed(board.cpu_seconds_by_process, ".1f"),
         "Average cores": f"{board.average_cores:.1f}",
@@ -98,6 +101,8 @@ def _result_lines(board: "BenchResult") -> Iterator[str]:
     }
     for name, value in (rows | (_forecast(board.forecast) if board.forecast else {})).items():
         yield f"{name:<16}{value}"
+    if board.seconds < _STEADY_SECONDS:
+        yield f"A run of under {_STEADY_SECONDS} s understates the speed. Give it more pages."
 
 
 def _forecast(forecast: "Forecast") -> dict[str, str]:

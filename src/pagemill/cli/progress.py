@@ -114,7 +114,10 @@ def summarise(store: Store, job: Job, out: Callable[[str], None] = show, *, time
         out(f"Flagged for review: {plural(pages.flagged, 'page')}{_details(tally.flags)}")
         for advice, count in tally.advice.items():
             out(f"  {plural(count, 'page')}: {advice}")
-        out(f"  To read those again: pagemill retry {job.id} --flagged --profile accurate")
+        if tally.flags.get("unsupported_script"):
+            out("  For another script, see --language, or `pagemill train`.")
+        if tally.flags.get("unsupported_script", 0) < pages.flagged:
+            out(f"  To read those again: pagemill retry {job.id} --flagged --profile accurate")
     if job.request.output:
         out(f"Outputs: {job.request.output}")
     if job.state == "done" and not pages.total:

@@ -108,10 +108,10 @@ def listing(settings: Settings) -> Iterator[str]:
     names = [info.name + f"@{info.version}" * bool(info.version) for info in found]
     width = max(map(len, names)) + 2
     for name, info in zip(names, found, strict=True):
-        yield f"  {name:<{width}}{info.size / 1e6:5.1f} MB  {info.sha256[:12]}  {_origin(info)}"
+        yield f"  {name:<{width}}{info.size / 1e6:6.2f} MB  {info.sha256[:12]}  {_origin(info)}"
     yield "On the hub, for `pagemill models add NAME SOURCE`:"
     for name, (reads, model) in PUBLISHED_RECOGNISERS.items():
-        yield f"  {name:<12}{model.graph.size / 1e6:5.1f} MB  {reads} (not run)"
+        yield f"  {name:<12}{model.graph.size / 1e6:6.2f} MB  {reads} (not run)"
 
 
 def _origin(info: "RecogniserInfo") -> str:

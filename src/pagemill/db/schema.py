@@ -191,6 +191,7 @@ pages = sa.Table(
     partial_index("pages_waiting", "state = 'waiting'", "profile", "job_id", "id"),
     partial_index("pages_due", "due IS NOT NULL", "state", "due"),
     partial_index("pages_by_result", "result_id IS NOT NULL", "result_id"),
+    partial_index("pages_failed", "state = 'failed'", "job_id", "id"),
     partial_index("pages_corrected", "revision > 0", "job_id", "id"),
     partial_index("pages_checked", "checked_at IS NOT NULL", "job_id", "id"),
     sqlite_autoincrement=True,

@@ -23,3 +23,5 @@ def upgrade() -> None:
         sa.Column("pages", sa.BigInteger(), server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("device_id", "label", "value", name="page_totals_pk"),
     )
+    failed = sa.text("state = 'failed'")
+    op.create_index("pages_failed", "pages", ["job_id", "id"], sqlite_where=failed, postgresql_where=failed)
