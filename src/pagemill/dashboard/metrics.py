@@ -106,7 +106,7 @@ def _backlog(store: Store, view: Overview) -> Iterator[Metric]:
     yield _single(
         "oldest_wait_seconds", "Age of the oldest active job with unread pages.", view.oldest_wait or 0
     )
-    if (seconds := view.forecast.seconds_left) is not None:
+    if (seconds := view.forecast.seconds_left if left.pages else 0) is not None:
         yield _single("backlog_seconds", "Time until the active jobs' pages are read.", seconds)
     wanted = queue.wanted_profiles(store)
     yield _by("profile", "profile_wanted", "Whether pages wait for it.", {p: p in wanted for p in PROFILES})
