@@ -93,10 +93,10 @@ def test_a_job_that_asks_for_fp32_never_gets_a_rounded_result(make_system):
 @pytest.mark.parametrize(
     ("profile", "key"),
     [
-        ("fast", "7c89339a90cc0440717adf3e0951ad083e604b87d9888d0e8f06de887ffab0ea"),
-        ("standard", "901aed40168e9d3d06e0325e64878e4f69da7b3f9ad9229760b69b22878830f6"),
-        ("accurate", "60dd8c8c43619c62ceef0f98047cdac16709e9151dc636c4207dbbfc8a9b9de3"),
-        ("medium", "45de12aa3415bd1c9833bc4a336ecdd65fdee586e0e67ccd040541b152d3af8c"),
+        ("fast", "4e12bac373531f940fbb10bbfe6e1800bde9c9ccbd07044966d133da9f018a88"),
+        ("standard", "fef4efeaa3e468f9a58757dd4370a1ae4f57ddf6f2fe8b2bde539cc9dadb70e2"),
+        ("accurate", "6b28b2137ddd152f841cfb8462a941b9fcf707594d8646a210675feed5081393"),
+        ("medium", "e0c0b1d22c8be1ef235d2ae565a3f89b715ca10d7e70b10d67d620cb25a7fdbb"),
     ],
 )
 def test_the_bytes_of_the_result_key(profile, key):

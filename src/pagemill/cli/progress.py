@@ -15,7 +15,7 @@ from pagemill.db.database import Store
 from pagemill.db.jobs import Job
 from pagemill.errors import StoreUnavailableError
 from pagemill.jobs import forecast
-from pagemill.jobs.forecast import Forecast
+from pagemill.jobs.forecast import FinishEstimate
 from pagemill.jobs.status import poll_seconds, problems
 from pagemill.nouns import plural
 from pagemill.settings import Settings
@@ -35,7 +35,7 @@ def follow(
     """Show progress until the job is final or `stop` is set: a bar on a terminal, otherwise lines."""
     console = Console(stderr=True)
     columns = BarColumn(), TextColumn("{task.description}")
-    expected = Forecast()
+    expected = FinishEstimate()
     began = reported_at = forecast_at = time.monotonic()
     told: list[str] = []
     job = jobs.get(store, job_id)
@@ -51,7 +51,7 @@ def follow(
                 if now - forecast_at > _FORECAST_SECONDS:
                     expected, forecast_at = forecast.of_job(store, settings.lease_seconds, job), now
             except StoreUnavailableError as error:
-                found, expected = [str(error)], Forecast()
+                found, expected = [str(error)], FinishEstimate()
             for problem in found:
                 if problem not in told:
                     say(problem)
@@ -69,7 +69,7 @@ def _finished(job: Job) -> int:
     return job.pages.done + job.pages.failed
 
 
-def _describe(job: Job, expected: Forecast) -> str:
+def _describe(job: Job, expected: FinishEstimate) -> str:
     line = f"{_finished(job):,}/{job.pages.total:,}{'' if job.walked else '+'} pages"
     if expected.seconds_left is None:
         return line

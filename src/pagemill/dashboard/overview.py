@@ -10,7 +10,7 @@ from pagemill.db.database import Store
 from pagemill.db.device_events import PastEvent
 from pagemill.db.history import FAULT_KINDS, Failure, Work
 from pagemill.jobs import forecast
-from pagemill.jobs.forecast import Forecast
+from pagemill.jobs.forecast import FinishEstimate
 from pagemill.jobs.status import write_refusal
 
 # Means for a page are over this many whole minutes and the present one.
@@ -82,7 +82,7 @@ class DeviceView:
 @dataclass(frozen=True)
 class JobView:
     job: OpenJob
-    forecast: Forecast
+    forecast: FinishEstimate
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Overview:
     devices: list[DeviceView]
     backlog: Backlog
     jobs: list[JobView]
-    forecast: Forecast
+    forecast: FinishEstimate
 
     @property
     def rate(self) -> float:

@@ -10,7 +10,7 @@ from pagemill.nouns import plural
 if TYPE_CHECKING:
     from pagemill.dashboard.overview import DeviceView, JobView, Overview
     from pagemill.db.backlog import OpenJob
-    from pagemill.jobs.forecast import Forecast
+    from pagemill.jobs.forecast import FinishEstimate
 
 NONE = "–"
 
@@ -81,6 +81,6 @@ def fleet_figures(view: Overview) -> str:
     return figures
 
 
-def _time_left(forecast: Forecast) -> str:
+def _time_left(forecast: FinishEstimate) -> str:
     seconds = forecast.seconds_left
     return "unknown" if seconds is None else f"{'' if forecast.certain else 'over '}{duration(seconds)}"

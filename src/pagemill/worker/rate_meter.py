@@ -15,7 +15,7 @@ _QUIET_SECONDS, _QUIET_FACTOR = 10, 2
 
 
 @dataclass(frozen=True)
-class Sample:
+class WorkSample:
     """What has ended since the last sample, the jobs whose pages the worker holds, and whether more wait."""
 
     pages: float = 0
@@ -49,7 +49,7 @@ class RateMeter:
         self._jobs: frozenset[str] = frozenset()
         self._now = self._worked_at = self._start = self._rested_at = now
 
-    def add(self, now: float, sample: Sample) -> None:
+    def add(self, now: float, sample: WorkSample) -> None:
         # A long gap between samples means that the store was away, which is not the worker's stall.
         elapsed, self._now = min(now - self._now, _IDLE_SECONDS), now
         is_stalled = not sample.pages and (sample.jobs or sample.is_offered_pages)

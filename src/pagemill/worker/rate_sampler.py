@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pagemill.db import fleet, history, queue
 from pagemill.db.database import Store
 from pagemill.db.history import Work
-from pagemill.worker.rate_meter import Rate, RateMeter, Sample
+from pagemill.worker.rate_meter import Rate, RateMeter, WorkSample
 
 _SAMPLE_SECONDS = 1
 # A greater change of the rate does not wait for the next heartbeat.
@@ -46,7 +46,7 @@ class RateSampler:
         busy_seconds = sum(max(work.busy_seconds - before.busy_seconds, 0) for work, before in pairs)
         is_offered_pages = not pages and not jobs and self._is_offered_pages()
         self._minutes = minutes
-        self._meter.add(time.monotonic(), Sample(pages, busy_seconds, jobs, is_offered_pages))
+        self._meter.add(time.monotonic(), WorkSample(pages, busy_seconds, jobs, is_offered_pages))
         self.rate = rate = self._meter.rate()
         if not math.isclose(rate.pages_per_second, self._announced.pages_per_second, rel_tol=_NOTABLE_CHANGE):
             self._announced = rate
