@@ -1,10 +1,12 @@
 from collections import Counter
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from pagemill.broker.app import Broker, make_app, page_queue
 from pagemill.broker.publisher import Publisher
+from pagemill.coordinator import dispatcher
 from pagemill.coordinator.dispatcher import Dispatcher
 from pagemill.db import control, fleet, jobs, pages
 from pagemill.jobs.status import problems
@@ -14,6 +16,7 @@ from tests.support.backlog import add_job, commit
 class Rig:
     def __init__(self, store, broker, publisher):
         self.store = store
+        self.publisher = publisher
         self.dispatcher = Dispatcher(store, publisher, 60)
         self.impatient = Dispatcher(store, publisher, -1)
         self.channel = make_app(broker).connection().default_channel
@@ -23,10 +26,13 @@ class Rig:
     def length(self):
         return self.channel._size(self.queue)
 
+    def take_next(self):
+        (page_id,), _, _ = self.channel.basic_get(self.queue, no_ack=True).decode()
+        return page_id
+
     def read_next(self):
         """Take a message as a worker would, and return its page's job."""
-        (page_id,), _, _ = self.channel.basic_get(self.queue, no_ack=True).decode()
-        held = pages.claim(self.store, page_id, "standard", "worker", 60)
+        held = pages.claim(self.store, self.take_next(), "standard", "worker", 60)
         commit(self.store, held)
         return held.job_id
 
@@ -45,6 +51,25 @@ def test_the_broker_holds_a_window_however_long_nobody_reads(rig):
         rig.impatient.feed()
         rig.impatient.sweep(reclaim=True)
     assert rig.length == 8
+
+
+def test_the_window_settles_on_the_speed_at_which_pages_are_taken(rig, monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(dispatcher, "time", clock)
+    feeding = Dispatcher(rig.store, rig.publisher, 60)
+    fleet.heartbeat(rig.store, fleet.Role("worker", profile="standard", lanes=1))
+    add_job(rig.store, count=1500)
+    waiting = []
+    for step in range(60):
+        clock.now += 0.125
+        if step % 4 == 0:
+            feeding.sweep(reclaim=False)
+        feeding.feed()
+        waiting.append(rig.length)
+        ids = [rig.take_next() for _ in range(min(20, rig.length))]
+        pages.claim_group(rig.store, ids, "standard", "worker", 60)
+    # Half a second's pages, and two for the lane.
+    assert set(waiting[20:]) == {82}
 
 
 def test_what_the_broker_lost_is_published_again(rig):

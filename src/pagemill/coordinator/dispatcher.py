@@ -36,7 +36,9 @@ class Dispatcher:
         self._publisher = publisher
         self._lease_seconds = lease_seconds
         self._windows: dict[str, int] = {}
-        self._published: Counter[str] = Counter()
+        # By profile: the window's pages after the last feed, and those that have left it since it was sized.
+        self._offered: Counter[str] = Counter()
+        self._taken: Counter[str] = Counter()
         self._measured_at = time.monotonic()
         self._data: str | None = None
         self._data_due = 0.0
@@ -46,8 +48,10 @@ class Dispatcher:
         fed = FeedCounts()
         demand = queue.demand(self._store)
         if not demand:
+            self._offered.clear()
             return fed
         load = queue.load(self._store)
+        self._count_taken(load)
         language_data = self._language_data()
         ordered = sorted(demand, key=lambda job: (job.profile, job.priority))
         for (profile, priority), group in groupby(ordered, key=lambda job: (job.profile, job.priority)):
@@ -63,7 +67,7 @@ class Dispatcher:
                 share = max(1, room // (len(jobs) - index))
                 taken, pages = queue.dispatch(self._store, job, share, self._lease_seconds, language_data)
                 self._publisher.publish(pages)
-                self._published[profile] += len(pages)
+                self._offered[profile] += len(pages)
                 # Room that reused pages leave is still this priority's, not a lower one's.
                 load["dispatched", profile, priority] += taken
                 room -= len(pages)
@@ -71,11 +75,20 @@ class Dispatcher:
                 fed.shortcuts += taken - len(pages)
         return fed
 
+    def _count_taken(self, load: Counter[tuple[str, str, int]]) -> None:
+        """Sized by what is published instead, a window that shrinks would publish less, and run dry."""
+        left: Counter[str] = Counter()
+        for (state, profile, _), count in load.items():
+            if state == "dispatched":
+                left[profile] += count
+        self._taken += self._offered - left
+        self._offered = left
+
     def _window(self, profile: str) -> int:
         """It grows between measurements too, so that it soon keeps up with a job that starts fast."""
         if profile not in self._windows:
             return _MIN_WINDOW
-        return min(max(self._windows[profile], self._published[profile] * 3 // 4), _MAX_WINDOW)
+        return min(max(self._windows[profile], self._taken[profile] * 3 // 4), _MAX_WINDOW)
 
     def _language_data(self) -> str | None:
         """That of the worker with the most. Asked for twice a second at most, while pages wait."""
@@ -107,8 +120,8 @@ class Dispatcher:
         now = time.monotonic()
         share = _WINDOW_SECONDS / max(now - self._measured_at, _WINDOW_SECONDS)
         self._windows = {
-            profile: min(max(_MIN_WINDOW, 2 * count + int(self._published[profile] * share)), _MAX_WINDOW)
+            profile: min(max(_MIN_WINDOW, 2 * count + int(self._taken[profile] * share)), _MAX_WINDOW)
             for profile, count in lanes.items()
         }
-        self._published.clear()
+        self._taken.clear()
         self._measured_at = now
