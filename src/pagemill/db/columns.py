@@ -60,6 +60,24 @@ def among(column: sa.ColumnElement[str], *states: str) -> sa.ColumnElement[bool]
     return column == constants[0] if len(constants) == 1 else column.in_(constants)
 
 
+class _ByDialect(FunctionElement[Any]):
+    """The first of two expressions on SQLite, and the second on PostgreSQL."""
+
+    inherit_cache = True
+
+
+@compiles(_ByDialect)
+def _by_dialect(element: _ByDialect, compiler: Any, **options: Any) -> str:
+    on_sqlite, on_postgresql = element.clauses
+    return str(compiler.process(on_sqlite if compiler.dialect.name == "sqlite" else on_postgresql, **options))
+
+
+def in_list(column: sa.Column[Any], name: str) -> sa.ColumnElement[bool]:
+    """`name` is bound to a list. On PostgreSQL the statement is the same for any length, and planned once."""
+    array = sa.bindparam(name, type_=postgresql.ARRAY(column.type))
+    return _ByDialect(column.in_(sa.bindparam(name, expanding=True)), column == sa.any_(array))
+
+
 def unnested(columns: Iterable[sa.Column[Any]]) -> sa.TableValuedAlias:
     """PostgreSQL only: the rows that `as_arrays` binds. The statement is the same for any number of them."""
     arrays = {c.name: sa.bindparam(f"each_{c.name}", type_=postgresql.ARRAY(c.type)) for c in columns}

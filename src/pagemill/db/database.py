@@ -250,12 +250,17 @@ def _postgresql_engine(url: sa.URL, pooler: bool) -> sa.Engine:
     }
     connect_args = {name: value for name, value in defaults.items() if name not in url.query}
     try:
-        engine = _engine(url, connect_args, pool_size=4, max_overflow=4)
+        from psycopg.types.array import ListBinaryDumper
+
+        # No overflow: each such connection is a new server process, which plans every statement again.
+        engine = _engine(url, connect_args, pool_size=8, max_overflow=0, pool_use_lifo=True)
     except ImportError:
         raise StartError("PostgreSQL needs the `postgres` extra: pip install '.[postgres]'.") from None
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, record: Any) -> None:
+        # As text, an array of pages is turned into hexadecimal, searched for quotes and parsed again.
+        connection.adapters.register_dumper(list, ListBinaryDumper)
         if pooler:
             connection.prepare_threshold = None
             return

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypeVar
 import sqlalchemy as sa
 
 from pagemill.db import members
-from pagemill.db.columns import NOW, among, upsert
+from pagemill.db.columns import NOW, among, as_arrays, in_list, unnested, upsert
 from pagemill.db.database import Store
 from pagemill.db.jobs import ACTIVE, JobLease, parse_request
 from pagemill.db.jobs import LEASES as JOB_LEASES
@@ -217,7 +217,7 @@ class _Leasing:
         )
         self.take = (
             LEASES.take(sa.bindparam("seconds"))
-            .where(documents.c.id.in_(sa.bindparam("ids", expanding=True)))
+            .where(in_list(documents.c.id, "ids"))
             .returning(documents, (NOW - documents.c.blocked_since).label("blocked_seconds"))
         )
 
@@ -272,7 +272,7 @@ def release(
 
 _LOCK = (
     sa.select(documents.c.id, documents.c.attempt)
-    .where(documents.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .where(in_list(documents.c.id, "ids"))
     .order_by(documents.c.id)
     .with_for_update(key_share=True)
 )
@@ -313,6 +313,10 @@ def _exported(held: DocumentLease, outcome: DocumentOutcome) -> dict[str, Any]:
     return vars(outcome) | {"warnings": _stored((*held.document.input_warnings, *outcome.warnings))}
 
 
+_NEW_PAGE = pages.c["document_id", "job_id", "state", "profile", "number", "member"]
+_ADD_PAGES = sa.insert(pages).from_select(list(_NEW_PAGE), sa.select(unnested(_NEW_PAGE)))
+
+
 def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, Inspection]]) -> None:
     """Create the pages of documents of one job. A refused document goes straight on to the manifest."""
     if not inspected:
@@ -327,8 +331,11 @@ def record_inspections(store: Store, inspected: Sequence[tuple[DocumentLease, In
             if inspection.members:
                 members.record(connection, held.id, inspection.members, inspection.mets)
         if new_pages:
-            # RETURNING makes it one statement for many rows.
-            connection.execute(sa.insert(pages).returning(pages.c.id), new_pages).all()
+            if store.is_sqlite:
+                # RETURNING makes it one statement for many rows.
+                connection.execute(sa.insert(pages).returning(pages.c.id), new_pages).all()
+            else:
+                connection.execute(_ADD_PAGES, as_arrays(new_pages))
             _count(connection, inspected[0][0].document.job_id, pages_total=len(new_pages))
 
 

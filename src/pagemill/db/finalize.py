@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from pagemill.db import page_totals, schema
-from pagemill.db.columns import NOW, as_arrays, unnested
+from pagemill.db.columns import NOW, as_arrays, in_list, unnested
 from pagemill.db.records import PageLease, PageMetrics
 from pagemill.db.schema import STAGES, documents, jobs, pages, results, throughput
 
@@ -40,10 +40,7 @@ _ENDINGS = unnested(pages.c["id", "state", "result_id", "flagged", "reused", "er
 _END_PAGES = (
     sa.update(pages)
     # The second condition leads every plan to the index.
-    .where(
-        pages.c.id == _ENDINGS.c.id,
-        pages.c.id == sa.any_(sa.bindparam("ids", type_=postgresql.ARRAY(sa.BigInteger))),
-    )
+    .where(pages.c.id == _ENDINGS.c.id, in_list(pages.c.id, "ids"))
     .values({"due": None, "blocked_since": None} | {c.name: c for c in _ENDINGS.c if c.name != "id"})
 )
 _CLOSE_PAGES = (

@@ -19,6 +19,8 @@ class _Group(Generic[Item, Answer]):
     def __init__(self) -> None:
         self.items: list[Item] = []
         self.answers: Sequence[Answer | None] = ()
+        # One for each thread that waits. An event would wake them all to contend for its one lock.
+        self.followers: list[threading.Lock] = []
         self.began = float("-inf")
         self.full = threading.Event()
         self.ended = threading.Event()
@@ -49,10 +51,14 @@ class GroupCommit(Generic[Key, Item, Answer]):
                 group = self._gathering[key] = _Group()
             place = len(group.items)
             group.items.append(item)
+            if place:
+                ended = threading.Lock()
+                ended.acquire()
+                group.followers.append(ended)
         if place + 1 == self._enough:
             group.full.set()
         if place:
-            group.ended.wait()
+            ended.acquire()
         else:
             self._lead(key, group)
         return group.answers[place] if group.answers else None
@@ -70,3 +76,5 @@ class GroupCommit(Generic[Key, Item, Answer]):
             log.debug("A group of %d failed (%s)", len(group.items), type(error).__name__)
         finally:
             group.ended.set()
+            for ended in group.followers:
+                ended.release()

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pagemill.db import page_totals
-from pagemill.db.columns import NOW, as_arrays, unnested
+from pagemill.db.columns import NOW, as_arrays, in_list, unnested
 from pagemill.db.database import Store
 from pagemill.db.finalize import IS_HELD, PageEnd, finalize, finalize_at_once
 from pagemill.db.jobs import ACTIVE, parse_request
@@ -25,7 +25,7 @@ from pagemill.storage.locations import member_location
 
 MAX_FAULTS = 3
 
-_CHOSEN = pages.c.id.in_(sa.bindparam("ids", expanding=True))
+_CHOSEN = in_list(pages.c.id, "ids")
 
 
 def _claiming(which: sa.ColumnElement[bool]) -> sa.Update:

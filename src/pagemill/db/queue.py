@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pagemill.db.columns import NOW, among
+from pagemill.db.columns import NOW, among, in_list
 from pagemill.db.database import Store
 from pagemill.db.finalize import PageEnd, finalize
 from pagemill.db.jobs import ACTIVE, parse_request
@@ -139,7 +139,7 @@ _HEAD = (
 )
 _KNOWN = (
     sa.select(results.c.key, results.c.id, results.c.flags)
-    .where(results.c.key.in_(sa.bindparam("keys", expanding=True)))
+    .where(in_list(results.c.key, "keys"))
     .order_by(results.c.id)
     # Keeps the deletion of another job from taking the result away.
     .with_for_update(read=True, key_share=True)
@@ -147,11 +147,7 @@ _KNOWN = (
 _IN_FLIGHT = sa.select(_FILE_SHA256, _PAGE_IN_FILE).where(
     _in("dispatched", "running"), pages.c.profile == sa.bindparam("profile")
 )
-_MOVE = (
-    sa.update(pages)
-    .where(pages.c.id.in_(sa.bindparam("ids", expanding=True)))
-    .values(due=NOW + sa.bindparam("seconds"))
-)
+_MOVE = sa.update(pages).where(in_list(pages.c.id, "ids")).values(due=NOW + sa.bindparam("seconds"))
 _SERVED = sa.update(jobs).where(jobs.c.id == sa.bindparam("job")).values(served_at=NOW)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pagemill.db import codec
-from pagemill.db.columns import upsert
+from pagemill.db.columns import in_list, upsert
 from pagemill.db.database import Store
 from pagemill.db.documents import Document, DocumentOutcome
 from pagemill.db.schema import pages, provenances, results, revisions
@@ -177,7 +177,7 @@ _FAILURES = (
         sa.func.count().over(partition_by=pages.c.document_id).label("failed"),
         *pages.c["number", "error", "error_code"],
     )
-    .where(pages.c.document_id.in_(sa.bindparam("ids", expanding=True)), pages.c.state == "failed")
+    .where(in_list(pages.c.document_id, "ids"), pages.c.state == "failed")
     .subquery()
 )
 _FIRST_FAILURES = sa.select(_FAILURES).where(_FAILURES.c.place == 1)

@@ -1,5 +1,6 @@
 """How a role hears that it should stop, and says that it has started."""
 
+import gc
 import logging
 import signal
 import threading
@@ -48,6 +49,8 @@ class RoleContext:
         signal.signal(signal.SIGTERM, drain)
 
     def wait(self) -> None:
+        """Until the role is to stop. Garbage collection no longer visits what it has set up by now."""
+        gc.freeze()
         # In steps, as Windows runs no signal handler during a wait.
         while not self.stop.wait(0.5):
             pass

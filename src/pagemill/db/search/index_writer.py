@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
-from pagemill.db.columns import as_arrays, unnested, upsert
+from pagemill.db.columns import as_arrays, in_list, unnested, upsert
 from pagemill.db.database import Store
 from pagemill.db.schema import results, revision_entries, search_entries, search_progress
 
@@ -21,7 +21,7 @@ _COUNT = sa.select(sa.func.count()).select_from(results).where(_MISSING)
 # In the order in which `drop_unused` locks them.
 _HOLD = (
     sa.select(results.c.id)
-    .where(results.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .where(in_list(results.c.id, "ids"))
     .order_by(results.c.id)
     .with_for_update(read=True, key_share=True)
 )
