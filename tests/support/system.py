@@ -160,6 +160,7 @@ class System:
         for process in self._started:
             process.send_signal(signal.SIGKILL)
             process.wait()
+        for process in self._started:
             # Shown by pytest if the test failed.
             print(f"--- {process.log.name}\n{process.log.read_text(errors='replace')[-4000:]}")
         if "store" in vars(self):
