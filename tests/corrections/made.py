@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from pagemill.db import codec, documents, jobs, revisions
-from pagemill.db.documents import Found, Inspection
+from pagemill.db import codec, document_leases, documents, jobs, revisions
+from pagemill.db.document_leases import Inspection
+from pagemill.db.documents import Found
 from pagemill.db.pages import commit
 from pagemill.db.records import Fingerprint, PackedPage, PageMetrics
 from pagemill.edits import Correction, Undo
@@ -100,12 +101,12 @@ def run_job(store, settings, source, output, pages, formats=("txt", "json"), **f
     walk = jobs.lease(store, 600)
     documents.add(store, walk, [Found(str(source), source.name, source.stem)])
     jobs.end_walk(store, walk)
-    (held,) = documents.lease(store, "new", 1, 600)
+    (held,) = document_leases.lease(store, "new", 1, 600)
     taken = snapshot(str(source), None, settings, lambda: None)
     inspection = Inspection(Fingerprint(taken.sha256, **vars(taken.stamp)), range(1, len(pages) + 1))
-    documents.record_inspections(store, [(held, inspection)])
+    document_leases.record_inspections(store, [(held, inspection)])
     read_as(store, pages)
-    mill.export(store, settings, documents.lease(store, "read", 1, 600))
+    mill.export(store, settings, document_leases.lease(store, "read", 1, 600))
     return documents.listing(store, job, limit=1)[0]
 
 

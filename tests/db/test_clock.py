@@ -13,7 +13,19 @@ from pagemill.cli.progress import summarise
 from pagemill.coordinator.clock_monitor import ClockMonitor
 from pagemill.coordinator.role import Coordinator
 from pagemill.dashboard import overview
-from pagemill.db import control, documents, fleet, history, jobs, outbox, pages, queue, uploads, watches
+from pagemill.db import (
+    control,
+    document_leases,
+    documents,
+    fleet,
+    history,
+    jobs,
+    outbox,
+    pages,
+    queue,
+    uploads,
+    watches,
+)
 from pagemill.db.database import Store
 from pagemill.db.documents import Found
 from pagemill.db.pages import AttemptError
@@ -78,7 +90,7 @@ def set_every_time(store):
     )
     jobs.create(store, AcceptedRequest(sources=("/in",)))
     documents.add(store, jobs.lease(store, 15), [Found("/in/a", "a", "a")])
-    documents.release(store, documents.lease(store, "new", 1, 15)[0], delay=20, blocked_by="away")
+    document_leases.release(store, document_leases.lease(store, "new", 1, 15)[0], delay=20, blocked_by="away")
     watch = watches.lease(store, "w", watches.state(store, "w", scan_at_once=False), 15)
     watches.sight(store, watch, {"/in/b": Stamp(1, 1)})
     uploads.begin(store, uploads.Upload("u", "/uploads/u"), 900)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
-from pagemill.db import control, documents, jobs, pages, queue, results, schema
+from pagemill.db import control, document_leases, documents, jobs, pages, queue, results, schema
 from pagemill.db.grouping import GroupCommit
 from pagemill.db.records import PackedPage, PageMetrics
 from pagemill.results import EngineInfo, Line, Page
@@ -50,7 +50,7 @@ def test_a_group_gives_each_page_its_own_result_and_counts_them_all(store):
     assert texts(store, job) == [f"page {page.id}" for page in held]
     status = jobs.get(store, job)
     assert (status.pages.done, status.pages.flagged, status.cpu_seconds) == (6, 3, 3)
-    assert len(documents.lease(store, "read", 100, 60)) == 3
+    assert len(document_leases.lease(store, "read", 100, 60)) == 3
     with store.read() as connection:
         sums = sa.select(*map(sa.func.sum, schema.throughput.c["pages_read", "lines", "detect_seconds"]))
         assert tuple(connection.execute(sums).one()) == (6, 6, 18)

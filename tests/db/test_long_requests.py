@@ -3,9 +3,10 @@ import json
 import sqlalchemy as sa
 
 from pagemill.db import backlog as open_work
-from pagemill.db import control, documents, jobs, queue
+from pagemill.db import control, document_leases, documents, jobs, queue
 from pagemill.db.database import Store
-from pagemill.db.documents import Found, Inspection
+from pagemill.db.document_leases import Inspection
+from pagemill.db.documents import Found
 from pagemill.db.records import Fingerprint
 from pagemill.request import AcceptedRequest
 from tests.db.test_released_stores import RELEASED, restore
@@ -23,8 +24,8 @@ def test_work_on_a_page_does_not_fetch_the_sources(store):
     job = jobs.create(store, AcceptedRequest(sources=SOURCES, labels={"a": "b"}, existing_text="redo"))
     walk = jobs.lease(store, 60)
     documents.add(store, walk, [Found("/archive/a.tif", "a.tif", "a")])
-    (held,) = documents.lease(store, "new", 1, 60)
-    documents.record_inspections(store, [(held, Inspection(Fingerprint("ab", 1, 1), [1]))])
+    (held,) = document_leases.lease(store, "new", 1, 60)
+    document_leases.record_inspections(store, [(held, Inspection(Fingerprint("ab", 1, 1), [1]))])
     assert len(queue.demand(store)[0].request) < 1000 and longest_in_job_rows(store) < 1000
     assert backlog.claim(store, backlog.dispatch_all(store)[0]).options.existing_text == "redo"
     assert walk.request.sources == open_work.open_jobs(store, 1)[0].sources == SOURCES

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import sqlalchemy as sa
 
-from pagemill.db import documents, jobs, pages, queue, results
+from pagemill.db import document_leases, documents, jobs, pages, queue, results
 from pagemill.db.pages import AttemptError
 from pagemill.db.records import PageMetrics
 from pagemill.db.schema import throughput
@@ -133,8 +133,8 @@ def test_a_job_is_final_only_when_its_documents_are_exported(store):
 def test_an_export_whose_lease_ran_out_is_counted_once(store):
     job = add_job(store)
     read_all(store)
-    (stale,), (current,) = (documents.lease(store, "read", 1, seconds) for seconds in (EXPIRED, 60))
-    assert documents.lease(store, "read", 1, 60) == []
+    (stale,), (current,) = (document_leases.lease(store, "read", 1, seconds) for seconds in (EXPIRED, 60))
+    assert document_leases.lease(store, "read", 1, 60) == []
     for held in (stale, current, current):
-        documents.record_exports(store, [(held, documents.DocumentOutcome("done"))])
+        document_leases.record_exports(store, [(held, documents.DocumentOutcome("done"))])
     assert jobs.get(store, job).documents.open == 0

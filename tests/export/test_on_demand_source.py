@@ -4,9 +4,10 @@ import os
 
 import pytest
 
-from pagemill.db import documents, jobs
+from pagemill.db import document_leases, documents, jobs
 from pagemill.db.database import Store
-from pagemill.db.documents import Found, Inspection
+from pagemill.db.document_leases import Inspection
+from pagemill.db.documents import Found
 from pagemill.db.records import Fingerprint
 from pagemill.export.calls import RenderImage, RenderOutput
 from pagemill.export.render import Rendering
@@ -24,10 +25,10 @@ def test_an_original_that_is_swapped_after_its_check_is_not_shown(tmp_path, monk
     with Store.open(settings) as store:
         jobs.create(store, AcceptedRequest(sources=(str(source),)))
         documents.add(store, jobs.lease(store, 600), [Found(str(source), "a.bmp", "a")])
-        (held,) = documents.lease(store, "new", 1, 600)
+        (held,) = document_leases.lease(store, "new", 1, 600)
         taken = sources.snapshot(str(source), None, settings, lambda: None)
         known = Fingerprint(taken.sha256, taken.stamp.size, taken.stamp.modified_ns, taken.signature)
-        documents.record_inspections(store, [(held, Inspection(known, [1]))])
+        document_leases.record_inspections(store, [(held, Inspection(known, [1]))])
         backlog.commit(store, backlog.claim(store, backlog.dispatch_all(store)[0]), "First")
 
         process, document_id = Rendering(store, settings, lambda: None), held.document.id

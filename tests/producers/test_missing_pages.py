@@ -14,9 +14,10 @@ from typer.testing import CliRunner
 
 from pagemill import Client
 from pagemill.cli import app
-from pagemill.db import control, documents, jobs, pages
+from pagemill.db import control, document_leases, documents, jobs, pages
 from pagemill.db.database import Store
-from pagemill.db.documents import Found, Inspection
+from pagemill.db.document_leases import Inspection
+from pagemill.db.documents import Found
 from pagemill.db.records import Fingerprint, PageMetrics
 from pagemill.request import AcceptedRequest
 from pagemill.settings import Settings
@@ -49,13 +50,13 @@ def served(tmp_path_factory):
         ]
         documents.add(store, jobs.lease(store, 600), found)
         outcomes, ids = {}, {}
-        for held in documents.lease(store, "new", 9, 600):
+        for held in document_leases.lease(store, "new", 9, 600):
             document = held.document
             ids[document.output_name], outcomes[document.id] = document.id, FILES[document.output_name]
             taken = snapshot(document.location, None, settings, lambda: None)
             known = Fingerprint(taken.sha256, taken.stamp.size, taken.stamp.modified_ns)
             numbers = range(1, len(outcomes[document.id]) + 1)
-            documents.record_inspections(store, [(held, Inspection(known, numbers))])
+            document_leases.record_inspections(store, [(held, Inspection(known, numbers))])
         for page in backlog.dispatch_all(store):
             held = backlog.claim(store, page)
             if text := outcomes[held.document_id][held.number - 1]:

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from pagemill.broker.app import Broker
 from pagemill.coordinator.role import Coordinator
 from pagemill.coordinator.watcher import Watcher
-from pagemill.db import documents, jobs, watches
-from pagemill.db.documents import Inspection
+from pagemill.db import document_leases, documents, jobs, watches
+from pagemill.db.document_leases import Inspection
 from pagemill.discovery import watch_scan
 from pagemill.discovery.truncation import is_whole
 from pagemill.jobs.status import problems
@@ -216,8 +216,8 @@ def test_an_unreadable_file_is_tried_on_a_later_scan(local, tmp_path, monkeypatc
         patch.setattr(watch_scan, "is_whole", deny)
         assert watch.step() == []
     assert watch.step() == ["a.pdf"]
-    (held,) = documents.lease(watch.store, "new", 9, 60)
-    documents.record_inspections(
+    (held,) = document_leases.lease(watch.store, "new", 9, 60)
+    document_leases.record_inspections(
         watch.store,
         [(held, Inspection(None, error="source_unreadable: away", error_code="source_unreadable"))],
     )

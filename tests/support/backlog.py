@@ -3,8 +3,9 @@
 import hashlib
 import itertools
 
-from pagemill.db import documents, jobs, pages, queue
-from pagemill.db.documents import Found, Inspection
+from pagemill.db import document_leases, documents, jobs, pages, queue
+from pagemill.db.document_leases import Inspection
+from pagemill.db.documents import Found
 from pagemill.db.records import Fingerprint, PackedPage, PageMetrics
 from pagemill.db.results import outcome_of
 from pagemill.request import AcceptedRequest
@@ -22,10 +23,10 @@ def add_job(store, *contents, count=1, **request):
     by_path = {f"/in/{n}.tif": text for n, text in enumerate(contents or [f"unique {next(_serial)}"])}
     documents.add(store, walk, [Found(path, path[4:], path[4:-4]) for path in by_path])
     jobs.end_walk(store, walk)
-    while leases := documents.lease(store, "new", 100, 600):
+    while leases := document_leases.lease(store, "new", 100, 600):
         digests = [hashlib.sha256(by_path[held.document.location].encode()).hexdigest() for held in leases]
         found = [Inspection(Fingerprint(digest, 1, 1), range(1, count + 1)) for digest in digests]
-        documents.record_inspections(store, list(zip(leases, found, strict=True)))
+        document_leases.record_inspections(store, list(zip(leases, found, strict=True)))
     return job_id
 
 
@@ -52,7 +53,7 @@ def read_all(store, **result):
 
 def close_jobs(store):
     """Export and finish whatever is ready for it."""
-    while leases := documents.lease(store, "read", 100, 60):
-        documents.record_exports(store, [(held, outcome_of(store, held.document)) for held in leases])
+    while leases := document_leases.lease(store, "read", 100, 60):
+        document_leases.record_exports(store, [(held, outcome_of(store, held.document)) for held in leases])
     while held := jobs.lease(store, 60):
         jobs.finish(store, held)

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from pagemill import storage
-from pagemill.db import documents, jobs, pages, queue
-from pagemill.db.documents import Inspection
+from pagemill.db import document_leases, documents, jobs, pages, queue
+from pagemill.db.document_leases import Inspection
 from pagemill.db.records import Fingerprint
 from pagemill.discovery.tree import Tree
 from pagemill.discovery.walk import walk
@@ -43,18 +43,18 @@ def read(store, settings, *sources, output, **fields):
 
 def read_taken(store, settings):
     texts = {}
-    while leases := documents.lease(store, "new", 1000, 600):
+    while leases := document_leases.lease(store, "new", 1000, 600):
         inspected = []
         for held in leases:
             taken = snapshot(held.document.location, held.request.roots, settings, lambda: None)
             texts[held.document.location] = taken.path.read_text().splitlines()[1]
             inspected.append((held, Inspection(Fingerprint(taken.sha256, **vars(taken.stamp)), [1])))
-        documents.record_inspections(store, inspected)
+        document_leases.record_inspections(store, inspected)
     for job in queue.demand(store):
         for page in queue.dispatch(store, job, 1000, 600)[1]:
             held = pages.claim(store, page.page_id, page.profile, "worker", 600)
             backlog.commit(store, held, texts[held.location])
-    return documents.lease(store, "read", 1000, 600)
+    return document_leases.lease(store, "read", 1000, 600)
 
 
 def export(store, settings, leases):
@@ -65,7 +65,7 @@ def export(store, settings, leases):
         ]
         finish_folder(manifest, leases[0].document.job_id)
         mark_finished(manifest, leases[0].request.sources[0], settings)
-    documents.record_exports(store, outcomes)
+    document_leases.record_exports(store, outcomes)
     backlog.close_jobs(store)
     return {held.document.path: outcome for held, outcome in outcomes}
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from PIL import Image, ImageDraw
 
-from pagemill.db import documents, jobs, pages
-from pagemill.db.documents import Inspection
+from pagemill.db import document_leases, documents, jobs, pages
+from pagemill.db.document_leases import Inspection
 from pagemill.db.records import Fingerprint, PackedPage, PageMetrics
 from pagemill.discovery.tree import Tree
 from pagemill.discovery.walk import walk
@@ -79,12 +79,12 @@ def run(store, settings, source, results, *, output, **fields):
     with open_manifest(request.output, settings) as manifest:
         documents.add(store, held, list(walk(request.sources, Tree(settings, None), manifest.is_ours)))
     jobs.end_walk(store, held)
-    for new in documents.lease(store, "new", 100, 600):
+    for new in document_leases.lease(store, "new", 100, 600):
         taken = snapshot(new.document.location, None, settings, lambda: None)
         found = Inspection(Fingerprint(taken.sha256, **vars(taken.stamp)), range(1, len(results) + 1))
-        documents.record_inspections(store, [(new, found)])
+        document_leases.record_inspections(store, [(new, found)])
     for waiting in backlog.dispatch_all(store):
         claimed = backlog.claim(store, waiting)
         packed = PackedPage.of(results[claimed.number - 1])
         pages.commit(store, claimed, packed, replace(ENGINE, profile=claimed.profile), PageMetrics("cpu", 0))
-    return mill.export(store, settings, documents.lease(store, "read", 100, 600))
+    return mill.export(store, settings, document_leases.lease(store, "read", 100, 600))

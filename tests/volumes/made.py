@@ -5,7 +5,7 @@ import io
 import math
 import zipfile
 
-from pagemill.db import documents, jobs, members, replacements
+from pagemill.db import document_leases, documents, jobs, members, replacements
 from pagemill.discovery.tree import Tree
 from pagemill.discovery.walk import walk
 from pagemill.export.manifest import open_manifest
@@ -89,14 +89,16 @@ def start(store, settings, *sources, output, **fields):
 
 
 def inspect(store, settings):
-    while leases := documents.lease(store, "new", 100, 600):
-        documents.record_inspections(store, [(h, inspector(store, settings, h).inspect()) for h in leases])
+    while leases := document_leases.lease(store, "new", 100, 600):
+        document_leases.record_inspections(
+            store, [(h, inspector(store, settings, h).inspect()) for h in leases]
+        )
 
 
 def finish(store, settings):
     """Returns the names of the files that had to be read."""
     read = read_pages(store)
-    while leases := documents.lease(store, "read", 100, 600):
+    while leases := document_leases.lease(store, "read", 100, 600):
         for held in [held for held in leases if held.document.volume]:
             listed, kept = members.listing(store, held.id), replacements.reviewed_members(store, held.id)
             if replaced := inspector(store, settings, held).replacements(listed, kept):

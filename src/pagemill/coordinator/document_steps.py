@@ -9,9 +9,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal, Self, TypeVar
 
-from pagemill.db import documents, members, replacements
+from pagemill.db import document_leases, members, replacements
 from pagemill.db.database import Store
-from pagemill.db.documents import DocumentLease, DocumentOutcome, Inspection
+from pagemill.db.document_leases import DocumentLease, Inspection
+from pagemill.db.documents import DocumentOutcome
 from pagemill.db.pages import MAX_FAULTS
 from pagemill.db.results import outcomes_of
 from pagemill.errors import DocumentError
@@ -64,13 +65,13 @@ class DocumentSteps:
         """The seconds to rest, or None when there was nothing to do."""
         if not (leases := self._lease("new")):
             return None
-        return self._batch(leases, self._inspect, partial(documents.record_inspections, self._store))
+        return self._batch(leases, self._inspect, partial(document_leases.record_inspections, self._store))
 
     def export_some(self) -> float | None:
         if not (leases := self._lease("read")):
             return None
         read = outcomes_of(self._store, [held.document for held in leases])
-        record = partial(documents.record_exports, self._store)
+        record = partial(document_leases.record_exports, self._store)
         return self._batch(leases, lambda held: self._export(held, read[held.id]), record)
 
     def _lease(self, state: Literal["new", "read"]) -> list[DocumentLease]:
@@ -78,7 +79,7 @@ class DocumentSteps:
         if self._helps and now < self._helps._busy_since + _OVERWORKED_SECONDS:
             return []
         self._helps = None
-        leases = documents.lease(self._store, state, _BATCH, self._settings.lease_seconds)
+        leases = document_leases.lease(self._store, state, _BATCH, self._settings.lease_seconds)
         self._busy_since = min(self._busy_since, now) if leases else math.inf
         return leases
 
@@ -100,7 +101,7 @@ class DocumentSteps:
             except SandboxClosedError:
                 pass
             record(done)
-            documents.put_back(self._store, left)
+            document_leases.put_back(self._store, left)
         finally:
             self.held = ()
         last_job, self._last_job = self._last_job, leases[0].document.job_id
@@ -186,14 +187,14 @@ class DocumentSteps:
         """The document's final error, or "" if it gets another attempt."""
         if held.faults + 1 >= MAX_FAULTS:
             return f"set aside after {MAX_FAULTS} attempts: {error.code}: {error.message}"
-        documents.release(self._store, held, delay=1, fault=True)
+        document_leases.release(self._store, held, delay=1, fault=True)
         return ""
 
     def _wait(self, held: DocumentLease, message: str) -> None:
         if not held.blocked_seconds and message != self._last_logged:
             self._last_logged = message
             log.info("Will try again: %s", message, extra={"job": held.document.job_id})
-        documents.release(
+        document_leases.release(
             self._store, held, delay=retries.retry_delay(held.blocked_seconds), blocked_by=message
         )
 

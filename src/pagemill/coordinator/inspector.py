@@ -3,7 +3,7 @@
 from typing import NoReturn
 
 from pagemill import page_ranges
-from pagemill.db.documents import DocumentLease, Inspection
+from pagemill.db.document_leases import DocumentLease, Inspection
 from pagemill.db.members import Delivery
 from pagemill.db.records import Fingerprint
 from pagemill.documents.limits import check_bytes

@@ -20,7 +20,7 @@ from pagemill.coordinator.document_steps import team
 from pagemill.coordinator.intake import services as intake
 from pagemill.coordinator.job_steps import JobSteps
 from pagemill.cores import usable_cores
-from pagemill.db import documents, fleet, jobs
+from pagemill.db import document_leases, fleet, jobs
 from pagemill.db.database import Store
 from pagemill.errors import BrokerUnavailableError, StoreUnavailableError
 from pagemill.export.calls import FinishFolder
@@ -153,7 +153,7 @@ class Coordinator:
     def _send_heartbeat(self) -> float:
         seconds = self._settings.lease_seconds
         held = [lease for steps in (*self._inspectors, *self._exporters) for lease in steps.held]
-        documents.LEASES.renew(self._store, held, seconds)
+        document_leases.LEASES.renew(self._store, held, seconds)
         jobs.LEASES.renew(self._store, self._job_steps.held, seconds)
         role = self._role
         details = filter(None, (role.detail, *(ask() for ask in self._context.problems)))

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pagemill.db.database import Store
-from pagemill.db.documents import LEASES, DocumentLease
+from pagemill.db.document_leases import LEASES, DocumentLease
 from pagemill.db.members import Member
 from pagemill.db.records import Fingerprint
 from pagemill.db.results import drop_unused

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pagemill import page_ranges
-from pagemill.db.documents import Document, Inspection
+from pagemill.db.document_leases import Inspection
+from pagemill.db.documents import Document
 from pagemill.db.members import Delivery, Member
 from pagemill.db.records import Fingerprint, volume_sha256
 from pagemill.db.replacements import Replacements
