@@ -26,7 +26,7 @@ _SHAPES: dict[ModelTask, tuple[Shape, ...]] = {
 }
 
 # Part of every result's key. Raise it with any change that alters the text or boxes of a page.
-PIPELINE_VERSION = 4
+PIPELINE_VERSION = 5
 
 
 @dataclass(frozen=True)

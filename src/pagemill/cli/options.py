@@ -84,7 +84,7 @@ Url = Annotated[
 Home = Annotated[Path | None, Option(metavar="FOLDER", help="Folder for the store and other state.")]
 Provider = Annotated[
     str | None,
-    Option(metavar="NAME", help="auto, cuda, webgpu, directml, openvino or cpu.", show_default="auto"),
+    Option(metavar="NAME", help="auto, cuda, webgpu, directml, openvino, torch or cpu.", show_default="auto"),
 ]
 Device = Annotated[
     int | None, Option(metavar="N", min=0, help="Which of the provider's devices; `doctor` lists them.")

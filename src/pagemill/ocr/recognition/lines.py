@@ -24,7 +24,8 @@ from pagemill.ocr.recognition.vertical import read_stacked
 from pagemill.ocr.scripts import with_latin_marks
 
 # Pixels for each character. The recogniser has one step for every 8, and doubled letters take three.
-_LEAST_PITCH = 10.5
+# With 11, clean drawn print loses one letter in a thousand, and with this a tenth of that.
+_LEAST_PITCH = 11.5
 
 
 def read_lines(
