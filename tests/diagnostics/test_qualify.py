@@ -4,10 +4,14 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from pagemill.diagnostics import qualify
+from pagemill.diagnostics import pages, qualify
 from pagemill.diagnostics.trials import Endurance, Start
+from pagemill.engine.options import EngineOptions
+from pagemill.engine.selection import open_engine
 from pagemill.engine.types import Device
+from pagemill.ocr.pipeline import read_page
 from pagemill.processes.targets import ENDURANCE_TRIAL
+from pagemill.profiles import PROFILES
 from pagemill.results import Line
 from pagemill.settings import Settings
 
@@ -109,3 +113,13 @@ def test_speed_is_compared_with_the_processor_as_it_runs_and_text_with_single_pr
 
 def test_a_report_that_cannot_be_written_is_refused_before_any_trial(make_system):
     assert "Cannot write the report" in make_system().cli("qualify", "--report", "no/r.json", code=2).stderr
+
+
+@pytest.mark.slow
+def test_the_reference_reads_the_prose_as_it_was_drawn(model_dir):
+    """Otherwise a device could fail for reading it rightly."""
+    options = EngineOptions("cpu", model_dir=model_dir, threads=1, precision="fp32")
+    engine = open_engine(PROFILES["standard"], options)
+    for name, repeats in ("letter", 2), ("columns", 3):
+        text = read_page(pages.built_in()[name], engine, engine.profile).text
+        assert text.replace("-\n", "-").split() == (repeats * pages._PROSE).split()

@@ -111,14 +111,6 @@ def test_a_cache_that_cannot_be_written_only_warns(tmp_path, caplog):
     assert "PAGEMILL_CACHE_DIR" in caplog.text
 
 
-def test_the_detector_in_half_precision_finds_the_same_text(sources):
-    grey = scanned(np.tile(self_test.line()[12:44, :256], (3, 1)))
-    expected, _ = run(derive.detector(sources[0]), grey)
-    found, witness = run(derive.detector(sources[0], for_cuda=True, half=True), grey)
-    assert np.abs(found.astype(int) - expected).mean() < 0.2
-    assert np.isfinite(witness).all()
-
-
 @pytest.mark.parametrize("for_cuda", [False, True])
 def test_a_line_in_a_strip_reads_as_it_does_alone_wherever_it_lies(sources, for_cuda):
     long = scanned(np.tile(self_test.line(), 4))[0, 0]

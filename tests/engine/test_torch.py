@@ -51,12 +51,6 @@ def test_it_runs_the_strips_of_a_gpu(model_dir, traced):
     np.testing.assert_allclose(probabilities, expected[1], atol=1e-3)
 
 
-def test_it_runs_the_detector_in_half_precision(model_dir):
-    model, grey = source(model_dir, PROFILES["standard"].detector), scanned(self_test.line()[8:40, :256])
-    found, expected = run_in_torch(derive.detector(model, half=True), grey), run(derive.detector(model), grey)
-    assert np.abs(found[0].astype(int) - expected[0]).mean() < 0.5
-
-
 @pytest.mark.slow
 def test_table_transformer_passes_its_check(model_dir):
     image = np.full(TABLE_RECOGNISER.shapes[0], 255, np.uint8)

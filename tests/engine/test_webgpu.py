@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ import pytest
 from pagemill.engine import self_test
 from pagemill.engine.options import EngineOptions
 from pagemill.engine.providers import vulkan, webgpu
-from pagemill.engine.providers.webgpu_models import can_replay
+from pagemill.engine.providers.memory import SpareMemory
+from pagemill.engine.providers.webgpu_replay import can_replay
 from pagemill.engine.selection import list_devices, open_engine
 from pagemill.engine.types import EngineError
 from pagemill.profiles import PROFILES
@@ -71,7 +73,8 @@ REPLAY_ON_WEBGPU = (
 from pagemill.engine.graphs.cache import DerivedCache
 from pagemill.engine.models import Models
 from pagemill.engine.providers import webgpu
-from pagemill.engine.providers.webgpu_models import ReplayedModel, WebGpuModel
+from pagemill.engine.providers.webgpu_models import WebGpuModel
+from pagemill.engine.providers.webgpu_replay import CallQueue, ReplayedModel
 
 webgpu._register()
 profile, line = PROFILES["standard"], self_test.line()[None, None]
@@ -83,10 +86,12 @@ for model, variant, rows, widths in (
 ):
     graph = Models(profile, models, DerivedCache(cache)).graph(model, variant)
     tensors = [line[..., :rows, start : start + width].copy() for start in (0, 60) for width in widths]
-    loaded = ReplayedModel(graph), WebGpuModel(graph)
-    replayed, encoded = ([[o.tolist() for o in each.run(tensor)] for tensor in tensors] for each in loaded)
+    replaying, plain = ReplayedModel(graph, CallQueue()), WebGpuModel(graph)
+    # Each shape is started twice before any call is waited for.
+    replayed = [[o.tolist() for o in wait()[0]] for wait in list(map(replaying.start, tensors))]
+    encoded = [[o.tolist() for o in plain.run(tensor)] for tensor in tensors]
     assert replayed == encoded and encoded[0] != encoded[len(widths)]
-    found[f"{model.task} {variant}"] = all(loaded[0].recordings.values())
+    found[f"{model.task} {variant}"] = all(replaying.recordings.values())
 print(json.dumps(found))
 """
 )
@@ -99,6 +104,69 @@ def test_commands_are_replayed_only_where_they_read_each_new_input(lavapipe, pyt
     # The plain graph ends in a copy, which a replay would leave out.
     expected = {"recognition webgpu": True, "detection webgpu": True, "recognition fp32": False}
     assert json.loads(python(REPLAY_ON_WEBGPU, model_dir, cache_dir)) == expected
+
+
+ON_A_LARGE_CARD = (
+    READ_ON_WEBGPU.partition("engine = ")[0]
+    + """
+from dataclasses import replace
+from pagemill.engine.graphs.cache import DerivedCache
+from pagemill.engine.models import Models
+from pagemill.engine.provider import Limits
+from pagemill.engine.providers import webgpu
+from pagemill.engine.selection import find_devices
+
+webgpu._SOFTWARE_BATCH_PIXELS = 96
+profile, line = PROFILES["standard"], self_test.line()[None, None, :, :96].copy()
+found = []
+for name in ("cpu", "webgpu"):
+    provider, (device,) = find_devices(name)
+    own = Models(profile, models, DerivedCache(cache), may_round=name == "webgpu")
+    session = provider.open(replace(device, memory_mb=24000), own, Limits(1))
+    found.append(session.run(profile.recogniser, line)[0].tolist())
+parts = [part for each in sessions[-2:] for part in each.get_provider_graph_assignment_info()]
+placed_on = sorted({part.ep_name for part in parts})
+print(json.dumps([placed_on, session.precision(profile.recogniser), session.queues_calls, *found]))
+"""
+)
+
+
+@pytest.mark.slow
+def test_a_large_card_queues_its_calls_and_reads_in_half_precision(lavapipe, python, model_dir, cache_dir):
+    if not can_replay():
+        pytest.skip("this ONNX Runtime cannot bind WebGPU's buffers")
+    *how, expected, found = json.loads(python(ON_A_LARGE_CARD, model_dir, cache_dir))
+    assert how == [["WebGpuExecutionProvider"], "fp16", True]
+    assert found == expected and any(found[0])
+
+
+@pytest.mark.parametrize(
+    ("may_round", "refusal", "precision"),
+    [
+        (True, None, "fp16"),
+        (False, None, "fp32"),
+        (True, "Program Cast requires f16 but the device does not support it.", "fp32"),
+    ],
+)
+def test_half_precision_needs_the_setting_and_the_device(monkeypatch, may_round, refusal, precision):
+    class Replayed:
+        def __init__(self, graph, queue):
+            self.graph = graph
+
+        def warm_up(self, shapes):
+            if refusal and "fp16" in self.graph:
+                raise RuntimeError(refusal)
+
+        def start(self, tensor):
+            return lambda: ([self.graph, np.ones((1, 1))], 0)
+
+    monkeypatch.setattr(webgpu, "ReplayedModel", Replayed)
+    monkeypatch.setattr(webgpu, "can_replay", lambda: True)
+    profile = PROFILES["standard"]
+    models = SimpleNamespace(profile=profile, may_round=may_round, graph=lambda model, variant: variant)
+    session = webgpu._WebGpuSession(models, 14000, SpareMemory(None, 1200, 24000), warm=False)
+    assert [session.precision(model) for model in profile.models] == ["fp32", precision]
+    assert ("fp16" in session.run(profile.recogniser, None)[0]) == (precision == "fp16")
 
 
 # One small tensor and no built-in page, since lavapipe takes seconds for a real shape.

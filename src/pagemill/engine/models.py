@@ -27,7 +27,9 @@ TRANSFORM_VERSION = 11
 # A hub that cannot be reached takes minutes to fail, which not every page is to wait for.
 _DOWNLOAD_PAUSE_SECONDS = 300
 
-Variant = Literal["fp32", "fp32-tanh", "int8", "fp16", "cuda-fp32", "cuda-fp16", "webgpu", "directml"]
+Variant = Literal[
+    "fp32", "fp32-tanh", "int8", "fp16", "cuda-fp32", "cuda-fp16", "webgpu", "webgpu-fp16", "directml"
+]
 
 
 class Models:
@@ -121,19 +123,13 @@ class Models:
             if model.task == "layout":
                 return doc_layout.derive(source)
             if model.task == "detection":
-                return derive.detector(
-                    source,
-                    for_cuda="cuda" in variant,
-                    half="fp16" in variant,
-                    for_webgpu=variant == "webgpu",
-                    for_directml=for_directml,
-                )
+                return derive.detector(source, for_webgpu="webgpu" in variant, for_directml=for_directml)
             derived = derive.recogniser(
                 source,
                 for_cuda="cuda" in variant and not is_network,
                 half="fp16" in variant,
                 tanh="tanh" in variant or variant == "cuda-fp16",
-                for_webgpu=variant == "webgpu",
+                for_webgpu="webgpu" in variant,
                 for_directml=for_directml,
                 head=added if isinstance(added, Head) else None,
                 further_heads=[_shipped_head(pin.name) for pin in heads],

@@ -19,34 +19,19 @@ _DETECTOR_STD = np.array([0.229, 0.224, 0.225])
 _GROUP = 128
 
 
-def detector(
-    source: bytes,
-    *,
-    for_cuda: bool = False,
-    half: bool = False,
-    for_webgpu: bool = False,
-    for_directml: bool = False,
-) -> bytes:
+def detector(source: bytes, *, for_webgpu: bool = False, for_directml: bool = False) -> bytes:
     """Grey bytes in; the map as bytes out, with the mean logit, in which a NaN anywhere survives."""
     graph = Graph(source)
     fuse(graph)
     _take_grey(graph, _DETECTOR_MEAN, _DETECTOR_STD)
     if for_directml:
         _use_microsoft_gelu(graph)
-    if half or for_webgpu:
+    if for_webgpu:
         average_in_stages(graph)
-    if for_cuda and half:
-        _approximate_gelu(graph)
-    if for_cuda:
-        tensor_cores.rewrite(graph)
     (sigmoid,) = graph.chain(graph.output, "Sigmoid")
     # Flat rows keep a layout change from landing on the bytes, which WebGPU cannot transpose, and share
     # the mean among many work groups.
     logits = graph.add("Reshape", sigmoid.input[0], np.array([-1, 32 * 32]))
-    if half:
-        half_precision.halve(graph)
-        half_precision.average_in_single(graph)
-        logits = graph.add("Cast", logits, to=TensorProto.FLOAT)
     scaled = graph.add("Mul", graph.add("Sigmoid", logits), np.array(255, np.float32))
     rounded = graph.add("Add", scaled, np.array(0.5, np.float32))
     graph.add("Cast", rounded, to=TensorProto.UINT8, to_tensor="map")

@@ -1,4 +1,4 @@
-"""Rewrites that only pay on CUDA."""
+"""Rewrites of a recogniser that only pay on CUDA."""
 
 import math
 
@@ -14,22 +14,11 @@ _CHANNELS_PER_CONVOLUTION = 4
 
 
 def rewrite(graph: Graph) -> None:
-    _stack_planes_last(graph)
     _multiply_pointwise(graph)
     _group_depthwise(graph)
     _add_biases_apart(graph)
     _align_attention_heads(graph)
     _fuse_attention(graph)
-
-
-def _stack_planes_last(graph: Graph) -> None:
-    """The detector's two input planes would be stacked and then transposed, which is slow for so few."""
-    for conv in graph.nodes("Conv"):
-        found = graph.chain(conv.input[0], "Concat")
-        if found and len(found[0].input) == graph.constants[conv.input[1]].shape[1]:
-            planes = (graph.add("Squeeze", plane, np.array([1])) for plane in found[0].input)
-            stack = graph.add("Concat", *(graph.add("Unsqueeze", p, np.array([3])) for p in planes), axis=3)
-            conv.input[0] = graph.add("Transpose", stack, perm=[0, 3, 1, 2])
 
 
 def _multiply_pointwise(graph: Graph) -> None:
@@ -65,9 +54,9 @@ def _group_depthwise(graph: Graph) -> None:
 
 def _add_biases_apart(graph: Graph) -> None:
     """cuDNN takes twice as long over a bias as the runtime, which would hand an addition back to it."""
-    for conv in (*graph.nodes("Conv"), *graph.nodes("ConvTranspose")):
+    for conv in graph.nodes("Conv"):
         if len(conv.input) > 2:
-            plain = graph.add(conv.op_type, *conv.input[:2])
+            plain = graph.add("Conv", *conv.input[:2])
             graph.makers[plain].attribute.extend(conv.attribute)
             biased = graph.add(
                 "Sub", graph.add("Transpose", plain, perm=[0, 2, 3, 1]), -graph.constants[conv.input[2]]

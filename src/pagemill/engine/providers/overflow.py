@@ -1,4 +1,4 @@
-"""Half precision, with a second try in single for an input that passes its range."""
+"""A recogniser in half precision, with a second try in single for a line that passes its range."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -9,14 +9,16 @@ from pagemill.engine.inference import Pixels
 from pagemill.engine.provider import LoadedModel, Outputs, Pending, QueuedModel
 from pagemill.engine.shapes import Shape
 
-# In half precision, their error rate against the truth is that of single.
-GOOD_IN_HALF = ("PP-OCRv6_tiny_det_onnx", "PP-OCRv6_small_rec_onnx")
+# In half precision, their error rate against the truth is that of single. A detector's is not: on a worn
+# page, the least change to its map can cut and order the lines differently.
+GOOD_IN_HALF = ("PP-OCRv6_small_rec_onnx",)
 
 
 class HalfPrecision(QueuedModel):
     """Dithering can overflow. Only the rows that did take the outputs of single precision.
 
-    A faulty device gives NaN a second time.
+    An overflow ends as a probability of NaN, which WebGPU's softmax makes zero. A faulty device gives that
+    a second time.
     """
 
     def __init__(self, half: LoadedModel, load_single: Callable[[], LoadedModel]) -> None:
@@ -30,18 +32,13 @@ class HalfPrecision(QueuedModel):
 
         def finish() -> tuple[Outputs, float]:
             outputs, seconds = pending()
-            if np.isfinite(outputs[1]).all():
+            is_sound = (np.isfinite(outputs[1]) & (outputs[1] > 0)).all(axis=1, keepdims=True)
+            if is_sound.all():
                 return outputs, seconds
             with self._using_single:
                 self._single = self._single or self._load_single()
                 again, more = self._single.start(tensor)()
-            # A recogniser's outputs have a row for each line. A detector's are flat.
-            rows = len(outputs[1]) if outputs[1].ndim == 2 else len(tensor)
-            is_sound = np.isfinite(outputs[1]).reshape(rows, -1).all(axis=1, keepdims=True)
-            return [
-                np.where(is_sound, first.reshape(rows, -1), second.reshape(rows, -1)).reshape(first.shape)
-                for first, second in zip(outputs, again, strict=True)
-            ], seconds + more
+            return [np.where(is_sound, *both) for both in zip(outputs, again, strict=True)], seconds + more
 
         return finish
 

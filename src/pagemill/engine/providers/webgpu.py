@@ -5,7 +5,7 @@ import os
 import sys
 from functools import cache, cached_property
 
-from pagemill.engine.models import Models
+from pagemill.engine.models import Models, Variant
 from pagemill.engine.provider import (
     Limits,
     LoadedModel,
@@ -14,10 +14,13 @@ from pagemill.engine.provider import (
     Session,
 )
 from pagemill.engine.providers import adapters, memory, runtime, vulkan
-from pagemill.engine.providers.webgpu_models import NAME, ReplayedModel, WebGpuModel, can_replay
+from pagemill.engine.providers.overflow import GOOD_IN_HALF, HalfPrecision
+from pagemill.engine.providers.webgpu_models import NAME, WebGpuModel, runs_in_half
+from pagemill.engine.providers.webgpu_replay import CallQueue, ReplayedModel, can_replay
 from pagemill.engine.shapes import Shape
 from pagemill.engine.types import Device, EngineError
 from pagemill.profiles import ModelSpec
+from pagemill.results import Precision
 
 log = logging.getLogger(__name__)
 
@@ -98,17 +101,26 @@ class _WebGpuSession(ModelSession):
         self._batch_pixels = batch_pixels
         self._spare = spare
         self._warm = warm
-        self._replays = models.profile.tested and can_replay() and spare.reserve_if_known(_REPLAY_MB)
+        # Only replayed calls are queued.
+        self.queues_calls = models.profile.tested and can_replay() and spare.reserve_if_known(_REPLAY_MB)
+        self._queue = CallQueue()
+        self._in_half: set[ModelSpec] = set()
         super().__init__(models)
 
     def load(self, model: ModelSpec) -> LoadedModel:
         self._spare.reserve(model)
-        graph = self.models.graph(model, "fp32" if model.is_added_network else "webgpu")
-        return (
-            ReplayedModel(graph)
-            if self._replays and model in self.models.profile.models
-            else WebGpuModel(graph)
-        )
+        variant: Variant = "fp32" if model.is_added_network else "webgpu"
+        if not (self.queues_calls and model in self.models.profile.models):
+            return WebGpuModel(self.models.graph(model, variant))
+        if self.models.may_round and model.name in GOOD_IN_HALF:
+            half = ReplayedModel(self.models.graph(model, "webgpu-fp16"), self._queue)
+            if runs_in_half(half, self.tensor_shapes(model)[0]):
+                self._in_half.add(model)
+                return HalfPrecision(half, lambda: WebGpuModel(self.models.graph(model, variant)))
+        return ReplayedModel(self.models.graph(model, variant), self._queue)
+
+    def precision(self, model: ModelSpec) -> Precision:
+        return "fp16" if model in self._in_half else "fp32"
 
     def unloaded(self, model: ModelSpec) -> None:
         self._spare.release(model)
