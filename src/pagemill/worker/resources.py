@@ -43,7 +43,7 @@ class WorkerResources:
         self.close()
         self._lock = self._take_lock(claim)
         # A GPU's lanes spend part of their time waiting for it, so there are more of them than cores.
-        per_core = 1.6 * self._plan.host_share if claim.device.hardware_gpu else 1
+        per_core = 1.5 * self._plan.host_share if claim.device.hardware_gpu else 1
         usual = 1 if self._settings.low_impact else min(max(2, int(per_core * claim.cores)), _MAX_LANES)
         count = self._settings.lanes or usual
         self.lanes = [
