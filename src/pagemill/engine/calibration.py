@@ -74,7 +74,8 @@ def page_seconds(engine: Engine) -> float:
     page, line = self_test.page(), self_test.line()
     width = int(line.shape[1])
     batch = [line] * engine.batch_size(engine.profile.recogniser, line.shape)
-    detecting = _fastest(lambda: engine.detect(page)) * _PAGE_AREA / page.size
+    pages = [page] * engine.batch_size(engine.profile.detector, page.shape)
+    detecting = _fastest(lambda: engine.detect_tiles(pages)) * _PAGE_AREA / (page.size * len(pages))
     reading = _fastest(lambda: engine.recognise(batch)) * _PAGE_LINE_PIXELS / (width * len(batch))
     return detecting + reading
 
