@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
-from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 log = logging.getLogger(__name__)
@@ -20,8 +19,8 @@ class _Group(Generic[Item, Answer]):
     def __init__(self) -> None:
         self.items: list[Item] = []
         self.answers: Sequence[Answer | None] = ()
-        # An entry for each thread that waits. `ended` would wake them all to contend for its one lock.
-        self.answered: SimpleQueue[None] = SimpleQueue()
+        # One for each thread that waits. An event would wake them all to contend for its one lock.
+        self.followers: list[threading.Lock] = []
         self.began = float("-inf")
         self.full = threading.Event()
         self.ended = threading.Event()
@@ -52,10 +51,14 @@ class GroupCommit(Generic[Key, Item, Answer]):
                 group = self._gathering[key] = _Group()
             place = len(group.items)
             group.items.append(item)
+            if place:
+                ended = threading.Lock()
+                ended.acquire()
+                group.followers.append(ended)
         if place + 1 == self._enough:
             group.full.set()
         if place:
-            group.answered.get()
+            ended.acquire()
         else:
             self._lead(key, group)
         return group.answers[place] if group.answers else None
@@ -73,5 +76,5 @@ class GroupCommit(Generic[Key, Item, Answer]):
             log.debug("A group of %d failed (%s)", len(group.items), type(error).__name__)
         finally:
             group.ended.set()
-            for _ in group.items[1:]:
-                group.answered.put(None)
+            for ended in group.followers:
+                ended.release()
