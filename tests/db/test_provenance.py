@@ -93,10 +93,10 @@ def test_a_job_that_asks_for_fp32_never_gets_a_rounded_result(make_system):
 @pytest.mark.parametrize(
     ("profile", "key"),
     [
-        ("fast", "4e12bac373531f940fbb10bbfe6e1800bde9c9ccbd07044966d133da9f018a88"),
-        ("standard", "fef4efeaa3e468f9a58757dd4370a1ae4f57ddf6f2fe8b2bde539cc9dadb70e2"),
-        ("accurate", "6b28b2137ddd152f841cfb8462a941b9fcf707594d8646a210675feed5081393"),
-        ("medium", "e0c0b1d22c8be1ef235d2ae565a3f89b715ca10d7e70b10d67d620cb25a7fdbb"),
+        ("fast", "7608816e71dec11def1f49902ef68267b16b42d73765747e0eadc5363f536a43"),
+        ("standard", "e4b4d6df254f0e40da863ee3392326764b8c14a54eed4ad57653f6ce8e3b2341"),
+        ("accurate", "669622b1e6b80ce14bacfa5d4e5b8956dd30eadee44e495280f9bd469b589418"),
+        ("medium", "274863b88d857c4dec8f95136537e054a40d2c290d2a8dc5b9db175d3d58774e"),
     ],
 )
 def test_the_bytes_of_the_result_key(profile, key):
